@@ -1,0 +1,1 @@
+"""Measurements of evorules beside its peers. `docs/benchmarks.md` has the results."""

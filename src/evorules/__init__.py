@@ -1,0 +1,27 @@
+"""Classifiers small enough to read. `docs/api.md` lists everything that is public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from evorules._common.errors import InputError as InputError
+    from evorules._models.model import Model as Model
+
+__version__ = "0.1.0"
+
+# Imported on first use: scikit-learn and Numba take seconds, and `evorules --help` needs neither.
+_HOMES = {
+    "InputError": "_common.errors",
+    "Model": "_models.model",
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'evorules' has no attribute {name!r}")
+    return getattr(import_module(f"evorules.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,56 @@
+"""The `evorules` command: its subcommands, and how failures become exit statuses."""
+
+import os
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from evorules import __version__
+from evorules._cli.console import say
+from evorules._cli.options import with_option_groups
+from evorules._common.errors import InputError, MissingExtraError
+
+COMMANDS = ()
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+for command in COMMANDS:
+    app.command()(with_option_groups(command))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"evorules {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Evolve classifiers small enough to read."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="evorules")
+    except (InputError, MissingExtraError) as error:
+        _fail(str(error), status=2)
+    except BrokenPipeError:
+        # Python flushes standard output once more on exit, which would fail aloud.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
+        _fail(_describe(error), status=2)
+    except OSError as error:
+        _fail(_describe(error), status=1)
+
+
+def _describe(error: OSError) -> str:
+    return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+
+
+def _fail(message: str, status: int) -> NoReturn:
+    say(f"evorules: {message}")
+    sys.exit(status)

@@ -1,0 +1,64 @@
+"""Talking to the user: results on standard output, everything else on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+_SECONDS_BETWEEN_LOG_LINES = 5.0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_json(result: object) -> None:
+    import msgspec
+
+    print(msgspec.json.format(msgspec.json.encode(result)).decode())
+
+
+def announce_compiling() -> None:
+    """Explain the wait, once, if a kernel turns out not to be in the cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.announced:
+                self.announced = True
+                say("Compiling the engine for this machine. Later runs start at once.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+@contextmanager
+def progress(what: str) -> Iterator[Callable[[int, int], None]]:
+    """Yield `report(done, total)`: a bar on a terminal, an occasional line in a log."""
+    if not sys.stderr.isatty():
+        yield _log_progress(what)
+        return
+    from rich.console import Console
+    from rich.markup import escape
+    from rich.progress import Progress
+
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(escape(what), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _log_progress(what: str) -> Callable[[int, int], None]:
+    last_line = time.monotonic()
+
+    def report(done: int, total: int) -> None:
+        nonlocal last_line
+        if time.monotonic() - last_line >= _SECONDS_BETWEEN_LOG_LINES:
+            last_line = time.monotonic()
+            say(f"{what}: {done:,} of {total:,}")
+
+    return report

@@ -1,0 +1,23 @@
+"""The errors that a user can put right."""
+
+from importlib import import_module
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Data, a file or a setting that cannot be used. The message is one line with the cause."""
+
+
+class MissingExtraError(ImportError):
+    """An optional dependency is not installed."""
+
+
+def import_extra(module: str, *, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"this needs {error.name}, which is not installed; "
+            f"in the evorules folder, run: pip install '.[{extra}]'"
+        ) from error

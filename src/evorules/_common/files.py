@@ -1,0 +1,34 @@
+"""Writing files so that a reader sees the old content or the new, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+PathLike = str | os.PathLike[str]
+
+
+@contextmanager
+def write_atomically(path: PathLike) -> Iterator[TextIO]:
+    """Open a UTF-8 draft that replaces `path` only if the block ends without an error."""
+    if Path(path).exists() and not Path(path).is_file():
+        # A device or a pipe must be written to, not replaced.
+        with Path(path).open("w", encoding="utf-8", newline="") as stream:
+            yield stream
+        return
+    target = Path(path).resolve()
+    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with draft.open("x", encoding="utf-8", newline="") as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        draft.replace(target)
+    except OSError as error:
+        if error.filename == str(draft):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,62 @@
+"""The one place that owns compilation options and the cache of compiled code."""
+
+import contextlib
+import functools
+import hashlib
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.extending import register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime a kernel cannot allocate, and passing or slicing an array costs no
+# reference counting. The "numpy" error model drops the zero checks that keep loops from vectorising.
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+
+# Lets sums be reordered into vector lanes. Full fast-math would also assume away NaN and infinity.
+_REORDERED_SUMS = {"reassoc", "nsz"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile, on first call, a function that Python calls. It is cached on disk if possible."""
+    dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    if not os.environ.get("EVORULES_NO_CACHE"):
+        # Numba raises RuntimeError when it finds no folder that it can write to.
+        with contextlib.suppress(RuntimeError):
+            dispatcher._cache = _EngineCache(function)
+    return cast(Function, dispatcher)
+
+
+def step(function: Function) -> Function:
+    """Compile a function into the kernels that call it. Called from Python, it stays Python."""
+    return cast(Function, register_jitable(fastmath=False, **_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A `step` so small or so hot that calling it would cost more than running it."""
+    return cast(Function, register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function))
+
+
+def summing(function: Function) -> Function:
+    """A `step` whose floating-point sums may be vectorised."""
+    return cast(Function, register_jitable(fastmath=_REORDERED_SUMS, **_OPTIONS)(function))
+
+
+class _EngineCache(FunctionCache):
+    """Numba watches only a kernel's own file; this also watches the files that it calls into."""
+
+    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
+        engine = Path(inspect.getfile(self._py_func)).parent
+        return (*super()._index_key(signature, codegen), _source_digest(engine))
+
+
+@functools.cache
+def _source_digest(engine: Path) -> str:
+    sources = {*engine.glob("*.py"), *Path(__file__).parent.glob("*.py")}
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()

@@ -1,0 +1,1 @@
+"""The algorithms: tables in, models out."""

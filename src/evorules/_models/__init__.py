@@ -1,0 +1,1 @@
+"""Models as plain data that predicts, prints, simplifies and saves."""

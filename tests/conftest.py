@@ -1,0 +1,57 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from benchmarks.data import DATA_DIR
+
+SOURCE = Path(__file__).parents[1] / "src"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
+settings.load_profile("seeded")
+
+
+def skip_outside_ci(reason):
+    """CI has everything that the tests need, so there a skip would hide a fault."""
+    if os.environ.get("CI"):
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    if not DATA_DIR.is_dir():
+        skip_outside_ci(f"no data in {DATA_DIR}; set EVORULES_DATA to the folder that holds it")
+    return DATA_DIR
+
+
+def command_line(*arguments):
+    return [sys.executable, "-m", "evorules", *map(str, arguments)]
+
+
+def environment(**changes):
+    return {**os.environ, "PYTHONPATH": str(SOURCE), **changes}
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Run `evorules` in a scratch folder and check its exit status."""
+
+    def run(*arguments, status=0, stdin=None, env=None):
+        result = subprocess.run(
+            command_line(*arguments),
+            cwd=tmp_path,
+            env=environment(**(env or {})),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            check=False,
+        )
+        assert result.returncode == status, result.stderr
+        assert "Traceback" not in result.stderr
+        return result
+
+    return run
