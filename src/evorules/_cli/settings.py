@@ -1,0 +1,72 @@
+"""Choosing a method and varying its settings, the same way in every command."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import typer
+
+from evorules._common.errors import InputError
+
+Settings = TypeVar("Settings")
+
+Assignments = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set", metavar="NAME=VALUE", help="Any other setting of the method. May be repeated."
+    ),
+]
+
+_WORDS = {"none": None, "true": True, "false": False}
+
+# These tell one method from another, so --method sets them.
+_FIXED = {"variant", "fitness"}
+
+
+def find_method(name: str, methods: Mapping[str, Settings]) -> Settings:
+    """The default settings of the method that `--method` names."""
+    if name not in methods:
+        raise InputError(f"--method must be one of {', '.join(methods)}, not {name!r}")
+    return methods[name]
+
+
+def parse_value(text: str) -> Any:
+    """A whole number, a number, none, true or false if the text is one, and otherwise the text."""
+    text = text.strip()
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            pass
+    return _WORDS.get(text.lower(), text)
+
+
+def split_assignment(assignment: str, option: str) -> tuple[str, str]:
+    """The setting's name and the text after the equals sign."""
+    name, _, text = assignment.partition("=")
+    if not name.strip() or not text.strip():
+        raise InputError(f"{option} takes NAME=VALUE, not {assignment!r}")
+    return name.strip().lower().replace("-", "_"), text
+
+
+def parse_assignments(assignments: Iterable[str] | None) -> dict[str, Any]:
+    """The settings that `--set` options give."""
+    pairs = (split_assignment(assignment, "--set") for assignment in assignments or ())
+    return {name: parse_value(text) for name, text in pairs}
+
+
+def setting_names(settings: Any) -> list[str]:
+    fields = dataclasses.fields(settings)
+    return [field.name for field in fields if field.init and field.name not in _FIXED]
+
+
+def vary(method: str, settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`settings` with `changes` made, each of which the method must have."""
+    names = setting_names(settings)
+    for name in changes:
+        if name not in names:
+            nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
+            advice = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(names)}"
+            raise InputError(f"--method {method} has no setting {name!r}; {advice}")
+    return dataclasses.replace(settings, **changes)  # type: ignore[type-var]

@@ -1,0 +1,73 @@
+"""Scores of predictions, for any number of classes. A score that is undefined is NaN.
+
+A confusion matrix has a row for each true class and a column for each predicted one. It may have
+further columns for answers that are no class at all, and those count as wrong.
+"""
+
+import math
+
+import numpy as np
+
+from evorules._common.arrays import Bools, Floats, Ints
+
+
+def confusion_matrix(actual: Ints, predicted: Ints, n_classes: int) -> Ints:
+    """Counts of each pair of class codes, both from 0 up to `n_classes`."""
+    cells = np.bincount(actual * n_classes + predicted, minlength=n_classes**2)
+    return cells.reshape(n_classes, n_classes)
+
+
+def accuracy(confusion: Ints) -> float:
+    total = confusion.sum()
+    return float(np.trace(confusion) / total) if total else math.nan
+
+
+def recalls(confusion: Ints) -> Floats:
+    """The share of each class's rows that were predicted right."""
+    with np.errstate(invalid="ignore"):
+        return np.diagonal(confusion) / confusion.sum(axis=1)
+
+
+def balanced_accuracy(confusion: Ints) -> float:
+    """The mean recall of the classes that have rows."""
+    return _mean_of_defined(recalls(confusion))
+
+
+def kappa(confusion: Ints) -> float:
+    """Cohen's kappa: the gain over guessing each class as often as it was predicted."""
+    if not confusion.any():
+        return math.nan
+    shares = confusion / confusion.sum()
+    by_chance = shares.sum(axis=1) @ shares.sum(axis=0)[: len(shares)]
+    return gain_over(float(by_chance), accuracy(confusion))
+
+
+def gain_over(baseline: float, achieved: float) -> float:
+    """The share of a baseline's errors that were avoided, given both accuracies."""
+    return (achieved - baseline) / (1 - baseline) if baseline < 1 else math.nan
+
+
+def roc_curve(is_positive: Bools, scores: Floats) -> tuple[Floats, Floats]:
+    """The false and true positive rates as the cut falls past each distinct score."""
+    distinct, places = np.unique(-scores, return_inverse=True)
+
+    def rates(rows: Bools) -> Floats:
+        passed = np.cumsum(np.bincount(places[rows] + 1, minlength=len(distinct) + 1))
+        with np.errstate(invalid="ignore"):
+            return passed / passed[-1]
+
+    return rates(~is_positive), rates(is_positive)
+
+
+def auc(actual: Ints, probabilities: Floats) -> float:
+    """The area under the ROC curve of each class against the rest, averaged over the classes."""
+    areas = []
+    for code in np.unique(actual):
+        false_rates, true_rates = roc_curve(actual == code, probabilities[:, code])
+        areas.append(np.trapezoid(true_rates, false_rates))
+    return _mean_of_defined(np.array(areas))
+
+
+def _mean_of_defined(scores: Floats) -> float:
+    defined = scores[~np.isnan(scores)]
+    return float(defined.mean()) if len(defined) else math.nan
