@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
+    from evorules._models.files import load as load
     from evorules._models.model import Model as Model
 
 __version__ = "0.1.0"
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "_common.errors",
     "Model": "_models.model",
+    "load": "_models.files",
 }
 __all__ = sorted(_HOMES)
 

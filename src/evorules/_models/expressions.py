@@ -1,5 +1,6 @@
 """The nodes that rules and formulas are made of. Columns are referred to by name."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -7,7 +8,14 @@ from msgspec import Struct
 Operator = Literal["<", "<=", ">", ">=", "=", "!="]
 
 
-class Node(Struct, frozen=True, tag=str.lower, tag_field="node", forbid_unknown_fields=True):
+class Node(
+    Struct,
+    frozen=True,
+    tag=str.lower,
+    tag_field="node",
+    forbid_unknown_fields=True,
+    cache_hash=True,
+):
     """An immutable, hashable part of an expression."""
 
 
@@ -56,7 +64,8 @@ class Xor(Node, frozen=True):
     right: "Rule"
 
 
-Rule = Comparison | PairComparison | Missing | Always | Not | And | Or | Xor
+Condition = Comparison | PairComparison | Missing
+Rule = Condition | Always | Not | And | Or | Xor
 
 
 class Constant(Node, frozen=True):
@@ -98,3 +107,43 @@ Formula = Constant | Feature | Arithmetic | IfNegative | Clip
 
 # Where a number is wanted, a rule counts as 1 or 0. This is how categories enter formulas.
 Expression = Rule | Formula
+
+
+def children(node: Expression) -> tuple[Expression, ...]:
+    match node:
+        case And() | Or():
+            return node.operands
+        case Not() | Clip():
+            return (node.operand,)
+        case Xor() | Arithmetic():
+            return node.left, node.right
+        case IfNegative():
+            return node.test, node.then, node.otherwise
+    return ()
+
+
+def walk(expression: Expression) -> Iterator[Expression]:
+    """Every node, parents first and from left to right."""
+    waiting = [expression]
+    while waiting:
+        node = waiting.pop()
+        yield node
+        waiting += reversed(children(node))
+
+
+def columns_of(expression: Expression) -> Iterator[str]:
+    """The name of each column read, as often as it is read."""
+    for node in walk(expression):
+        if isinstance(node, Condition | Feature):
+            yield node.column
+        if isinstance(node, PairComparison):
+            yield node.other
+
+
+def count_nodes(expression: Expression) -> int:
+    """Leaves and operators. `a AND b AND c` has two operators, as it reads."""
+    return sum(len(n.operands) - 1 if isinstance(n, And | Or) else 1 for n in walk(expression))
+
+
+def count_comparisons(expression: Expression) -> int:
+    return sum(isinstance(node, Condition) for node in walk(expression))

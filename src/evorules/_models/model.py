@@ -1,12 +1,19 @@
 """The one kind of model: terms that give points to classes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from evorules._common.arrays import Floats
+from evorules._common.files import PathLike
 from evorules._data.table import Label
-from evorules._models.expressions import Expression
+from evorules._models import prediction, text
+from evorules._models.expressions import Expression, columns_of, count_comparisons, count_nodes
+from evorules._models.inputs import used_columns
+from evorules._models.simplify import simplify_terms
 
 
 class Column(Struct, frozen=True, forbid_unknown_fields=True):
@@ -62,4 +69,55 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         log_odds_per_point: float = 1.0,
     ) -> Self:
         """The simplified model of `terms` over the training table's columns."""
-        raise NotImplementedError
+        start, terms = simplify_terms(start, terms)
+        used = {name for term in terms for name in columns_of(term.expression)}
+        return cls(
+            method=method,
+            classes=tuple(c.item() if isinstance(c, np.generic) else c for c in classes),
+            start=start,
+            terms=terms,
+            log_odds_per_point=float(log_odds_per_point),
+            columns=tuple(
+                Column(str(name), position, bool(categorical))
+                for position, (name, categorical) in enumerate(
+                    zip(names, is_categorical, strict=True)
+                )
+                if name in used
+            ),
+            n_inputs=len(names),
+        )
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns used, in the training table's order."""
+        return [column.name for column in self.columns]
+
+    @property
+    def n_nodes(self) -> int:
+        """The leaves and operators of all terms."""
+        return sum(count_nodes(term.expression) for term in self.terms)
+
+    @property
+    def n_comparisons(self) -> int:
+        return sum(count_comparisons(term.expression) for term in self.terms)
+
+    def points(self, X: Any) -> Floats:
+        """Each class's points, as (rows, classes)."""
+        return prediction.points(self, used_columns(self, X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's label. Columns are matched by name if `X` has names, else by position."""
+        return prediction.label_array(self.classes)[prediction.winners(self.points(X))]
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, as (rows, classes)."""
+        return prediction.probabilities(self.points(X), self.log_odds_per_point)
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, for `evorules.load`."""
+        from evorules._models.files import save  # which needs this class to be complete
+
+        save(self, path)
+
+    def __str__(self) -> str:
+        return text.describe(self)
