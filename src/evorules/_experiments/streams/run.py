@@ -1,0 +1,236 @@
+"""The loop of test-then-train, over blocks of any size."""
+
+import math
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass, field
+
+import numpy as np
+from numba.core import event
+
+from evorules._common.arrays import Floats, Ints
+from evorules._common.errors import InputError
+from evorules._data.table import MAX_CLASSES, NO_LABEL, Label, Labels, Table
+from evorules._experiments.streams.changes import Change, ChangeWatcher
+from evorules._experiments.streams.schedules import ById, Delay, Plan, Records
+from evorules._experiments.streams.scores import Baselines, Scores, Tally
+from evorules._experiments.streams.timeline import Curves, Period, Timeline
+from evorules._experiments.streams.waiting import (
+    LABEL,
+    MAJORITY,
+    MODEL,
+    N_NOTES,
+    NO_CHANGE,
+    ROW,
+    NotedRows,
+    WaitingRows,
+)
+from evorules._learners.stream import Forecast, StreamLearner, StreamSettings
+from evorules._models.model import Model
+
+_MOST_OFTEN_LOOKED_AT = 250
+_LEAST_OFTEN_LOOKED_AT = 4000
+
+
+@dataclass
+class RunState:
+    """All that a run knows beside its learner. `classes` are in the order of their first rows."""
+
+    delay: Delay = field(default_factory=Delay)
+    by_id: ById | None = None
+    rows: int = 0
+    labels_learned: int = 0
+    learn_seconds: float = 0.0
+    classes: list[Label] = field(default_factory=list)
+    waiting: WaitingRows = field(default_factory=WaitingRows)
+    baselines: Baselines = field(default_factory=Baselines)
+    tally: Tally = field(default_factory=Tally)
+    watcher: ChangeWatcher = field(default_factory=ChangeWatcher)
+    timeline: Timeline = field(default_factory=Timeline)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """What was said of each record: `NO_LABEL` and NaN where nothing was."""
+
+    labels: Labels
+    confidences: Floats
+    versions: Ints
+
+
+@dataclass(frozen=True)
+class StreamResult(Scores):
+    """`mean_chunk_accuracy` is the 2018 paper's measure, and NaN for a method without chunks.
+
+    `model_changes` counts every new version of the model, `concept_changes` only the real changes,
+    the latest of which are in `changes` and divide the `periods`.
+    """
+
+    rows: int
+    mean_chunk_accuracy: float
+    model_changes: int
+    concept_changes: int
+    learn_seconds: float
+    model: Model | None
+    curves: Curves
+    changes: Sequence[Change]
+    periods: Sequence[Period]
+
+
+def run_stream(
+    settings: StreamSettings,
+    table: Table,
+    labels: Labels,
+    *,
+    seed: int = 0,
+    jobs: int = 1,
+    delay: int = 0,
+) -> StreamResult:
+    """Test-then-train on a whole table, with each label `delay` rows late."""
+    run = StreamRun(settings, settings.start(seed, jobs), RunState(Delay(delay)))
+    run.feed(table, labels)
+    return run.finish()
+
+
+class StreamRun:
+    """Feeds a learner and keeps the score. How the stream is cut into blocks changes nothing.
+
+    At fixed row numbers it looks for a change of concept and calls `on_look` with what it found.
+    """
+
+    def __init__(self, settings: StreamSettings, learner: StreamLearner, state: RunState) -> None:
+        self.learner = learner
+        self.state = state
+        self.on_look: Callable[[Change | None], None] = lambda change: None
+        self._rows_between_looks = _rows_between_looks(settings)
+        self._code_of = {label: code for code, label in enumerate(state.classes)}
+
+    @property
+    def rows_until_look(self) -> int:
+        return self._rows_between_looks - self.state.rows % self._rows_between_looks
+
+    def feed(self, table: Table, labels: Labels, ids: Sequence[str] = ()) -> Answers:
+        codes = self._encode(labels)
+        predicted = np.full(len(table), NO_LABEL)
+        confidences = np.full(len(table), np.nan)
+        versions = np.zeros(len(table), np.int64)
+        start = 0
+        while start < len(table):
+            piece = slice(start, start + self.rows_until_look)
+            records = Records(table.take(piece), codes[piece], ids[piece])
+            plan = (self.state.by_id or self.state.delay).plan(records, self.state.rows)
+            predicted[piece], confidences[piece], versions[piece] = self._carry_out(plan, records)
+            if self.state.rows % self._rows_between_looks == 0:
+                self._look()
+            start = piece.stop
+        return Answers(Labels(predicted, tuple(self.state.classes)), confidences, versions)
+
+    def finish(self) -> StreamResult:
+        """Let the delayed labels arrive, and sum up. The run cannot go on after this."""
+        plan = self.state.delay.plan_end(self.state.rows)
+        if len(plan.steps):
+            nothing = Table((), np.zeros((0, 0)), np.zeros(0, bool))
+            self._carry_out(plan, Records(nothing, np.zeros(0, np.int64)))
+        return self.result()
+
+    def result(self) -> StreamResult:
+        state, model = self.state, self.learner.model()
+        chunk_accuracies = getattr(self.learner, "chunk_accuracies", ())
+        return StreamResult(
+            **asdict(state.tally.scores()),
+            rows=state.rows,
+            mean_chunk_accuracy=float(np.mean(chunk_accuracies))
+            if len(chunk_accuracies)
+            else math.nan,
+            model_changes=max(0, self.learner.version - 1),
+            concept_changes=state.timeline.n_changes,
+            learn_seconds=state.learn_seconds,
+            model=model,
+            curves=state.timeline.curves(),
+            changes=list(state.timeline.changes),
+            periods=state.timeline.periods(state.rows, model) if model else [],
+        )
+
+    def _carry_out(self, plan: Plan, records: Records) -> tuple[Ints, Floats, Ints]:
+        """Predict, learn and score as planned; give the records' classes, confidences, versions."""
+        state, n_new = self.state, len(records.labels)
+        notes = np.full((n_new, N_NOTES), NO_LABEL)
+        notes[:, ROW], notes[:, LABEL] = state.rows + 1 + np.arange(n_new), records.labels
+        rows = state.waiting.append_to(records.table, notes, plan.fetched)
+        rows.notes[plan.labelled, LABEL] = plan.labels
+        steps = plan.steps[(plan.steps >= 0) | (rows.notes[~plan.steps, LABEL] != NO_LABEL)]
+
+        forecast = self._play(rows, steps)
+        self._note_guesses(rows.notes, steps, forecast)
+        self._score(rows, ~steps[steps < 0])
+        state.waiting.put(
+            plan.slots, NotedRows(rows.table, rows.notes, forecast.evidence).take(plan.kept)
+        )
+        state.rows += n_new
+
+        predicted = rows.notes[:n_new, MODEL]
+        confidences = forecast.probabilities[:n_new].max(axis=1, initial=0.0)
+        confidences[predicted == NO_LABEL] = np.nan
+        return predicted, confidences, forecast.versions[:n_new]
+
+    def _play(self, rows: NotedRows, steps: Ints) -> Forecast:
+        labels = Labels(rows.notes[:, LABEL].copy(), tuple(self.state.classes))
+        evidence = rows.evidence if rows.evidence.size else None
+        # Numba holds its compiler's lock while it compiles or loads kernels, which is start-up.
+        start_up: list[float] = []
+        with event.install_timer("numba:compiler_lock", start_up.append):
+            start = time.perf_counter()
+            forecast = self.learner.play(rows.table, labels, steps, evidence)
+            seconds = time.perf_counter() - start
+        self.state.learn_seconds += max(0.0, seconds - sum(start_up))
+        return forecast
+
+    def _note_guesses(self, notes: Ints, steps: Ints, forecast: Forecast) -> None:
+        is_learning = steps < 0
+        asked, n_learned_before = steps[~is_learning], is_learning.cumsum()[~is_learning]
+        guesses = self.state.baselines.follow(notes[~steps[is_learning], LABEL], len(self._code_of))
+        notes[asked, MAJORITY], notes[asked, NO_CHANGE] = (g[n_learned_before] for g in guesses)
+        our_codes = np.array([*(self._code_of[label] for label in self.learner.classes), NO_LABEL])
+        notes[asked, MODEL] = our_codes[forecast.labels[asked]]
+        self.state.tally.count_predictions(forecast.n_comparisons[forecast.labels != NO_LABEL])
+
+    def _score(self, rows: NotedRows, learned: Ints) -> None:
+        state = self.state
+        state.labels_learned += len(learned)
+        scored = learned[rows.notes[learned, MODEL] != NO_LABEL]
+        if len(scored):
+            notes = rows.notes[scored]
+            state.tally.count_outcomes(notes, len(state.classes))
+            state.timeline.add_outcomes(notes)
+            state.watcher.add_outcomes(rows.table.take(scored), notes, self._code_of)
+
+    def _look(self) -> None:
+        change = None
+        if self.learner.version:
+            change = self.state.watcher.look(self.state.rows, self.learner.model)
+        if change:
+            self.state.timeline.add_change(change)
+        self.on_look(change)
+
+    def _encode(self, labels: Labels) -> Ints:
+        """The block's labels as codes of the run's classes, which take in the new ones."""
+        if any(label not in self._code_of for label in labels.classes):
+            codes, first_rows = np.unique(labels.codes, return_index=True)
+            seen = [labels.classes[code] for code in codes[first_rows.argsort()] if code >= 0]
+            classes = list(dict.fromkeys(self.state.classes + seen))
+            if len(classes) > MAX_CLASSES:
+                raise InputError(f"there are more than {MAX_CLASSES} classes; check the target")
+            self.state.classes = classes
+            self._code_of = {label: code for code, label in enumerate(classes)}
+        ours = [self._code_of.get(label, NO_LABEL) for label in labels.classes]
+        return np.array([*ours, NO_LABEL])[labels.codes]
+
+
+def rows_between_updates(settings: StreamSettings) -> int:
+    return getattr(settings, "update_every", None) or getattr(settings, "chunk_size", 1)
+
+
+def _rows_between_looks(settings: StreamSettings) -> int:
+    """A look has a fixed cost, so a learner that was told to be fast is looked at less often."""
+    power_of_two = 1 << (int(rows_between_updates(settings)).bit_length() - 1)
+    return min(_MOST_OFTEN_LOOKED_AT * power_of_two, _LEAST_OFTEN_LOOKED_AT)
