@@ -1,5 +1,6 @@
 """The one kind of model: terms that give points to classes."""
 
+import html
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Floats
 from evorules._common.files import PathLike
 from evorules._data.table import Label
-from evorules._models import prediction, text
+from evorules._models import explanation, prediction, text
 from evorules._models.expressions import Expression, columns_of, count_comparisons, count_nodes
 from evorules._models.inputs import used_columns
 from evorules._models.simplify import simplify_terms
@@ -113,6 +114,10 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         """Each class's probability, as (rows, classes)."""
         return prediction.probabilities(self.points(X), self.log_odds_per_point)
 
+    def explain(self, X: Any) -> list[str]:
+        """For each row, the comparisons or terms that decided it."""
+        return explanation.explain(self, used_columns(self, X))
+
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `evorules.load`."""
         from evorules._models.files import save  # which needs this class to be complete
@@ -121,3 +126,9 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def __str__(self) -> str:
         return text.describe(self)
+
+    def __repr__(self) -> str:
+        return f"<Model {text.one_line(self)}>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"

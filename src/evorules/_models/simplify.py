@@ -48,6 +48,8 @@ def simplify_terms(
     terms = [term for term in terms if term.expression not in (Always(False), _ZERO)]
     if _adds_up_exactly(start, terms):
         start, terms = _merge(start, terms)
+        start = _level(start)
+        terms = [replace(term, points=_level(term.points)) for term in terms]
     return start, tuple(term for term in terms if any(term.points))
 
 
@@ -73,6 +75,12 @@ def _merge(start: Points, terms: Sequence["Term"]) -> tuple[Points, list["Term"]
     if (constant := merged.pop(Always(True), None)) is not None:
         start = _add(start, constant.points)
     return start, list(merged.values())
+
+
+def _level(points: Points) -> Points:
+    """The same differences with the most zeros and then the fewest negatives."""
+    floor = max(sorted(points), key=points.count)
+    return tuple(weight - floor for weight in points)
 
 
 def favourite(points: Points) -> int:

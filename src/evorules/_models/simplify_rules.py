@@ -8,7 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, product
 
 from msgspec.structs import replace
 
@@ -58,6 +58,11 @@ def negate(rule: Rule) -> Rule:
     return Not(rule)
 
 
+def opposite(comparison: Comparison | PairComparison) -> Rule:
+    """The comparison's negation on the rows where no value is missing."""
+    return replace(comparison, operator=_OPPOSITE[comparison.operator])
+
+
 def _normalise(rule: Rule) -> Rule:
     match rule:
         case Comparison() | PairComparison():
@@ -103,7 +108,7 @@ def _prune(rule: Rule, facts: Facts) -> Rule:
         return Always(truth)
     match rule:
         case Not(Comparison() as comparison) if facts.decide(Missing(comparison.column)) is False:
-            return replace(comparison, operator=_OPPOSITE[comparison.operator])
+            return opposite(comparison)
         case Not(operand):
             return negate(_prune(operand, facts))
         case Comparison(column) if facts.given([Missing(column)], False).decide(rule):
@@ -142,24 +147,28 @@ def _prune_parity(operands: list[Rule], facts: Facts) -> Rule:
 
 
 def _without_xor(first: Rule, second: Rule, facts: Facts) -> Rule | None:
-    for one, other in (first, second), (second, first):
+    """The XOR of two rules in simpler terms, or None if they have nothing to do with each other."""
+    orders = (first, second), (second, first)
+    for one, other in orders:
         if isinstance(one, Always):
             return negate(other) if one.value else other
-    for one, other in (first, second), (second, first):
-        for truth in True, False:
-            # Where `one` has this truth, `other` is settled and so is their XOR.
-            if (settled := facts.given([one], truth).decide(other)) is not None:
-                where = one if truth else negate(one)
-                elsewhere = other if truth else negate(other)
-                if settled != truth:
-                    return _join(Or, [where, elsewhere])
-                return _join(And, [negate(where), elsewhere])
-    for kind in And, Or:
-        if isinstance(first, kind) and isinstance(second, kind):
-            for shared in first.operands:
-                if shared in second.operands:
-                    rests = Xor(_without(first, shared), _without(second, shared))
-                    return _join(And, [shared if kind is And else negate(shared), rests])
+    for (one, other), truth in product(orders, (True, False)):
+        # Where `one` has this truth, `other` may be settled, and then so is their XOR.
+        if (settled := facts.given([one], truth).decide(other)) is not None:
+            where, elsewhere = (one, other) if truth else (negate(one), negate(other))
+            if settled != truth:
+                return _join(Or, [where, elsewhere])
+            return _join(And, [negate(where), elsewhere])
+    return _factor_xor(first, second)
+
+
+def _factor_xor(first: Rule, second: Rule) -> Rule | None:
+    """`(a AND b) XOR (a AND c)` as `a AND (b XOR c)`; with OR it is `NOT a AND (b XOR c)`."""
+    if isinstance(first, And | Or) and isinstance(second, type(first)):
+        for shared in first.operands:
+            if shared in second.operands:
+                rests = Xor(_without(first, shared), _without(second, shared))
+                return _join(And, [shared if isinstance(first, And) else negate(shared), rests])
     return None
 
 
