@@ -1,5 +1,6 @@
 """Writing files so that a reader sees the old content or the new, never a part."""
 
+import glob
 import os
 import secrets
 from collections.abc import Iterator
@@ -31,4 +32,11 @@ def write_atomically(path: PathLike) -> Iterator[TextIO]:
             error.filename = os.fspath(path)
         raise
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: PathLike) -> None:
+    """Delete the drafts that killed writers left. No other process may be writing `path`."""
+    target = Path(path).resolve()
+    for draft in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 8}.tmp"):
         draft.unlink(missing_ok=True)

@@ -63,10 +63,12 @@ class StreamResult(Scores):
     """`mean_chunk_accuracy` is the 2018 paper's measure, and NaN for a method without chunks.
 
     `model_changes` counts every new version of the model, `concept_changes` only the real changes,
-    the latest of which are in `changes` and divide the `periods`.
+    the latest of which are in `changes` and divide the `periods`. `confusion` follows `classes`.
     """
 
     rows: int
+    classes: tuple[Label, ...]
+    confusion: Ints
     mean_chunk_accuracy: float
     model_changes: int
     concept_changes: int
@@ -139,6 +141,8 @@ class StreamRun:
         return StreamResult(
             **asdict(state.tally.scores()),
             rows=state.rows,
+            classes=tuple(state.classes[: len(state.tally.confusion)]),
+            confusion=state.tally.confusion,
             mean_chunk_accuracy=float(np.mean(chunk_accuracies))
             if len(chunk_accuracies)
             else math.nan,

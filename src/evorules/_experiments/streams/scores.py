@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evorules._common.arrays import Ints
+from evorules._common.arrays import Bools, Ints
 from evorules._data.table import NO_LABEL
 from evorules._experiments import metrics
 from evorules._experiments.streams.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE
+
+RECENT_ROWS = 1000
 
 
 @dataclass
@@ -35,6 +37,7 @@ class Scores:
 
     scored: int
     accuracy: float
+    recent_accuracy: float
     balanced_accuracy: float
     kappa: float
     kappa_temporal: float
@@ -46,6 +49,7 @@ class Scores:
 @dataclass
 class Tally:
     confusion: Ints = field(default_factory=lambda: np.zeros((0, 0), np.int64))
+    recent_right: Bools = field(default_factory=lambda: np.zeros(0, bool))
     majority_right: int = 0
     no_change_right: int = 0
     predicted: int = 0
@@ -60,6 +64,7 @@ class Tally:
         confusion = metrics.confusion_matrix(actual, notes[:, MODEL], n_classes)
         confusion[: len(self.confusion), : len(self.confusion)] += self.confusion
         self.confusion = confusion
+        self.recent_right = np.append(self.recent_right, notes[:, MODEL] == actual)[-RECENT_ROWS:]
         self.majority_right += int((notes[:, MAJORITY] == actual).sum())
         self.no_change_right += int((notes[:, NO_CHANGE] == actual).sum())
 
@@ -70,6 +75,7 @@ class Tally:
         return Scores(
             scored=scored,
             accuracy=accuracy,
+            recent_accuracy=share(int(self.recent_right.sum()), len(self.recent_right)),
             balanced_accuracy=metrics.balanced_accuracy(self.confusion),
             kappa=metrics.kappa(self.confusion),
             kappa_temporal=metrics.gain_over(no_change_accuracy, accuracy),
