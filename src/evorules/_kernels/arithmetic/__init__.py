@@ -1,0 +1,1 @@
+"""The arithmetic engine: tree GP over +, −, ×, protected ÷ and IF, in float32."""

@@ -1,0 +1,66 @@
+"""Standard tree GP: the baselines of Pei, Xue, Shang and Zhang (2019)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from evorules._common.checks import check_choice
+from evorules._kernels.arithmetic.fitness import ACCURACY, BALANCED_ACCURACY, CORR_MIN
+from evorules._kernels.random import new_generator
+from evorules._learners.batch import Fitted, Training
+from evorules._learners.trees import votes
+from evorules._learners.trees.outcome import Population
+from evorules._learners.trees.paper import PaperSettings
+from evorules._learners.trees.search import FitnessFunction, pose, share_of_time
+from evorules._learners.trees.terminals import Terminals
+
+_METHODS = {
+    "accuracy": ("gp-acc", ACCURACY),
+    "balanced": ("gp-ave", BALANCED_ACCURACY),
+    "corr_min": ("gp-corr-min", CORR_MIN),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class GP(PaperSettings):
+    """One tree for the rarer of two classes, or one for each of more against the rest.
+
+    `fitness` may be a function of `(is_minority, outputs, weights)`, three arrays over the training
+    rows, that gives a greater number for a better tree.
+    """
+
+    fitness: str | FitnessFunction = "corr_min"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not callable(self.fitness):
+            check_choice("fitness", self.fitness, _METHODS)
+
+    def fit(self, training: Training) -> Fitted:
+        labels, weights = training.labels, votes.user_weights(training)
+        function = self.fitness if callable(self.fitness) else None
+        method, measure = ("gp", CORR_MIN) if function else _METHODS[str(self.fitness)]
+        terminals = Terminals.of(training.table).within_float32()
+        values = terminals.values()
+        search = self.search(np.arange(len(terminals)), training.jobs, function)
+        contests = votes.contests(labels)
+        terms, history, population = [], [], Population()
+        for done, code in enumerate(contests):
+            outcome = search.run(
+                pose(values, labels.codes == code, weights, measure),
+                new_generator(training.seed, code),
+                share_of_time(training.deadline, len(contests) - done),
+            )
+            tree = outcome.expression(outcome.best_roots(1)[0], terminals.expression)
+            if measure == CORR_MIN:
+                vote, points = votes.soft_vote(tree, training, code), 1.0
+            else:
+                # Where several classes' trees speak up, the most accurate of them wins.
+                trust = max(outcome.fitness.max(), 0.5) if len(contests) > 1 else 1.0
+                vote, points = votes.sign_vote(tree), votes.short(trust, 3)
+            terms.append(votes.term_for(code, vote, points, labels))
+            history += outcome.history(label=labels.classes[code])
+            population.add(outcome, terminals.expression, label=labels.classes[code])
+        if measure != ACCURACY:
+            weights = votes.balanced(weights, labels.codes)
+        return Fitted(votes.vote_model(method, training, terms, weights), history, population)

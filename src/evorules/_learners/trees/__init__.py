@@ -1,0 +1,1 @@
+"""What the learners on the arithmetic engine share."""

@@ -1,0 +1,156 @@
+"""One run of the arithmetic engine, kept to its deadline and shared among threads."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from queue import SimpleQueue
+
+import numpy as np
+
+from evorules._common.arrays import Bools, Floats, Floats32, Ints32, Words
+from evorules._kernels.arithmetic import evolution
+from evorules._kernels.arithmetic.evolution import RECORD, Run
+from evorules._kernels.arithmetic.fitness import (
+    MAJORITY,
+    PEAK,
+    WORST,
+    Problem,
+    rate,
+    tally_rows,
+)
+from evorules._kernels.arithmetic.forest import new_forest
+from evorules._kernels.arithmetic.program import LANES, compute_tree, new_program, new_slots
+from evorules._kernels.arithmetic.variation import Breeding, new_nursery, plant
+from evorules._learners.threads import map_on_threads
+from evorules._learners.trees.outcome import Outcome
+
+FitnessFunction = Callable[[Bools, Floats, Floats], float]
+
+# Taller data is tallied in stripes of this many rows, whatever the number of threads.
+_STRIPE = 4096
+
+# Trees times rows between two returns to Python: a few hundredths of a second.
+_WORK_AT_ONCE = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Grafts:
+    """Subtrees for a first population: `roots` among the `nodes` of an earlier outcome."""
+
+    nodes: Ints32
+    roots: Ints32
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """The settings of a run. A `fitness_function` replaces the problem's own measure."""
+
+    breeding: Breeding
+    population_size: int
+    generations: int
+    first_depths: tuple[int, int]
+    jobs: int = 1
+    fitness_function: FitnessFunction | None = None
+
+    def run(
+        self, problem: Problem, generator: Words, deadline: float, grafts: Grafts | None = None
+    ) -> Outcome:
+        """Evolve until the last generation, or the last that is likely to end by `deadline`."""
+        run = self._plant(problem, generator, grafts)
+        started = time.monotonic()
+        for n_done in self._advance(run):
+            now = time.monotonic()
+            if now + (now - started) >= deadline:
+                break
+            started = now
+        nodes = run.forest.nodes[: run.forest.n_nodes[0]].copy()
+        return Outcome(nodes, run.forest.roots, run.fitness, run.records[:n_done])
+
+    def _plant(self, problem: Problem, generator: Words, grafts: Grafts | None) -> Run:
+        n_trees = self.population_size
+        forest = new_forest(n_trees, grafts.nodes if grafts else None)
+        nursery = new_nursery(generator, n_trees)
+        roots = grafts.roots[:n_trees] if grafts else np.empty(0, np.int32)
+        plant(forest, self.breeding, nursery, *self.first_depths, roots)
+        return Run(
+            forest,
+            self.breeding,
+            nursery,
+            new_program(forest),
+            problem,
+            tallies=np.empty((n_trees, 2, PEAK + 1)),
+            fitness=np.empty(n_trees),
+            records=np.empty((self.generations + 1, len(RECORD))),
+        )
+
+    def _advance(self, run: Run) -> Iterator[int]:
+        """Evolve a little at a time, and yield the number of generations rated so far."""
+        n_rows, n_generations = len(run.problem.weights), len(run.records)
+        if self.fitness_function is None and n_rows <= _STRIPE:
+            slots = new_slots(run.forest)
+            at_once = max(_WORK_AT_ONCE // (self.population_size * max(n_rows, 256)), 1)
+            for first in range(0, n_generations, at_once):
+                stop = min(first + at_once, n_generations)
+                evolution.evolve(run, first, stop, slots)
+                yield stop
+            return
+        spare_slots: SimpleQueue[Floats32] = SimpleQueue()
+        for _ in range(self.jobs):
+            spare_slots.put(new_slots(run.forest))
+        for generation in range(n_generations):
+            evolution.begin_generation(run, generation)
+            if self.fitness_function is None:
+                _rate_in_stripes(run, spare_slots, self.jobs)
+            else:
+                _rate_in_python(run, self.fitness_function)
+            evolution.record_generation(run, generation)
+            yield generation + 1
+
+
+def pose(
+    values: Floats32, is_minority: Bools, weights: Floats, measure: int, size_penalty: float = 0.0
+) -> Problem:
+    """The problem of telling the minority from the rest by `values`, which is (terminals, rows)."""
+    order = np.argsort(is_minority, kind="stable")
+    columns = np.zeros((len(values), len(order) + LANES), np.float32)
+    columns[:, : len(order)] = values[:, order]
+    n_majority = len(order) - int(is_minority.sum())
+    ordered = np.maximum(weights[order] / weights.max(), 1e-30).astype(np.float32)
+    totals = (float(part.sum(dtype=np.float64)) for part in np.split(ordered, [n_majority]))
+    return Problem(columns, ordered, n_majority, next(totals), next(totals), measure, size_penalty)
+
+
+def share_of_time(deadline: float, n_runs_left: int) -> float:
+    """The deadline of the next of several runs that must all end by `deadline`."""
+    now = time.monotonic()
+    return now + (deadline - now) / n_runs_left
+
+
+def _rate_in_stripes(run: Run, spare_slots: SimpleQueue[Floats32], jobs: int) -> None:
+    def tally_stripe(rows: range) -> Floats:
+        tallies, slots = np.zeros_like(run.tallies), spare_slots.get()
+        tallies[:, MAJORITY, PEAK] = run.tallies[:, MAJORITY, PEAK]
+        tally_rows(run.program, run.problem, rows.start, rows.stop, slots, tallies)
+        spare_slots.put(slots)
+        return tallies
+
+    n_majority, n_rows = run.problem.n_majority, len(run.problem.weights)
+    for rows in range(n_majority), range(n_majority, n_rows):
+        stripes = [rows[start : start + _STRIPE] for start in range(0, len(rows), _STRIPE)]
+        tallies = np.array(map_on_threads(tally_stripe, stripes, jobs))
+        with np.errstate(invalid="ignore", over="ignore"):
+            run.tallies[..., :PEAK] += tallies[..., :PEAK].sum(axis=0)
+        run.tallies[..., PEAK] = tallies[..., PEAK].max(axis=0)
+    rate(run.forest, run.program, run.problem, run.tallies, run.fitness)
+
+
+def _rate_in_python(run: Run, fitness_function: FitnessFunction) -> None:
+    weights = run.problem.weights.astype(np.float64)
+    is_minority = np.arange(len(weights)) >= run.problem.n_majority
+    outputs, slots = np.empty(len(weights), np.float32), new_slots(run.forest)
+    for tree in range(len(run.fitness)):
+        compute_tree(run.forest, tree, run.program, run.problem.columns, slots, outputs)
+        run.fitness[tree] = WORST
+        if np.isfinite(outputs).all() and outputs.min() < outputs.max():
+            run.fitness[tree] = fitness_function(is_minority, outputs.astype(np.float64), weights)
+    run.fitness[np.isnan(run.fitness)] = WORST

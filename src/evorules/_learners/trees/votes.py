@@ -1,0 +1,117 @@
+"""From evolved trees to a model: each tree's vote, and probabilities from the votes."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from evorules._common.arrays import Bools, Floats, Ints
+from evorules._data.table import Labels
+from evorules._learners.batch import Training
+from evorules._models.evaluation import evaluate
+from evorules._models.expressions import Arithmetic, Clip, Constant, Expression, IfNegative
+from evorules._models.model import Model, Term
+
+# The points of a class without rows: more than any votes can make up.
+_NEVER = -1e6
+
+_SHARPNESSES = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
+_ROWS_FOR_SHARPNESS = 5000
+
+
+def short(number: float, digits: int = 2) -> float:
+    """The number with few enough digits to read."""
+    return float(f"{number:.{digits}g}")
+
+
+def shortest_near(number: float, tolerance: float) -> float:
+    """The number with as few digits as keep it within `tolerance`."""
+    candidates = (0.0, *(short(number, digits) for digits in range(1, 17)))
+    return next((near for near in candidates if abs(near - number) <= tolerance), float(number))
+
+
+def contests(labels: Labels) -> list[int]:
+    """The classes that each need trees against the rest: of two, only the rarer."""
+    counts = labels.counts()
+    present = np.flatnonzero(counts).tolist()
+    if len(present) > 2:
+        return present
+    return sorted(reversed(present), key=lambda code: counts[code])[: len(present) - 1]
+
+
+def user_weights(training: Training) -> Floats:
+    return np.ones(len(training.labels)) if training.weights is None else training.weights
+
+
+def balanced(weights: Floats, codes: Ints | Bools) -> Floats:
+    """`weights` scaled so that each class's add up to 1."""
+    return weights / np.bincount(codes, weights)[codes.astype(np.int64)]
+
+
+def term_for(code: int, vote: Expression, points: float, labels: Labels) -> Term:
+    return Term(vote, tuple(points * (other == code) for other in range(len(labels.classes))))
+
+
+def sign_vote(tree: Expression) -> Expression:
+    """1 where the tree gives 0 or more, else −1."""
+    return IfNegative(tree, Constant(-1.0), Constant(1.0))
+
+
+def soft_vote(tree: Expression, training: Training, code: int) -> Expression:
+    """A vote from −1 to 1 for class `code`: twice the tree's probability for it, less 1.
+
+    It is 0 at the cut with the best balanced accuracy on the training rows, and is full as far
+    from the cut as the median row is.
+    """
+    outputs, is_minority = evaluate(tree, training.table), training.labels.codes == code
+    distinct, places = np.unique(outputs, return_inverse=True)
+    if len(distinct) == 1:
+        return Constant(0.0)
+    weights = balanced(user_weights(training), is_minority)
+    lead_below = np.bincount(places, np.where(is_minority, -weights, weights)).cumsum()[:-1]
+    best = np.abs(lead_below).argmax()
+    low, high = distinct[best : best + 2]
+    cut = Constant(shortest_near((low + high) / 2, (high - low) / 4))
+    distances = np.abs(outputs - cut.value)
+    reach = np.median(distances[is_minority]), np.median(distances[~is_minority])
+    left, right = (tree, cut) if lead_below[best] >= 0 else (cut, tree)
+    width = Constant(short(min(reach)) or 1.0)
+    return Clip(Arithmetic("/", Arithmetic("-", left, right), width), 1.0)
+
+
+def build_model(
+    method: str,
+    training: Training,
+    terms: Sequence[Term],
+    start: Sequence[float] | None = None,
+    log_odds_per_point: float = 1.0,
+) -> Model:
+    """The model of `terms`, in which a class without rows cannot win."""
+    counts = training.labels.counts()
+    return Model.build(
+        method=method,
+        names=training.table.names,
+        is_categorical=training.table.is_categorical,
+        classes=training.labels.classes,
+        start=np.where(counts > 0, 0.0 if start is None else start, _NEVER).tolist(),
+        terms=terms,
+        log_odds_per_point=log_odds_per_point,
+    )
+
+
+def vote_model(method: str, training: Training, terms: Sequence[Term], weights: Floats) -> Model:
+    """The model that adds up votes, as sure of itself as the weighted training rows bear out."""
+    rows = slice(None, None, math.ceil(len(weights) / _ROWS_FOR_SHARPNESS))
+    table, codes, weights = training.table.take(rows), training.labels.codes[rows], weights[rows]
+    points = np.zeros((len(codes), len(training.labels.classes)))
+    for term in terms:
+        points += np.outer(evaluate(term.expression, table), term.points)
+    behind = points - points.max(axis=1, keepdims=True)
+    # Platt's correction: one more row, of any class, keeps a perfect score from meaning certainty.
+    doubt = 1 / (len(codes) + 1)
+    expected = (1 - doubt) * behind[np.arange(len(codes)), codes] + doubt * behind.mean(axis=1)
+
+    def log_loss(sharpness: float) -> float:
+        return float(weights @ (np.log(np.exp(sharpness * behind).sum(1)) - sharpness * expected))
+
+    return build_model(method, training, terms, None, min(_SHARPNESSES, key=log_loss))
