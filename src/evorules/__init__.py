@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
+    from evorules._estimators.taguchi import TaguchiSearchCV as TaguchiSearchCV
     from evorules._models.files import load as load
     from evorules._models.model import Model as Model
 
@@ -14,6 +15,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "InputError": "_common.errors",
     "Model": "_models.model",
+    "TaguchiSearchCV": "_estimators.taguchi",
     "load": "_models.files",
 }
 __all__ = sorted(_HOMES)

@@ -3,7 +3,7 @@ import pytest
 
 from evorules import InputError
 from evorules._data.table import Labels
-from evorules._experiments.splits import cross_validation, hold_outs
+from evorules._experiments.splits import Scheme, cross_validation, hold_outs, shuffle_labels
 
 
 def labelled(*counts):
@@ -53,3 +53,22 @@ def test_a_class_too_small_is_named_with_what_would_do():
         cross_validation(labelled(60, 3), folds=5)
     with pytest.raises(InputError, match="only 1 group"):
         hold_outs(labelled(9, 9), groups=labelled(9, 9).codes)
+
+
+@pytest.mark.parametrize("scheme", [Scheme(), Scheme(folds=3)])
+def test_any_split_can_be_drawn_alone(scheme):
+    labels = labelled(20, 10)
+    together = cross_validation(labels, folds=3, runs=2) if scheme.folds else hold_outs(labels)
+    for number in range(6):
+        assert np.array_equal(scheme.split(labels, None, 0, number).test, together[number].test)
+
+
+def test_shuffled_labels_keep_the_pattern_of_the_groups():
+    groups = np.repeat(np.arange(40), 2)
+    labels = Labels(np.array([0] * 20 + [1] * 20 + [0, 1] * 20), ("a", "b"))
+    pairs = shuffle_labels(labels, groups, np.random.default_rng(0)).codes.reshape(-1, 2)
+    of_one_class, mixed = pairs[:20], pairs[20:]
+    assert sorted(of_one_class.sum(axis=1)) == [0] * 10 + [2] * 10
+    assert 0 < of_one_class[:10].sum() < 20
+    assert (mixed.sum(axis=1) == 1).all()
+    assert 0 < mixed[:, 0].sum() < 20

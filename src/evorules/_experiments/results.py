@@ -115,8 +115,9 @@ class Study:
     """An analysed design. `design` is (rows, factors) of level numbers from 0.
 
     `responses` has each row's replicates. `times` is None if they were not measured,
-    `signal_to_noise` if a response is not above 0, and `anova`, which compares the rows, if there
-    are no replicates. `best` is the level number of each factor with the best mean response.
+    and `signal_to_noise` if a response is not above 0. Without replicates there is no `anova`,
+    which compares the rows, and no `factor_p`, the p-value of each factor's effect. `best` is the
+    level number of each factor with the best mean response, and `best_row` the best row.
     """
 
     factors: Sequence[Factor]
@@ -126,7 +127,9 @@ class Study:
     signal_to_noise: Effects | None
     times: Effects | None
     anova: Anova | None
+    factor_p: Floats | None
     best: tuple[int, ...]
+    best_row: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,142 @@
+"""The options with which `fit` and `evaluate` set up a learner of whole tables."""
+
+import math
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from evorules._cli.console import say
+from evorules._cli.settings import Assignments, find_method, parse_assignments, setting_names, vary
+from evorules._common.errors import InputError
+
+if TYPE_CHECKING:
+    from evorules._data.reading import Dataset
+    from evorules._data.table import Table
+    from evorules._learners.batch import BatchLearner
+
+AUTO = "auto"
+METHODS_HELP = "rule, formula, gp-acc, gp-ave, gp-corr-min, gp-new, or auto for rule or formula."
+
+Group = Annotated[
+    str | None,
+    typer.Option(metavar="COLUMN", help="Keep rows with the same value on one side of a split."),
+]
+
+_FEW_ROWS = 10
+_LOPSIDED = 4
+
+
+@dataclass(frozen=True)
+class Learning:
+    """An option group."""
+
+    max_comparisons: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most comparisons in a rule model.")
+    ] = None
+    max_features: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The most features in a formula model.")
+    ] = None
+    balanced: Annotated[
+        bool, typer.Option("--balanced", help="Count each class equally, however rare it is.")
+    ] = False
+    max_time: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="End a fit with what it has by then.")
+    ] = None
+    assignments: Assignments = None
+
+    def __post_init__(self) -> None:
+        if not self.seconds > 0:
+            raise InputError(f"--max-time must be above 0, not {self.max_time}")
+
+    @property
+    def seconds(self) -> float:
+        return math.inf if self.max_time is None else self.max_time
+
+    def learners(self, names: Sequence[str], dataset: "Dataset") -> dict[str, "BatchLearner"]:
+        """Each method with those of the options that it has. Every option must have a taker."""
+        from evorules._learners.methods import BATCH_METHODS
+
+        changes = self._changes()
+        chosen = [resolve(name, dataset.table, changes) for name in names]
+        learners = vary_each({name: BATCH_METHODS[name] for name in chosen}, changes)
+        _warn_of_rare_class(dataset, learners)
+        return learners
+
+    def _changes(self) -> dict[str, Any]:
+        options = {
+            "max_comparisons": self.max_comparisons,
+            "max_features_used": self.max_features,
+            "class_weight": "balanced" if self.balanced else None,
+        }
+        given = {name: value for name, value in options.items() if value is not None}
+        return given | parse_assignments(self.assignments)
+
+
+def describe_data(dataset: "Dataset") -> dict[str, Any]:
+    """What was read, as the first keys of a JSON result."""
+    labels = dataset.labels
+    return {
+        "rows": len(dataset.table),
+        "columns": len(dataset.table.names),
+        "target": dataset.target,
+        "classes": dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True)),
+    }
+
+
+def check_methods(names: Sequence[str]) -> None:
+    """Refuse a wrong name before the data is read."""
+    from evorules._learners.methods import BATCH_METHODS, STREAM_METHODS
+
+    for name in names:
+        if name in STREAM_METHODS:
+            raise InputError(f"--method {name} learns from a stream; use it with: evorules stream")
+        find_method(name, {AUTO: None, **BATCH_METHODS})
+
+
+def resolve(name: str, table: "Table", settings: Collection[str]) -> str:
+    """The method that `name` stands for. A setting that only one of them has decides `auto`."""
+    from evorules._learners.methods import BATCH_METHODS, choose_method
+
+    if name != AUTO:
+        return name
+    able = [m for m in ("rule", "formula") if set(settings) <= {*setting_names(BATCH_METHODS[m])}]
+    if len(able) == 1:
+        say(f"Method: {able[0]}, which the options are for.")
+        return able[0]
+    method = choose_method(table)
+    say(f"Method: {method}, chosen for a table of this shape; --method picks another.")
+    return method
+
+
+def vary_each(
+    methods: Mapping[str, "BatchLearner"], changes: Mapping[str, Any]
+) -> dict[str, "BatchLearner"]:
+    known = {name for settings in methods.values() for name in setting_names(settings)}
+    return {
+        method: vary(
+            method,
+            settings,
+            {
+                name: value
+                for name, value in changes.items()
+                if name in setting_names(settings) or name not in known
+            },
+        )
+        for method, settings in methods.items()
+    }
+
+
+def _warn_of_rare_class(dataset: "Dataset", learners: Mapping[str, "BatchLearner"]) -> None:
+    counts = dataset.labels.counts()
+    rarest = f"Class {dataset.labels.classes[counts.argmin()]!r} has only"
+    if counts.min() < _FEW_ROWS:
+        say(
+            f"{rarest} {counts.min()} of the rows. With fewer than about {_FEW_ROWS}, "
+            "a model and its scores are largely luck."
+        )
+    elif counts.max() >= _LOPSIDED * counts.min() and any(
+        getattr(settings, "class_weight", "fixed") is None for settings in learners.values()
+    ):
+        say(f"{rarest} {counts.min() / counts.sum():.1%} of the rows; --balanced finds more.")

@@ -1,0 +1,75 @@
+"""`evorules reproduce`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evorules._cli.console import print_json, say
+from evorules._cli.grids import print_grids
+from evorules._cli.options import Json, Seed
+from evorules._cli.trials import Workers
+from evorules._common.errors import InputError
+
+if TYPE_CHECKING:
+    from evorules._experiments.results import Reproduction
+    from evorules._experiments.trials import Data
+
+_SUFFIXES = (".csv.gz", ".csv")
+_VERDICTS = {True: "holds", False: "fails", None: "untested"}
+
+
+def reproduce(
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="DIR", help="Holds streams/sea.csv.gz, wide/lung.csv.gz and so on."),
+    ],
+    *,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="Make only a few runs of each experiment.")
+    ] = False,
+    l9: Annotated[
+        bool, typer.Option("--l9", help="Add the 2018 paper's L9 study of every stream.")
+    ] = False,
+    seed: Seed = 0,
+    workers: Workers,
+    as_json: Json = False,
+) -> None:
+    """Rebuild both papers' tables, published beside measured, and judge their claims."""
+    from evorules._experiments.papers import reproduction
+
+    if not folder.is_dir():
+        raise InputError(f"{folder}: not a folder")
+    with workers.runner() as runner:
+        result = reproduction.reproduce(
+            lambda name: _load(folder / name),
+            runner,
+            reproduction.QUICK if quick else reproduction.Effort(),
+            seed=seed,
+            study_every_stream=l9,
+            note=say,
+        )
+    if as_json:
+        print_json({"tables": result.tables, "claims": result.claims, "skipped": result.skipped})
+    else:
+        _print(result, quick)
+
+
+def _load(stem: Path) -> "Data | None":
+    from evorules._data.options import ReadOptions
+    from evorules._data.reading import read_dataset
+    from evorules._experiments.trials import Data
+
+    for path in filter(Path.is_file, map(stem.with_suffix, _SUFFIXES)):
+        dataset = read_dataset(path, ReadOptions(), note=lambda _: None)
+        return Data(dataset.table, dataset.labels)
+    return None
+
+
+def _print(result: "Reproduction", quick: bool) -> None:
+    print_grids(result.tables)
+    print("\nThe papers' claims" + (", judged on too few runs to be trusted" if quick else ""))
+    for claim in result.claims:
+        print(f"  {_VERDICTS[claim.holds]:8}  {claim.statement}\n{'':14}({claim.evidence})")
+    if result.skipped:
+        print("\nLeft out", *result.skipped, sep="\n  ")

@@ -1,0 +1,85 @@
+"""`evorules tune`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evorules._cli.batch import AUTO, Group
+from evorules._cli.console import print_json
+from evorules._cli.grids import print_grids
+from evorules._cli.options import Json, Seed
+from evorules._cli.reading import Reading
+from evorules._cli.settings import Assignments
+from evorules._cli.trials import Workers
+from evorules._common.errors import InputError
+
+
+def tune(
+    data: Annotated[Path | None, typer.Argument(metavar="DATA", help="A table in a file.")] = None,
+    *,
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="Any method of fit or of stream.")
+    ] = AUTO,
+    factor: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=A,B,C",
+            help="A setting and its levels. Repeatable. Default: those that matter most.",
+        ),
+    ] = None,
+    assignments: Assignments = None,
+    runs: Annotated[
+        int, typer.Option(min=1, max=10_000, metavar="N", help="Trials of each row of the array.")
+    ] = 10,
+    metric: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME",
+            help="accuracy (default on streams), balanced-accuracy (default on tables) or auc.",
+        ),
+    ] = None,
+    group: Group = None,
+    responses: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Only analyse a table of trials: the factors' levels, then the result.",
+        ),
+    ] = None,
+    smaller_is_better: Annotated[
+        bool, typer.Option("--smaller-is-better", help="For --responses that are errors or times.")
+    ] = False,
+    seed: Seed = 0,
+    workers: Workers,
+    as_json: Json = False,
+    reading: Reading,
+) -> None:
+    """Find good settings in few trials, by an orthogonal array, and see which ones matter."""
+    from evorules._cli import tuning
+    from evorules._cli.responses import analyse_file
+    from evorules._experiments.summaries import study_grids, tuning_grids
+
+    if responses and not (data or factor or assignments):
+        study = analyse_file(responses, reading.options(), smaller_is_better)
+        summary, grids, advice = (
+            tuning.study_json(study),
+            study_grids(study),
+            tuning.best_levels(study),
+        )
+    elif data and not (responses or smaller_is_better):
+        request = tuning.Request(
+            data, reading, method, factor or [], assignments or [], metric, group, runs, seed
+        )
+        with workers.runner() as runner:
+            result = request.run(runner)
+        command = request.as_command(result)
+        summary, grids = tuning.tuning_json(result) | {"command": command}, tuning_grids(result)
+        advice = f"To use the best setting:\n  {command}"
+    else:
+        raise InputError("give either DATA to tune a method on, or --responses FILE to analyse")
+    if as_json:
+        print_json(summary)
+    else:
+        print_grids(grids)
+        print(f"\n{advice}")
