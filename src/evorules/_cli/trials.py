@@ -43,7 +43,7 @@ class Workers:
             self.keep_trials.mkdir(parents=True, exist_ok=True)
         folder = TrialFolder(self.keep_trials or _cache_folder())
         try:
-            yield Runner(self.jobs, self.scheduler, folder, progress)
+            yield Runner(self.jobs, self.scheduler, folder, progress, say)
         except KeyboardInterrupt:
             if folder.used:
                 say(f"Stopped. {len(folder.used):,} finished trials are kept for the next run.")

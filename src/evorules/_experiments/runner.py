@@ -7,17 +7,15 @@ from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 import msgspec
 
-from evorules._common.errors import InputError, import_extra
-from evorules._experiments.trials import Data, Outcome, Trial
+from evorules._common.errors import InputError
+from evorules._experiments.cluster import run_on_cluster
+from evorules._experiments.trials import Data, Outcome, Task, Trial
 
-Task = tuple[Data, Trial]
 Progress = Callable[[int, int], None]
-
-_SECONDS_TO_CONNECT = 10
 
 
 class Store(Protocol):
@@ -40,6 +38,7 @@ class Runner:
     scheduler: str | None = None
     store: Store | None = None
     progress: Callable[[str], AbstractContextManager[Progress]] = _no_progress
+    note: Callable[[str], None] = warnings.warn
 
     def run(self, what: str, groups: Sequence[Sequence[Task]]) -> list[list[Outcome]]:
         """The outcomes of all tasks, grouped as they are. `what` names them to the user."""
@@ -69,7 +68,7 @@ class Runner:
 
     def _carry_out(self, tasks: Mapping[str, Task]) -> Generator[tuple[str, Outcome], None, None]:
         if self.scheduler and tasks:
-            yield from _on_cluster(tasks, self.scheduler)
+            yield from run_on_cluster(_attempt, tasks, self.scheduler, self.note)
         elif min(self.jobs, len(tasks)) > 1:
             yield from _in_processes(tasks, min(self.jobs, len(tasks)))
         else:
@@ -85,36 +84,6 @@ def _in_processes(tasks: Mapping[str, Task], jobs: int) -> Iterator[tuple[str, O
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*tasks.*input task iterator")  # on Ctrl-C
         yield from workers(delayed(_attempt)(key, *task) for key, task in tasks.items())
-
-
-def _on_cluster(tasks: Mapping[str, Task], address: str) -> Iterator[tuple[str, Outcome]]:
-    distributed = import_extra("distributed", extra="dask")
-    with _connect(distributed, address) as client, warnings.catch_warnings():
-        # Scattered data would die with the workers that hold it. As a task, it can be made again.
-        warnings.filterwarnings("ignore", "Sending large graph")
-        sent = {
-            digest: client.submit(_keep, data, key=f"data-{digest}")
-            for digest, data in {data.digest: data for data, _ in tasks.values()}.items()
-        }
-        futures = [
-            client.submit(
-                _attempt, key, sent[data.digest], trial, key=(f"trial-{data.digest}", key)
-            )
-            for key, (data, trial) in tasks.items()
-        ]
-        for _, finished in distributed.as_completed(futures, with_results=True):
-            yield finished
-
-
-def _connect(distributed: Any, address: str) -> Any:
-    try:
-        return distributed.Client(address, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address}: {error}") from error
-
-
-def _keep(data: Data) -> Data:
-    return data
 
 
 def _attempt(key: str, data: Data, trial: Trial) -> tuple[str, Outcome]:

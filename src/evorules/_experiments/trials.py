@@ -67,6 +67,9 @@ class Trial(Protocol):
     def run(self, data: Data) -> Outcome: ...
 
 
+Task = tuple[Data, Trial]
+
+
 @dataclass(frozen=True)
 class HoldOutTrial:
     """Fit on the training part of split `number`, and score on the rest.
