@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
+    from evorules._data.public import read_table as read_table
     from evorules._estimators.taguchi import TaguchiSearchCV as TaguchiSearchCV
     from evorules._models.files import load as load
     from evorules._models.model import Model as Model
@@ -13,6 +14,7 @@ __version__ = "0.1.0"
 
 # Imported on first use: scikit-learn and Numba take seconds, and `evorules --help` needs neither.
 _HOMES = {
+    "read_table": "_data.public",
     "InputError": "_common.errors",
     "Model": "_models.model",
     "TaguchiSearchCV": "_estimators.taguchi",

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from evorules._data.options import ReadOptions
+from evorules._data.options import FORMATS, ReadOptions
 
 DataFile = Annotated[
     Path, typer.Argument(metavar="DATA", help="A table in a file, or - for standard input.")
@@ -21,7 +21,7 @@ def _option(*names: str, help: str, metavar: str | None = None) -> Any:
 
 @dataclass(frozen=True)
 class Reading:
-    """An option group. Pass `options()` and `note=say` to a reader in `_data/reading.py`."""
+    """An option group. Pass `options()` and `note=say` to a reader in `_data/reading`."""
 
     target: Annotated[
         str | None, _option(metavar="COLUMN", help="The column of labels. Default: the last.")
@@ -47,7 +47,7 @@ class Reading:
     ] = None
     format: Annotated[
         str | None,
-        _option(metavar="NAME", help="csv, jsonl, arff, libsvm, gct, parquet, excel or matlab."),
+        _option(metavar="NAME", help=f"One of {', '.join(FORMATS)}."),
     ] = None
     separator: Annotated[
         str | None, _option(metavar="CHARACTER", help="What stands between cells, or 'tab'.")

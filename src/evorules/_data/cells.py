@@ -46,6 +46,10 @@ def number_text(number: float) -> str:
     return str(int(number)) if whole else repr(float(number))
 
 
+def cell_text(cell: Cell) -> str:
+    return cell if isinstance(cell, str) else "" if cell is None else number_text(cell)
+
+
 def category_text(text: str) -> str:
     """The one spelling of a category: "2.0" is "2", and "TRUE" is "true"."""
     if (lower := text.lower()) in _TRUTH:

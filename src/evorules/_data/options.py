@@ -3,7 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from evorules._common.checks import check_choice
+from evorules._common.errors import InputError
 from evorules._common.files import PathLike
+
+FORMATS = ("csv", "jsonl", "arff", "libsvm", "gct", "parquet", "excel", "matlab")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,3 +26,20 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("ignore", "categorical", "numeric"):
+            columns = getattr(self, name)
+            object.__setattr__(self, name, (columns,) if isinstance(columns, str) else (*columns,))
+        if self.separator in ("tab", "\\t"):
+            object.__setattr__(self, "separator", "\t")
+        if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):
+            raise InputError(f"separator must be one character or 'tab', not {self.separator!r}")
+        if self.format is not None:
+            check_choice("format", self.format, FORMATS)
+        if self.decimal is not None:
+            check_choice("decimal", self.decimal, ".,")
+        try:
+            "text".encode(self.encoding or "utf-8")
+        except (LookupError, UnicodeError):
+            raise InputError(f"there is no text encoding called {self.encoding!r}") from None

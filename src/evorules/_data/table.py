@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
 
@@ -41,6 +42,41 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def __getitem__(self, rows: Any) -> Self:
+        """Rows by slice, mask or positions, which is how scikit-learn splits a table."""
+        if isinstance(rows, tuple) and len(rows) == 2 and rows[1] is Ellipsis:
+            rows = rows[0]
+        if isinstance(rows, tuple | str):
+            raise TypeError(
+                "a table is indexed by rows; for columns, use pandas.DataFrame(X.to_dict())"
+            )
+        return replace(self, values=np.atleast_2d(self.values[rows]))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        """Numbers if every column is numeric, and otherwise objects, with categories as text."""
+        if not self.is_categorical.any():
+            return np.array(self.values, dtype, copy=copy)
+        return np.array(list(self.to_dict().values()), dtype=object).T.astype(dtype or object)
+
+    def __repr__(self) -> str:
+        return f"<table of {len(self):,} rows and {len(self.names):,} columns>"
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return self.names
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), len(self.names)
+
+    def to_dict(self) -> dict[str, list[Any]]:
+        """Each column's numbers or categories, which any data frame library takes."""
+        columns = zip(self.names, self.values.T.tolist(), self.is_categorical, strict=True)
+        return {
+            name: list(map(self.categories.get, values)) if is_categorical else values
+            for name, values, is_categorical in columns
+        }
 
     def take(self, rows: Rows) -> Self:
         return replace(self, values=self.values[rows])

@@ -1,0 +1,75 @@
+"""Each file format as batches of cells. What the cells mean is for `reading` to decide."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from evorules._data.formats.arff import read_arff
+from evorules._data.formats.binary import read_excel, read_matlab, read_parquet
+from evorules._data.formats.delimited import read_delimited
+from evorules._data.formats.jsonl import read_jsonl
+from evorules._data.formats.label_files import with_labels
+from evorules._data.formats.libsvm import read_libsvm
+from evorules._data.formats.matrix import read_gct, transposed
+from evorules._data.formats.source import Batches, Source
+from evorules._data.formats.text import NO_LINES, Lines, read_lines
+
+_BINARY = {"parquet": read_parquet, "excel": read_excel, "matlab": read_matlab}
+_TEXT: dict[str, Callable[[Source, Iterator[Lines]], Batches]] = {
+    "csv": read_delimited,
+    "jsonl": read_jsonl,
+    "arff": read_arff,
+    "libsvm": read_libsvm,
+    "gct": read_gct,
+}
+_SUFFIXES = {
+    **dict.fromkeys([".parquet", ".pq"], "parquet"),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"], "excel"),
+    **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
+    **dict.fromkeys([".libsvm", ".svm"], "libsvm"),
+    ".mat": "matlab",
+    ".arff": "arff",
+    ".gct": "gct",
+}
+_FIRST_LINES = {
+    "jsonl": re.compile(r'\s*\{\s*["}]'),
+    "arff": re.compile(r"\s*@(relation|attribute)\s", re.IGNORECASE),
+    "libsvm": re.compile(r"\s*([^\s,;]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))++(#|$)"),
+    "gct": re.compile(r"#1\.[23]\s*$"),
+}
+_COMMENT = re.compile(r"\s*(%|# |#$|$)")
+_MOST_COMMENTS = 10_000
+
+
+def read_batches(source: Source) -> Batches:
+    """The file's records in order, a sample to a row, with any labels from a second file."""
+    batches = _read_format(source)
+    if source.options.labels is not None:
+        return with_labels(source, batches, _read_format)
+    return batches
+
+
+def _read_format(source: Source) -> Batches:
+    suffix = Path(str(source.path).lower().removesuffix(".gz")).suffix
+    name = source.options.format or _SUFFIXES.get(suffix)
+    if name in _BINARY:
+        batches = _BINARY[name](source)
+    else:
+        chunks, start = read_lines(source), NO_LINES
+        while name is None and (lines := next(chunks, None)) is not None:
+            start += lines
+            if (name := _recognise(start.texts)) is None:
+                yield None
+        batches = _TEXT[name or "csv"](source, chain([start], chunks))
+    yield from (
+        transposed(source, batches) if source.options.transpose and name != "gct" else batches
+    )
+
+
+def _recognise(texts: list[str]) -> str | None:
+    """The format that the first line after any comments is in."""
+    first = next((text for text in texts if not _COMMENT.match(text)), None)
+    if first is None:
+        return "csv" if len(texts) > _MOST_COMMENTS else None
+    return next((name for name, pattern in _FIRST_LINES.items() if pattern.match(first)), "csv")

@@ -1,0 +1,231 @@
+"""CSV and its kin."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import chain, repeat
+
+import numpy as np
+
+from evorules._common.arrays import Floats, Ints
+from evorules._data.cells import Cell
+from evorules._data.formats.layout import find_layout, most_common
+from evorules._data.formats.source import (
+    Batch,
+    Batches,
+    Grid,
+    Header,
+    MalformedError,
+    Source,
+    counted,
+    row_spans,
+    split_records,
+)
+from evorules._data.formats.text import NO_LINES, Lines, check_decoded, is_decoded
+from evorules._data.limits import MAX_LINE, MAX_LINES_IN_CELL, check_columns
+
+_SEPARATORS = "\t;,|"
+_QUOTED = re.compile(r'"[^"]*"')
+_EXCEL_HINT = re.compile(r'"?sep=(.)"? *')
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 1000, 8, 100_000
+# What loadtxt makes of a column that is not wanted, is numeric, and is text.
+_FIELD_TYPES = ("U1", "f8", "O")
+
+
+def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    start = NO_LINES
+    for lines in chunks:
+        start += lines
+        if len(sample := _sample(source, start)) < len(start) or _ends_live_sample(source, sample):
+            break
+        yield None
+    separator = source.options.separator
+    if start and (hint := _EXCEL_HINT.fullmatch(start.texts[0])):
+        separator, start = separator or hint[1], start[1:]
+    sample = _sample(source, start).without_blanks()
+    separator = separator or _find_separator(sample.texts)
+    check_columns(max(map(str.count, sample.texts, repeat(separator)), default=0), source.name)
+
+    most_lines = 1 if _is_live(source) else MAX_LINES_IN_CELL
+    all_records = _join_quoted(chain([start], chunks), separator, most_lines)
+    first = next(filter(None, all_records), NO_LINES)
+    while len(first) < len(sample) and (more := next(all_records, None)) is not None:
+        first += more
+    rows = [split_cells(record, separator) for record in first.texts[: len(sample)]]
+    layout = find_layout(source, rows, separator)
+    if not is_decoded(names := "".join(layout.header.names)) or "\0" in names:
+        raise source.error("it is not a table in text; try --encoding or --format")
+
+    for records in chain([first[layout.start :]], all_records):
+        if not records:
+            yield None
+        for span in row_spans(len(records), len(layout.header.names)):
+            yield DelimitedBatch(layout.header, records[span], separator)
+
+
+def split_cells(record: str, separator: str) -> list[str]:
+    if separator == " ":
+        record = record.strip()
+    elif '"' not in record:
+        return record.split(separator)
+    return next(csv.reader([record], delimiter=separator, skipinitialspace=True))
+
+
+class DelimitedBatch(Batch):
+    """Records that are split into cells only if NumPy's parser cannot read them as they are."""
+
+    def __init__(self, header: Header, records: Lines, separator: str) -> None:
+        super().__init__(header, records.numbers, None, records=records.texts)
+        self._separator = separator
+
+    @property
+    def grid(self) -> Grid:
+        if self._grid is None:
+            width = len(self.header.names)
+            self._grid, self.faults = split_records(self.records, self._split, width)
+        return self._grid
+
+    def row(self, row: int) -> list[Cell]:
+        if self._grid is not None:
+            return super().row(row)
+        width = len(self.header.names)
+        return split_records([self.records[row]], self._split, width)[0][0].tolist()
+
+    def quick_read(self, numeric: Ints, textual: Ints) -> tuple[Floats, Grid] | None:
+        if self._grid is not None or not self._is_plain():
+            return None
+        width, first = len(self.header.names), self.records[0]
+        n_spare = len(first) - len(first.rstrip(self._separator))
+        types = np.zeros(width + n_spare, np.int8)
+        types[numeric], types[textual] = 1, 2
+        starts = np.flatnonzero(np.diff(types, prepend=-1) | (np.arange(len(types)) == width))
+        runs = list(zip(types[starts], np.diff(starts, append=len(types)), strict=True))
+        fields = [(f"f{n}", _FIELD_TYPES[kind], (length,)) for n, (kind, length) in enumerate(runs)]
+        try:
+            table = np.loadtxt(
+                self.records,
+                fields,
+                comments=None,
+                delimiter=self._separator,
+                quotechar='"',
+                ndmin=1,
+            )
+        except ValueError:
+            return None
+        if len(table) != len(self) or (n_spare and (table[fields[-1][0]] != "").any()):
+            return None
+
+        def gather(columns: Ints, field_type: str) -> Grid:
+            parts = [table[name] for name, found, _ in fields if found == field_type]
+            cells = np.hstack([np.empty((len(self), 0), field_type), *parts])
+            return cells.take(np.searchsorted(np.unique(columns), columns), axis=1)
+
+        return gather(numeric, "f8"), gather(textual, "O")
+
+    def _is_plain(self) -> bool:
+        """Whether NumPy would read these records just as `split_cells` and `parse_number` do."""
+        if self.header.decimal == "," or self._separator == " ":
+            return False
+        text = "\n".join(self.records)
+        if '"' in text and (' "' in text or any(map(self._is_unclosed, self.records))):
+            return False
+        return is_decoded(text) and "\0" not in text
+
+    def _is_unclosed(self, record: str) -> bool:
+        return _ends_in_quotes(record, self._separator)
+
+    def _split(self, record: str) -> list[str]:
+        check_decoded(record)
+        if self._is_unclosed(record):
+            raise MalformedError("a quotation mark is not closed")
+        cells, width = split_cells(record, self._separator), len(self.header.names)
+        if len(cells) == width:
+            return cells
+        if not "".join(cells).strip():
+            return [""] * width
+        if len(cells) < width or "".join(cells[width:]).strip():
+            raise MalformedError(f"it has {counted(len(cells), 'cell')} instead of {width:,}")
+        return cells[:width]
+
+
+def _is_live(source: Source) -> bool:
+    return source.live and source.is_pipe
+
+
+def _sample(source: Source, lines: Lines) -> Lines:
+    """The lines that settle the layout. On a live pipe they end with the header."""
+    if _is_live(source):
+        return lines[: next((n for n, text in enumerate(lines.texts, 1) if _is_row(text)), None)]
+    sizes = np.cumsum([len(text) for text in lines.texts[:_SAMPLE_ROWS]])
+    return lines[: max(_FEWEST_SAMPLE_ROWS, int(np.searchsorted(sizes, _SAMPLE_CHARACTERS)))]
+
+
+def _ends_live_sample(source: Source, sample: Lines) -> bool:
+    return _is_live(source) and bool(sample) and _is_row(sample.texts[-1])
+
+
+def _is_row(text: str) -> bool:
+    inside = text.strip(_SEPARATORS + " ")
+    return not text.startswith("# ") and any(separator in inside for separator in _SEPARATORS)
+
+
+def _find_separator(texts: list[str]) -> str:
+    """The separator that cuts the most lines into the same number of cells."""
+    texts = [_QUOTED.sub("_", text) for text in texts] or [""]
+
+    def merit(separator: str) -> tuple[int, int]:
+        count, frequency = most_common(text.count(separator) for text in texts)
+        return (frequency, count) if count else (0, 0)
+
+    best = max(_SEPARATORS, key=merit)
+    if merit(best) > (0, 0):
+        return best
+    n_words, _ = most_common(len(text.split()) for text in texts)
+    return " " if n_words > 1 and len(texts[0].split()) > 1 else ","
+
+
+def _ends_in_quotes(text: str, separator: str) -> bool:
+    """Whether a quoted cell is still open at the end. A lone mark, as in 5" disk, opens none."""
+    return text.count('"') % 2 == 1 and split_cells(text + "x\n", separator)[-1].endswith("\n")
+
+
+def _join_quoted(chunks: Iterator[Lines], separator: str, most_lines: int) -> Iterator[Lines]:
+    """Lines as records, which differ where a quoted cell holds a line break. Blank ones go."""
+    waiting = NO_LINES
+    for lines in chunks:
+        records, waiting = _take_records(
+            waiting + lines if waiting else lines, separator, most_lines
+        )
+        yield records
+    while waiting:  # its first line is never closed, and so stands alone
+        yield waiting[:1]
+        records, waiting = _take_records(waiting[1:], separator, most_lines)
+        yield records
+
+
+def _take_records(lines: Lines, separator: str, most_lines: int) -> tuple[Lines, Lines]:
+    """The complete records, and the lines of one that may go on."""
+    if most_lines == 1 or '"' not in "".join(lines.texts):
+        return lines.without_blanks(), NO_LINES
+    is_odd = [text.count('"') % 2 for text in lines.texts]
+    starts, records, start = [], [], 0
+    while start < len(lines):
+        end = start + 1
+        if is_odd[start] and _ends_in_quotes(lines.texts[start], separator):
+            if 1 in (following := is_odd[end : start + most_lines]):
+                end += following.index(1) + 1
+            elif start + most_lines > len(lines):
+                break
+        if end > start + 1 and not _closes_cell(lines.texts[end - 1], separator):
+            end = start + 1
+        starts.append(start)
+        records.append("\n".join(lines.texts[start:end]))
+        start = end
+    return Lines(lines.numbers[starts], records).without_blanks(), lines[start:]
+
+
+def _closes_cell(text: str, separator: str) -> bool:
+    """Whether the first quotation mark ends a cell, rather than opening one of its own."""
+    _, _, after = text.replace('""', "").partition('"')
+    return after.lstrip(" ")[:1] in ("", separator) or (separator == " " and after[0] == " ")

@@ -1,0 +1,114 @@
+"""Labels that come in a second file: CLS, a list, or a table with sample names."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from evorules._data.cells import cell_text, loosely, tidy
+from evorules._data.formats.convert import read_cells, refuse_faults
+from evorules._data.formats.source import Batch, Batches, Grid, Source, grid_of, listed, shown
+from evorules._data.formats.text import read_lines
+from evorules._data.options import ReadOptions
+
+_NO_COLUMNS = np.empty(0, np.int64)
+
+
+def with_labels(
+    source: Source, data: Batches, read: Callable[[Source], Batches]
+) -> Iterator[Batch]:
+    """The batches with more columns: the labels, and the side column if that is beside them."""
+    assert source.options.labels is not None
+    batches = list(filter(None, data))
+    if not batches:
+        return
+    firsts = (read_cells(batch, _NO_COLUMNS, np.array([0]))[2] for batch in batches)
+    samples = [tidy(cell_text(cell)) for column in firsts for cell in column[:, 0]]
+
+    options = ReadOptions(header=False, encoding=source.options.encoding)
+    file = Source(source.options.labels, options, source.note)
+    is_cls = str(file.path).lower().removesuffix(".gz").endswith(".cls")
+    table = _read_cls(file) if is_cls else _read_table(file, read)
+    heading, rows = _match(file, table, samples)
+    names, columns = _choose_columns(source, file, heading, table.shape[1])
+
+    done = 0
+    for batch in batches:
+        header = batch.header
+        if header.absent is not None:
+            raise source.error("--labels needs a table whose columns are fixed")
+        all_names = source.distinct_names([*header.names, *names])
+        header = replace(header, names=all_names, target=all_names[-1])
+        grid = np.hstack([batch.grid, rows[done : done + len(batch), columns]])
+        yield Batch(header, batch.lines, grid, batch.faults, batch.records)
+        done += len(batch)
+
+
+def _read_cls(file: Source) -> Grid:
+    """Counts, then "#" and the classes' names, then each sample's class by number or by name."""
+    texts = [text for lines in read_lines(file) for text in lines.without_blanks().texts]
+    counts = texts[0].split() if texts else []
+    if len(texts) < 3 or len(counts) != 3 or not texts[1].lstrip().startswith("#"):
+        raise file.error("a CLS file has three counts, then # and the classes, then the labels")
+    classes, labels = texts[1].lstrip()[1:].split(), " ".join(texts[2:]).split()
+    if counts[0] != str(len(labels)):
+        raise file.error(f"it promises {shown(counts[0])} labels, but has {len(labels):,}")
+    meaning = {name: name for name in classes}
+    if not meaning.keys() >= set(labels):
+        meaning = {str(number): name for number, name in enumerate(classes)}
+    if not meaning.keys() >= set(labels):
+        if len(set(labels)) != len(classes):
+            raise file.error(f"it names {len(classes)} classes, but uses {len(set(labels))}")
+        meaning = dict(zip(dict.fromkeys(labels), classes, strict=True))
+    return grid_of([[meaning[label]] for label in labels], 1)
+
+
+def _read_table(file: Source, read: Callable[[Source], Batches]) -> Grid:
+    rows = []
+    for batch in filter(None, read(file)):
+        if not rows and batch.header.names[0] != "x0":  # a format that always has names
+            rows.append(list(batch.header.names))
+        rows += [[tidy(cell_text(cell)) for cell in row] for row in batch.grid.tolist()]
+        refuse_faults(file, batch, batch.faults)
+    rows = [row for row in rows if any(row)]
+    if not rows or len({len(row) for row in rows}) > 1:
+        raise file.error("it is not a table of labels")
+    table = grid_of(rows, len(rows[0]))
+    return table.T if len(table) == 1 else table
+
+
+def _match(file: Source, table: Grid, samples: list[str]) -> tuple[list[str], Grid]:
+    """The table's heading, if it has one, and its row for each sample."""
+    if table.shape[1] == 1:
+        if len(table) == len(samples):
+            return [], table
+        if len(table) == len(samples) + 1 and table[0, 0] not in table[1:, 0]:
+            return table[0].tolist(), table[1:]
+        raise file.error(f"it has {len(table):,} labels for {len(samples):,} samples")
+
+    known = set(samples)
+    key = max(table.T.tolist(), key=lambda column: len(known.intersection(column)))
+    if known.isdisjoint(key):
+        raise file.error(f"no column holds the names of the samples, such as {shown(samples[0])}")
+    rows: dict[str, int] = {}
+    for row, name in enumerate(key):
+        if (table[rows.setdefault(name, row)] != table[row]).any() and name in known:
+            raise file.error(f"sample {shown(name)} is listed twice, differently")
+    padded = np.vstack([table, np.full(table.shape[1], None)])
+    heading = [] if key[0] in known or table[0, -1] in table[1:, -1] else table[0].tolist()
+    return heading, padded[[rows.get(name, -1) for name in samples]]
+
+
+def _choose_columns(
+    source: Source, file: Source, heading: list[str], width: int
+) -> tuple[list[str], list[int]]:
+    """The names and places of the side column, if it is here, and then of the labels."""
+    places = {loosely(name): place for place, name in enumerate(heading)}
+    target, side = source.options.target, places.get(loosely(source.side or "\0"))
+    if target is not None and heading and loosely(target) not in places:
+        raise file.error(f"there is no column {shown(target)}, only {listed(heading)}")
+    if not heading:
+        return [target or "label"], [width - 1]
+    last = width - 2 if side == width - 1 else width - 1
+    columns = [*([] if side is None else [side]), places[loosely(target)] if target else last]
+    return [heading[column] for column in columns], columns

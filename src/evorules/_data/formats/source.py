@@ -1,0 +1,192 @@
+"""What every format is given, and what it gives: a header, and batches of cells."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorules._common.arrays import Floats, Ints
+from evorules._common.errors import InputError
+from evorules._common.files import PathLike
+from evorules._data.cells import Cell, Kind, cell_text, tidy
+from evorules._data.limits import check_columns
+from evorules._data.options import ReadOptions
+
+Note = Callable[[str], None]
+# (rows, columns) of `Cell`s, or of plain numbers.
+Grid = NDArray[Any]
+
+_CELLS_PER_BATCH = 1_000_000
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file and how it is wanted.
+
+    `side` names a column that is kept apart from the features. A `live` source may be a pipe that
+    must not be waited on, and that may resume without sending its `known_header` again.
+    """
+
+    path: PathLike
+    options: ReadOptions
+    note: Note
+    side: str | None = None
+    live: bool = False
+    known_header: tuple[str, ...] = ()
+
+    @cached_property
+    def is_standard_input(self) -> bool:
+        return str(self.path) == "-"
+
+    @cached_property
+    def is_pipe(self) -> bool:
+        path = Path(self.path)
+        return self.is_standard_input or path.is_fifo() or path.is_char_device()
+
+    @property
+    def name(self) -> str:
+        return "standard input" if self.is_standard_input else str(self.path)
+
+    def error(self, cause: str, place: str | None = None) -> InputError:
+        return InputError(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
+
+    def distinct_names(self, written: Iterable[str]) -> tuple[str, ...]:
+        """Names for columns: a blank one is called after its place, and repeats are numbered."""
+        names = [tidy(name) or f"x{position}" for position, name in enumerate(written)]
+        check_columns(len(names), self.name)
+        taken, repeats = set(names), dict[str, int]()
+        renamed = []
+        for position, name in enumerate(names):
+            if name not in repeats:
+                repeats[name] = 1
+                continue
+            while names[position] in taken:
+                repeats[name] += 1
+                names[position] = f"{name}_{repeats[name]}"
+            taken.add(names[position])
+            renamed.append(names[position])
+        if renamed:
+            self.note(f"Repeated names were numbered: {listed(renamed)}.")
+        return tuple(names)
+
+
+@dataclass(frozen=True, eq=False)
+class Header:
+    """A file's columns, with whatever the format says of them.
+
+    Where `absent` is not None, later batches may add names at the end, and it is the value of a
+    column that has not come yet. In a `verbatim` format text is exactly what it says: only None is
+    missing. `index` is the unnamed first column that data frames write, and `unit` is what the
+    format calls the place of a record.
+    """
+
+    names: tuple[str, ...]
+    kinds: Mapping[str, Kind] = field(default_factory=dict)
+    target: str | None = None
+    index: str | None = None
+    absent: float | None = None
+    verbatim: bool = False
+    decimal: str | None = None
+    unit: str = "line"
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+
+class Batch:
+    """Consecutive records. `faults` has the cause for each malformed one, whose cells are None."""
+
+    def __init__(
+        self,
+        header: Header,
+        lines: Ints,
+        grid: Grid | None,
+        faults: Mapping[int, str] | None = None,
+        records: Sequence[str] = (),
+    ) -> None:
+        self.header, self.lines, self.records = header, lines, records
+        self.faults = dict(faults or {})
+        self._grid = grid
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    @property
+    def grid(self) -> Grid:
+        assert self._grid is not None
+        return self._grid
+
+    def after(self, count: int) -> "Batch":
+        """The batch without its first `count` records."""
+        grid = self.grid[count:]
+        faults = {row - count: cause for row, cause in self.faults.items() if row >= count}
+        return Batch(self.header, self.lines[count:], grid, faults, self.records[count:])
+
+    def row(self, row: int) -> list[Cell]:
+        return self.grid[row].tolist()
+
+    def quick_read(self, numeric: Ints, textual: Ints) -> tuple[Floats, Grid] | None:
+        """The given columns as numbers and as cells, if there is a short cut to that."""
+        return None
+
+    def place(self, row: int) -> str:
+        return f"{self.header.unit} {self.lines[row]}"
+
+    def text(self, row: int) -> str:
+        """The record as it was written."""
+        return self.records[row] if self.records else ",".join(map(cell_text, self.row(row)))
+
+
+# None stands for a moment in which a live pipe had nothing.
+Batches = Iterator[Batch | None]
+
+
+class MalformedError(Exception):
+    """One record cannot be read, for the reason given. The next may be fine."""
+
+
+def rows_per_batch(n_columns: int) -> int:
+    return max(1, _CELLS_PER_BATCH // max(1, n_columns))
+
+
+def row_spans(n_rows: int, n_columns: int) -> Iterator[slice]:
+    step = rows_per_batch(n_columns)
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def grid_of(rows: Sequence[Sequence[Cell]], width: int) -> Grid:
+    return np.array(rows, dtype=object).reshape(len(rows), width)
+
+
+def split_records(
+    records: Sequence[str], split: Callable[[str], Sequence[Cell]], width: int
+) -> tuple[Grid, dict[int, str]]:
+    """The grid of `records`, and the faults of those that `split` refuses."""
+    rows: list[Sequence[Cell]] = []
+    faults = {}
+    for record in records:
+        try:
+            rows.append(split(record))
+        except MalformedError as error:
+            faults[len(rows)] = str(error)
+            rows.append([None] * width)
+    return grid_of(rows, width), faults
+
+
+def shown(text: object) -> str:
+    """A name or cell, quoted and short enough for a message."""
+    return repr(text[:57] + "..." if isinstance(text, str) and len(text) > 60 else text)
+
+
+def listed(texts: Sequence[object], most: int = 5) -> str:
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(shown, texts[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,140 @@
+"""A file or pipe as lines of text."""
+
+import codecs
+import gzip
+import io
+import math
+import os
+import re
+import select
+import sys
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from evorules._common.arrays import Ints
+from evorules._data.formats.source import MalformedError, Source
+from evorules._data.limits import MAX_LINE
+
+_CHUNK_BYTES = 2**20
+_IDLE_SECONDS = 0.2
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_UNDECODED = re.compile("[\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Lines without their ends, and their numbers in the file. None at all: the pipe is idle."""
+
+    numbers: Ints
+    texts: list[str]
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, span: slice) -> "Lines":
+        return Lines(self.numbers[span], self.texts[span])
+
+    def __add__(self, later: "Lines") -> "Lines":
+        return Lines(np.concatenate([self.numbers, later.numbers]), self.texts + later.texts)
+
+    def keep(self, rows: list[int]) -> "Lines":
+        return Lines(self.numbers[rows], [self.texts[row] for row in rows])
+
+    def without_blanks(self) -> "Lines":
+        if all(map(str.strip, self.texts)):
+            return self
+        return self.keep([row for row, text in enumerate(self.texts) if text.strip()])
+
+
+NO_LINES = Lines(np.empty(0, np.int64), [])
+
+
+def read_lines(source: Source) -> Iterator[Lines]:
+    """Whole lines, as many at a time as have come."""
+    count, unfinished = 0, ""
+    for text in _decode(source):
+        texts = text.split("\n")
+        texts[0] = unfinished + texts[0]
+        if len(texts[0]) > MAX_LINE:
+            raise source.error(f"it is over the limit of {MAX_LINE >> 20} MiB", f"line {count + 1}")
+        unfinished = texts.pop()
+        yield Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
+        count += len(texts)
+    if unfinished:
+        yield Lines(np.array([count + 1]), [unfinished])
+
+
+def is_decoded(text: str) -> bool:
+    return text.isascii() or not _UNDECODED.search(text)
+
+
+def check_decoded(text: str) -> None:
+    if not is_decoded(text):
+        raise MalformedError("some bytes are not text; name the encoding with --encoding")
+
+
+def _decode(source: Source) -> Iterator[str]:
+    """Bytes that do not decode become surrogates, so that they spoil only their own record."""
+    chunks = _pipe_chunks(source) if source.is_pipe else _file_chunks(source)
+    first = b"" if source.is_pipe else next(chunks, b"")
+    encoding = source.options.encoding or _find_encoding(first)
+    if codecs.lookup(encoding).name == "utf-8":
+        encoding = "utf-8-sig"
+    characters = codecs.getincrementaldecoder(encoding)("surrogateescape")
+    decoder = io.IncrementalNewlineDecoder(characters, translate=True)
+    try:
+        yield from map(decoder.decode, chain([first], chunks))
+        yield decoder.decode(b"", final=True)
+    except UnicodeError:
+        raise source.error(f"it is not {encoding} text throughout; try --encoding") from None
+
+
+def _find_encoding(start: bytes) -> str:
+    if len(start) == _CHUNK_BYTES:
+        # Stop between characters: at a line end or comma, and on an even byte for UTF-16.
+        end = max(start.rfind(b"\n"), start.rfind(b","), 0)
+        start = start[: end + end % 2]
+    from charset_normalizer import from_bytes
+
+    best = from_bytes(start, cp_isolation=_ENCODINGS, threshold=math.inf).best()
+    return best.encoding if best else "utf-8"
+
+
+def _file_chunks(source: Source) -> Iterator[bytes]:
+    with Path(source.path).open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        try:
+            while chunk := stream.read(_CHUNK_BYTES):
+                yield chunk
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            raise source.error("the gzip file is cut off or damaged") from None
+
+
+def _pipe_chunks(source: Source) -> Iterator[bytes]:
+    # Opening a named pipe would otherwise wait, deaf to signals, until it has a writer.
+    flags = os.O_RDONLY | (os.O_NONBLOCK if sys.platform == "linux" else 0)
+    pipe = os.dup(sys.stdin.fileno()) if source.is_standard_input else os.open(source.path, flags)
+    try:
+        backlog = bytearray()
+        while True:
+            if len(backlog) >= _CHUNK_BYTES or not _is_ready(pipe, wait=not backlog):
+                yield bytes(backlog)
+                backlog.clear()
+            elif chunk := os.read(pipe, _CHUNK_BYTES):
+                backlog += chunk
+            else:
+                yield bytes(backlog)
+                return
+    finally:
+        os.close(pipe)
+
+
+def _is_ready(pipe: int, wait: bool) -> bool:
+    if sys.platform == "win32":  # where only sockets can be asked
+        return wait
+    return bool(select.select([pipe], [], [], _IDLE_SECONDS if wait else 0)[0])

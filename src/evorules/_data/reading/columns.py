@@ -1,0 +1,117 @@
+"""A batch as a table, once its columns' kinds are known."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evorules._common.arrays import Bools, Floats
+from evorules._data.cells import as_number, category_text, cell_text, is_number
+from evorules._data.formats.convert import distinct_texts, read_cells
+from evorules._data.formats.source import Batch, Grid, counted, listed, shown
+from evorules._data.table import Table, category_code
+
+
+@dataclass(frozen=True)
+class Converted:
+    """`strays` marks the table's cells that should be numbers and are not; they count as missing.
+
+    `apart` has the cells of the columns that were asked for as they are.
+    """
+
+    batch: Batch
+    table: Table
+    strays: Bools
+    apart: list[Grid]
+
+    def stray_causes(self, advice: str, where: Bools | None = None) -> dict[int, str]:
+        """What is wrong with each row that has strays. `advice` has {} for the column."""
+        strays = self.strays if where is None else where
+        causes = {}
+        for row in np.flatnonzero(strays.any(axis=1)).tolist() if strays.any() else []:
+            name = self.table.names[strays[row].argmax()]
+            text = cell_text(self.batch.grid[row, self.batch.header.positions[name]])
+            causes[row] = describe_stray(name, text, self.batch.header.decimal, advice)
+        return causes
+
+    def empty_rows(self) -> Bools:
+        """The rows with nothing in any cell, and any that repeat the header."""
+        header, is_empty = self.batch.header, np.zeros(len(self.table), bool)
+        if header.absent is not None or header.verbatim:
+            return is_empty
+        suspects = np.isnan(self.table.values[:, :1]).all(axis=1)
+        if self.table.is_categorical[:1].any():
+            suspects |= self.table.values[:, 0] == category_code(self.table.names[0])
+        for row in np.flatnonzero(suspects).tolist():
+            if row not in self.batch.faults:
+                cells = self.batch.row(row)
+                is_empty[row] = all(isinstance(c, str) and not c.strip() for c in cells) or all(
+                    cell_text(cell).strip() == name
+                    for cell, name in zip(cells, header.names, strict=True)
+                )
+        return is_empty
+
+
+def convert(
+    batch: Batch,
+    columns: Mapping[str, bool],
+    apart: Sequence[str | None] = (),
+    insisted: Collection[str] = (),
+) -> Converted:
+    """Read `columns`, a name to whether it is categorical. The batch need not have them all.
+
+    In the `insisted` numeric columns, truth values and ISO dates count as numbers too.
+    """
+    header, names = batch.header, tuple(columns)
+    is_categorical = np.fromiter(columns.values(), bool, len(names))
+    places = np.array([header.positions.get(name, -1) for name in names], np.int64)
+    numeric = np.flatnonzero(~is_categorical & (places >= 0))
+    categorical = np.flatnonzero(is_categorical & (places >= 0))
+    present = [name for name in apart if name in header.positions]
+    textual = np.array([*places[categorical], *map(header.positions.get, present)], np.int64)
+    numbers, found_strays, cells = read_cells(batch, places[numeric], textual)
+
+    categories: dict[float, str] = {}
+    if len(numeric) == len(names):
+        values, strays = numbers, found_strays
+    else:
+        values = np.full((len(batch), len(names)), header.absent, np.float64)
+        strays = np.zeros(values.shape, bool)
+        values[:, numeric], strays[:, numeric] = numbers, found_strays
+        texts, which = distinct_texts(cells[:, : len(categorical)], header)
+        values[:, categorical] = _encode(texts, categories)[which]
+    for column in np.flatnonzero(strays.any(axis=0)) if insisted and strays.any() else []:
+        if names[column] in insisted:
+            rows = np.flatnonzero(strays[:, column])
+            read = [as_number(cell, header.decimal) for cell in batch.grid[rows, places[column]]]
+            values[rows, column] = np.array(read, np.float64)
+            strays[rows, column] = [number is None for number in read]
+
+    kept = dict(zip(present, cells[:, len(categorical) :].T, strict=True))
+    nothing = np.full(len(batch), None)
+    table = Table(names, values, is_categorical, categories)
+    return Converted(batch, table, strays, [kept.get(name, nothing) for name in apart])
+
+
+def describe_stray(name: str, text: str, decimal: str | None, advice: str) -> str:
+    if decimal is None and is_number(text):
+        return f"{shown(text)} in column {shown(name)} can be read in two ways; give --decimal"
+    problem = f"column {shown(name)} holds numbers, but here it has {shown(text.strip())}"
+    return f"{problem}; {advice.replace('{}', shown(name))}"
+
+
+def describe_columns(table: Table) -> str:
+    categorical = [n for n, found in zip(table.names, table.is_categorical, strict=True) if found]
+    kinds = f"{len(table.names) - len(categorical):,} numeric, {len(categorical):,} categorical"
+    examples = f": {listed(categorical, 3)}" if categorical else ""
+    return f"{counted(len(table.names), 'column')} ({kinds}{examples})"
+
+
+def _encode(texts: list[str | None], categories: dict[float, str]) -> Floats:
+    codes = np.full(len(texts), np.nan)
+    for position, text in enumerate(texts):
+        if text is not None:
+            category = category_text(text)
+            codes[position] = code = category_code(category)
+            categories[code] = category
+    return codes

@@ -1,0 +1,79 @@
+"""The classes of a file, as their labels come."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from evorules._common.arrays import Ints
+from evorules._data.cells import category_text, loosely, number_text, parse_number
+from evorules._data.formats.convert import distinct_texts
+from evorules._data.formats.source import Grid, Header, MalformedError, shown
+from evorules._data.limits import too_many_classes
+from evorules._data.table import MAX_CLASSES, NO_LABEL, Label
+
+
+class ClassBook:
+    """Classes in order of arrival, each spelled as it first was.
+
+    1 and 1.0 are one class, as are true and TRUE. A label that differs from a known one only in
+    case or spacing is refused, unless labels are `exact`, or the known one is `trusted`: then it is
+    taken for that one.
+    """
+
+    def __init__(self, classes: Iterable[Label] = (), *, trusted: bool = False) -> None:
+        self.classes: list[Label] = []
+        self._codes: dict[str, int] = {}
+        self._alike: dict[str, int] = {}
+        for label in classes:
+            self._add(label, str(label))
+        self._n_trusted = len(self.classes) if trusted else 0
+
+    def encode(
+        self, cells: Grid, header: Header, target: str, exact: bool
+    ) -> tuple[Ints, dict[int, str]]:
+        """Each cell's class, and the cause for each row whose label is refused."""
+        texts, which = distinct_texts(cells, header)
+        codes, causes = np.full(len(texts), NO_LABEL), {}
+        for position, text in enumerate(texts):
+            try:
+                codes[position] = self._code(text, target, exact) if text else NO_LABEL
+            except MalformedError as error:
+                causes[position] = str(error)
+        refused = np.flatnonzero(np.isin(which, list(causes))).tolist() if causes else []
+        return codes[which], {row: causes[which[row]] for row in refused}
+
+    def _code(self, text: str, target: str, exact: bool) -> int:
+        if (code := self._codes.get(text, self._codes.get(_identity(text)))) is not None:
+            return code
+        if not exact and (code := self._alike.get(_likeness(text))) is not None:
+            if code < self._n_trusted:
+                return code
+            raise MalformedError(
+                f"the labels {shown(self.classes[code])} and {shown(text)} differ only in case, "
+                f"spacing or a full stop; spell them alike, or keep both with --categorical "
+                f"{shown(target)}"
+            )
+        if len(self.classes) == MAX_CLASSES:
+            raise MalformedError(too_many_classes(f"the target {shown(target)}"))
+        return self._add(text, text)
+
+    def _add(self, label: Label, text: str) -> int:
+        code = len(self.classes)
+        self.classes.append(label)
+        self._codes[text] = code
+        self._codes.setdefault(_identity(text), code)
+        self._alike.setdefault(_likeness(text), code)
+        return code
+
+
+def _identity(text: str) -> str:
+    """The same for all spellings of a small whole number or a truth value. Codes like 01 stay."""
+    number = parse_number(text, ".")
+    is_code = text[:1] == "0" and text[1:2].isdigit()
+    if number is not None and abs(number) < 1e15 and number.is_integer() and not is_code:
+        return number_text(number)
+    return category_text(text)
+
+
+def _likeness(text: str) -> str:
+    return loosely(text).rstrip(".")

@@ -1,0 +1,237 @@
+"""A file or pipe as a stream. Nothing here depends on later records, or on where batches end."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import pairwise
+
+import numpy as np
+from msgspec import Struct, structs
+
+from evorules._common.arrays import Bools, Ints
+from evorules._common.files import PathLike
+from evorules._data.cells import Kind, category_text, is_date, is_number
+from evorules._data.formats import read_batches
+from evorules._data.formats.convert import distinct_texts, read_cells, text_of
+from evorules._data.formats.source import Batch, Header, Note, Source, listed, shown
+from evorules._data.options import ReadOptions
+from evorules._data.reading.columns import Converted, convert, describe_columns
+from evorules._data.reading.labels import ClassBook
+from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
+from evorules._data.table import NO_LABEL, Labels, Table
+
+_STRAY_ADVICE = "if it holds categories, use --categorical {}"
+_NO_COLUMNS = np.empty(0, np.int64)
+
+
+class Position(Struct, frozen=True, forbid_unknown_fields=True):
+    """How far a stream has been read, and what that has fixed. Plain data, for a checkpoint."""
+
+    records: int = 0
+    header: tuple[str, ...] = ()
+    target: str | None = None
+    kinds: tuple[tuple[str, Kind], ...] = ()
+    classes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Block:
+    """Consecutive good records of a stream, and the `position` after the last of them.
+
+    A column is in `table` from its first value on. `labels.classes` are those seen so far, in
+    order of arrival. `label_only` marks records with an id, a label and nothing else.
+    """
+
+    table: Table
+    labels: Labels
+    ids: Sequence[str | None] | None
+    label_only: Bools
+    lines: Ints
+    position: Position
+
+
+@dataclass(frozen=True)
+class BadRecord:
+    """A record that cannot be used. `message` names the file, the line and the `cause`."""
+
+    line: int
+    cause: str
+    message: str
+    text: str
+    position: Position
+
+
+def read_stream(
+    path: PathLike,
+    options: ReadOptions,
+    *,
+    id_column: str | None = None,
+    resume: Position | None = None,
+    note: Note,
+) -> Iterator[Block | BadRecord | None]:
+    """Read records in order, as soon as they come.
+
+    While a pipe is idle this yields None five times a second, so that the caller can stop or save.
+    With `resume`, a file goes on after that position, and a pipe with whatever comes next.
+    """
+    position = resume or Position()
+    source = Source(path, options, cache(note), side=id_column, live=True)
+    if source.is_pipe:
+        source = replace(source, known_header=position.header)
+    reader = _Reader(source, position)
+    to_skip = 0 if source.is_pipe else position.records
+    for batch in read_batches(source):
+        if batch is None:
+            if source.is_pipe:
+                yield None
+            continue
+        reader.meet(batch.header)
+        if to_skip < len(batch):
+            yield from reader.read(batch.after(to_skip) if to_skip else batch)
+        to_skip = max(0, to_skip - len(batch))
+    if to_skip:
+        raise source.error(f"it is shorter than the {position.records:,} records already read")
+    reader.finish()
+
+
+class _Reader:
+    def __init__(self, source: Source, position: Position) -> None:
+        self.source, self.position = source, position
+        self.header: Header | None = None
+        self.roles = Roles("", None, {})
+        self.book = ClassBook(position.classes)
+        self.kinds = dict(position.kinds)
+        self.undecided: list[str] = []
+        self.first_words: dict[str, str] = {}
+        self.has_rows = position.records > 0
+        self.is_described = False
+
+    def meet(self, header: Header) -> None:
+        """Take in a header, which in some formats grows."""
+        if header is self.header or not header.names:
+            return
+        fixed = header.names if header.absent is None else ()
+        if self.position.target is not None and self.position.header != fixed:
+            raise self.source.error("its columns are not those of the run that is being resumed")
+        self.header, self.roles = header, find_roles(self.source, header, self.position.target)
+        self.position = structs.replace(self.position, header=fixed, target=self.roles.target)
+        self.undecided = [name for name in self.roles.features(header) if name not in self.kinds]
+        if fixed and not self.roles.features(header):
+            raise self.source.error("it has no column to learn from; try --separator")
+
+    def read(self, batch: Batch) -> Iterator[Block | BadRecord]:
+        news = self._fix_kinds(batch)
+        columns = {
+            name: kind == "category" for name, kind in self.kinds.items() if kind != "unused"
+        }
+        read = convert(batch, columns, [self.roles.target, self.roles.side], self.roles.kinds)
+        is_empty = read.empty_rows()
+        causes = read.stray_causes(_STRAY_ADVICE, read.strays & ~is_empty[:, None]) | batch.faults
+        labels = np.where(is_empty, None, read.apart[0])
+        labels[list(causes)] = None
+        exact = self.roles.kinds.get(self.roles.target) == "category"
+        codes, refused = self.book.encode(labels, batch.header, self.roles.target, exact)
+        causes |= refused
+        self._warn_of_numbers(read.table)
+
+        done = self.position.records
+        cuts = {0, len(batch), *news, *causes, *(row + 1 for row in causes)}
+        for start, end in pairwise(sorted(cuts)):
+            n_classes = max(len(self.position.classes), codes[start:end].max() + 1)
+            self.position = structs.replace(
+                self.position,
+                records=done + end,
+                kinds=self.position.kinds + tuple(news.get(start, ())),
+                classes=tuple(self.book.classes[:n_classes]),
+            )
+            if start in causes:
+                yield self._bad_record(batch, start, causes[start])
+            elif not is_empty[start:end].all():
+                kept = ~is_empty[start:end]
+                rows = slice(start, end) if kept.all() else start + np.flatnonzero(kept)
+                yield self._block(read, codes, rows)
+
+    def finish(self) -> None:
+        if not self.has_rows and not self.position.records:
+            raise self.source.error("it has no rows of data")
+        header, target = self.header, self.roles.target
+        if header and target not in header.positions and not self.book.classes:
+            raise self.source.error(Names(self.source, header).not_found(target, "for --target"))
+
+    def _fix_kinds(self, batch: Batch) -> dict[int, list[tuple[str, Kind]]]:
+        """Fix the kinds of the columns whose first value is in this batch, and say in which row."""
+        if not self.undecided or not batch.header.names:
+            return {}
+        news: dict[int, list[tuple[str, Kind]]] = {}
+        for row, name, text in sorted(self._first_values(batch), key=lambda found: found[0]):
+            self.kinds[name] = self._kind(batch.header, name, text)
+            news.setdefault(row, []).append((name, self.kinds[name]))
+        self.undecided = [name for name in self.undecided if name not in self.kinds]
+        unused = [name for found in news.values() for name, kind in found if kind == "unused"]
+        if unused:
+            self.source.note(f"Not used, as dates: {listed(unused)}.")
+        return news
+
+    def _first_values(self, batch: Batch) -> Iterator[tuple[int, str, str]]:
+        header, first_row, later = batch.header, batch.row(0), []
+        for name in self.undecided:
+            if (text := text_of(first_row[header.positions[name]], header)) is not None:
+                yield 0, name, text
+            else:
+                later.append(name)
+        if not later or len(batch) == 1:
+            return
+        places = np.array([header.positions[name] for name in later])
+        texts, which = distinct_texts(read_cells(batch, _NO_COLUMNS, places)[2], header)
+        has_value = np.array([text is not None for text in texts])[which]
+        for column in np.flatnonzero(has_value.any(axis=0)):
+            row = int(has_value[:, column].argmax())
+            yield row, later[column], str(texts[which[row, column]])
+
+    def _kind(self, header: Header, name: str, first_value: str) -> Kind:
+        if kind := self.roles.kinds.get(name) or header.kinds.get(name):
+            return kind
+        if is_number(first_value, header.decimal):
+            return "number"
+        if is_date(first_value):
+            return "unused"
+        self.first_words[name] = first_value
+        return "category"
+
+    def _warn_of_numbers(self, table: Table) -> None:
+        """Say so if a word has made categories of a column whose next values are all numbers."""
+        for name, word in list(self.first_words.items()):
+            codes = np.unique(table.values[:, table.names.index(name)]).tolist()
+            others = {table.categories.get(code) for code in codes} - {category_text(word), None}
+            if others:
+                del self.first_words[name]
+            if others and all(is_number(str(text)) for text in others):
+                self.source.note(
+                    f"Column {shown(name)} is read as categories because its first value is "
+                    f"{shown(word)}, but numbers follow; see --numeric."
+                )
+
+    def _bad_record(self, batch: Batch, row: int, cause: str) -> BadRecord:
+        message = str(self.source.error(cause, batch.place(row)))
+        text = batch.text(row).encode(errors="backslashreplace").decode()
+        return BadRecord(int(batch.lines[row]), cause, message, text, self.position)
+
+    def _block(self, read: Converted, codes: Ints, rows: slice | Ints) -> Block:
+        table = read.table.take(rows)
+        if len(self.position.kinds) < len(self.kinds):
+            table = table.select(range(sum(kind != "unused" for _, kind in self.position.kinds)))
+        labels = Labels(codes[rows], self.position.classes)
+        ids, label_only = None, np.zeros(len(table), bool)
+        if self.roles.side is not None:
+            texts, which = distinct_texts(read.apart[1][rows], read.batch.header)
+            found = np.array([text and category_text(text) for text in texts], dtype=object)[which]
+            label_only = found.astype(bool) & (labels.codes != NO_LABEL)
+            label_only &= np.isnan(table.values).all(axis=1)
+            ids = found.tolist()
+        if not self.is_described:
+            self.is_described = self.has_rows = True
+            target = describe_target(self.source, read.batch.header, self.roles.target)
+            self.source.note(
+                f"Reading {describe_columns(table)} from {self.source.name}. {target}."
+            )
+        return Block(table, labels, ids, label_only, read.batch.lines[rows], self.position)

@@ -1,0 +1,228 @@
+"""A whole table in memory, with each column's kind decided by all of its values."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from evorules._common.arrays import Bools, Ints
+from evorules._common.files import PathLike
+from evorules._data.cells import Kind, category_text, cell_text
+from evorules._data.formats import read_batches
+from evorules._data.formats.convert import distinct_texts, refuse_faults
+from evorules._data.formats.source import Batch, Header, Note, Source, counted, shown
+from evorules._data.limits import check_cells
+from evorules._data.options import ReadOptions
+from evorules._data.reading.columns import Converted, convert, describe_columns
+from evorules._data.reading.labels import ClassBook
+from evorules._data.reading.review import review_columns
+from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
+from evorules._data.table import NO_LABEL, Label, Labels, Table
+
+_TOTALS = {"total", "totals", "grand total"}
+_WHOLE = re.compile("0|-?[1-9][0-9]{0,14}")
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """A file's labelled rows, with the classes ascending.
+
+    `rows` has each row's place among all `n_rows` of the file, from 0. `groups` is the side
+    column, each row's group as a number from 0.
+    """
+
+    table: Table
+    labels: Labels
+    target: str
+    rows: Ints
+    n_rows: int
+    groups: Ints | None = None
+
+
+def read_dataset(
+    path: PathLike, options: ReadOptions, *, group: str | None = None, note: Note
+) -> Dataset:
+    """Read a whole labelled table."""
+    source = Source(path, options, cache(note), side=group)
+    found = _read_until_settled(source, labelled=True)
+    assert found.roles is not None
+    target, codes = found.roles.target, np.concatenate(found.codes)
+    rows = np.flatnonzero(codes != NO_LABEL)
+    if not len(rows):
+        raise source.error(f"no row has a label in column {shown(target)}")
+    labels = _ascending(codes[rows], found.book.classes)
+    table = found.table(rows)
+    groups = None if group is None else found.group_numbers(rows)
+
+    note(f"Read {counted(len(codes), 'row')} and {describe_columns(table)} from {source.name}.")
+    counts = [f"{shown(c)} {n:,}" for c, n in zip(labels.classes, labels.counts(), strict=True)]
+    more = f" and {len(counts) - 10} more" if len(counts) > 10 else ""
+    note(f"{describe_target(source, found.header, target)}; {', '.join(counts[:10])}{more}.")
+    if len(rows) < len(codes):
+        note(f"Not learned from: {counted(len(codes) - len(rows), 'row')} without a label.")
+    return Dataset(table, labels, target, rows, len(codes), groups)
+
+
+def read_features(path: PathLike, options: ReadOptions, *, note: Note) -> Table:
+    """Read a whole table that has no labels."""
+    found = _read_until_settled(Source(path, options, cache(note)), labelled=False)
+    table = found.table(np.arange(sum(map(len, found.tables))))
+    note(f"Read {counted(len(table), 'row')} and {describe_columns(table)} from {path}.")
+    return table
+
+
+def _read_until_settled(source: Source, labelled: bool) -> "_Pass":
+    """Columns count as numeric until text turns up. If it comes late, the file is read again."""
+    kept = list(read_batches(source)) if source.is_pipe else None
+    found = _Pass(source, labelled, set())
+    found.read(kept or read_batches(source))
+    if found.is_stale:
+        found = _Pass(source, labelled, found.with_text)
+        found.read(kept or read_batches(source))
+    return found
+
+
+@dataclass
+class _Pass:
+    """One reading of the file, with what it has gathered from the rows that are not empty."""
+
+    source: Source
+    labelled: bool
+    with_text: set[str]
+    is_stale: bool = False
+    header: Header = field(default_factory=lambda: Header(()))
+    roles: Roles | None = None
+    book: ClassBook = field(default_factory=ClassBook)
+    tables: list[Table] = field(default_factory=list)
+    codes: list[Ints] = field(default_factory=list)
+    lines: list[Ints] = field(default_factory=list)
+    groups: list[str | None] = field(default_factory=list)
+    n_forgiven: int = 0
+
+    def read(self, batches: Iterable[Batch | None]) -> None:
+        last, n_rows = None, 0
+        for batch in filter(None, batches):
+            n_rows += len(batch)
+            check_cells(n_rows * len(batch.header.names), self.source.name)
+            last = self._add(batch) or last
+        if last is None:
+            raise self.source.error("it has no rows of data")
+        self._check_end(*last)
+
+    def table(self, rows: Ints) -> Table:
+        """The columns that are of use, in the given rows."""
+        assert self.roles is not None
+        widest, categories = self.tables[-1], {}
+        values = np.empty((len(rows), len(widest.names)))
+        places = {name: place for place, name in enumerate(widest.names)}
+        start = 0
+        for table in self.tables:
+            first, last = np.searchsorted(rows, [start, start + len(table)])
+            part = table.values[rows[first:last] - start]
+            if table.names == widest.names:
+                values[first:last] = part
+            else:
+                values[first:last] = self.header.absent
+                values[first:last, [places[name] for name in table.names]] = part
+            categories.update(table.categories)
+            start += len(table)
+        self.tables = []
+        if self.n_forgiven:
+            self.source.note(f"Read as missing: {counted(self.n_forgiven, 'word')} among numbers.")
+        whole = replace(widest, values=values, categories=categories)
+        return review_columns(self.source, self.header, self.roles, whole, self._lines(rows))
+
+    def group_numbers(self, rows: Ints) -> Ints:
+        groups = [self.groups[row] for row in rows]
+        if None in groups:
+            place = f"{self.header.unit} {self._lines(rows)[groups.index(None)]}"
+            raise self.source.error(f"column {shown(self.source.side)} names no group", place)
+        numbers: dict[str | None, int] = {}
+        return np.array([numbers.setdefault(group, len(numbers)) for group in groups], np.int64)
+
+    def _lines(self, rows: Ints) -> Ints:
+        return np.concatenate(self.lines)[rows]
+
+    def _add(self, batch: Batch) -> tuple[Batch, int] | None:
+        """Gather a batch, and return its last row that is not empty."""
+        if not batch.header.names:
+            refuse_faults(self.source, batch, batch.faults)
+            return None
+        if batch.header is not self.header:
+            self.header, self.roles = batch.header, self._find_roles(batch.header)
+        assert self.roles is not None
+        read = self._convert(batch)
+        is_kept = ~read.empty_rows() if self.labelled else np.ones(len(batch), bool)
+        labels = np.where(is_kept, read.apart[0], None)
+        exact = self.roles.kinds.get(self.roles.target) == "category"
+        codes, refused = self.book.encode(labels, batch.header, self.roles.target, exact)
+        refuse_faults(self.source, batch, refused | batch.faults)
+
+        counts = is_kept & ((codes != NO_LABEL) | (not self.labelled))
+        if self._note_text(read, read.strays & counts[:, None]):
+            self.is_stale |= bool(self.tables)
+            read = self._convert(batch)
+        self.tables.append(read.table if is_kept.all() else read.table.take(is_kept))
+        self.codes.append(codes[is_kept])
+        self.lines.append(batch.lines[is_kept])
+        if self.roles.side is not None:
+            texts, which = distinct_texts(read.apart[1][is_kept], batch.header)
+            groups = [text and category_text(text) for text in texts]
+            self.groups += [groups[position] for position in which]
+        return (batch, int(np.flatnonzero(is_kept)[-1])) if is_kept.any() else None
+
+    def _find_roles(self, header: Header) -> Roles:
+        if not self.labelled:
+            return Roles("", None, Names(self.source, header).kinds())
+        return find_roles(self.source, header, self.roles and self.roles.target)
+
+    def _kind(self, name: str) -> Kind | None:
+        assert self.roles is not None
+        return self.roles.kinds.get(name) or self.header.kinds.get(name)
+
+    def _convert(self, batch: Batch) -> Converted:
+        assert self.roles is not None
+        columns = {
+            name: kind == "category" or name in self.with_text
+            for name in self.roles.features(batch.header)
+            if (kind := self._kind(name)) != "unused"
+        }
+        return convert(batch, columns, [self.roles.target, self.roles.side], self.roles.kinds)
+
+    def _note_text(self, read: Converted, strays: Bools) -> bool:
+        """Deal with the text in columns that were numeric so far. Whether any is so no longer."""
+        assert self.roles is not None
+        before = len(self.with_text)
+        for column in np.flatnonzero(strays.any(axis=0)):
+            name = read.table.names[column]
+            if name in self.roles.kinds:
+                self.n_forgiven += int(strays[:, column].sum())
+            elif name in self.header.kinds:
+                where = strays & (np.arange(strays.shape[1]) == column)
+                causes = read.stray_causes("correct it, or use --categorical {}", where)
+                refuse_faults(self.source, read.batch, causes)
+            else:
+                self.with_text.add(name)
+        return len(self.with_text) > before
+
+    def _check_end(self, batch: Batch, row: int) -> None:
+        """Check what only the end of the file shows."""
+        # Columns that might have come still, now cannot.
+        self._find_roles(replace(self.header, absent=None))
+        first = cell_text(batch.row(row)[0]).strip()
+        if first.casefold() in _TOTALS and np.concatenate(self.codes)[-1] != NO_LABEL:
+            is_new_class = (
+                np.count_nonzero(np.concatenate(self.codes) == len(self.book.classes) - 1) == 1
+            )
+            if is_new_class:
+                raise self.source.error("it is a row of totals; remove it", batch.place(row))
+
+
+def _ascending(codes: Ints, texts: list[Label]) -> Labels:
+    """Sorted classes: whole numbers if every label is written as one, and otherwise text."""
+    is_whole = all(_WHOLE.fullmatch(str(text)) for text in texts)
+    classes = [int(text) for text in texts] if is_whole else texts
+    order = sorted(range(len(classes)), key=classes.__getitem__)
+    return Labels(np.argsort(order)[codes], tuple(classes[code] for code in order))
