@@ -12,6 +12,7 @@ from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._data.table import MAX_CLASSES, NO_LABEL, Label, Labels, Table
 from evorules._experiments.streams.changes import Change, ChangeWatcher
+from evorules._experiments.streams.recording import Recorder
 from evorules._experiments.streams.schedules import ById, Delay, Plan, Records
 from evorules._experiments.streams.scores import Baselines, Scores, Tally
 from evorules._experiments.streams.timeline import Curves, Period, Timeline
@@ -98,13 +99,16 @@ class StreamRun:
     """Feeds a learner and keeps the score. How the stream is cut into blocks changes nothing.
 
     At fixed row numbers it looks for a change of concept and calls `on_look` with what it found.
+    If `on_version` is set, it gets each version that predicts, at a cost in speed.
     """
 
     def __init__(self, settings: StreamSettings, learner: StreamLearner, state: RunState) -> None:
         self.learner = learner
         self.state = state
         self.on_look: Callable[[Change | None], None] = lambda change: None
-        self._rows_between_looks = _rows_between_looks(settings)
+        self.on_version: Callable[[int, Model], None] | None = None
+        self._interval = getattr(settings, "update_every", 0) or getattr(settings, "chunk_size", 1)
+        self._rows_between_looks = _rows_between_looks(self._interval)
         self._code_of = {label: code for code, label in enumerate(state.classes)}
 
     @property
@@ -137,15 +141,13 @@ class StreamRun:
 
     def result(self) -> StreamResult:
         state, model = self.state, self.learner.model()
-        chunk_accuracies = getattr(self.learner, "chunk_accuracies", ())
+        over_chunks = getattr(self.learner, "mean_chunk_accuracy", None)
         return StreamResult(
             **asdict(state.tally.scores()),
             rows=state.rows,
             classes=tuple(state.classes[: len(state.tally.confusion)]),
             confusion=state.tally.confusion,
-            mean_chunk_accuracy=float(np.mean(chunk_accuracies))
-            if len(chunk_accuracies)
-            else math.nan,
+            mean_chunk_accuracy=math.nan if over_chunks is None else over_chunks,
             model_changes=max(0, self.learner.version - 1),
             concept_changes=state.timeline.n_changes,
             learn_seconds=state.learn_seconds,
@@ -180,11 +182,15 @@ class StreamRun:
     def _play(self, rows: NotedRows, steps: Ints) -> Forecast:
         labels = Labels(rows.notes[:, LABEL].copy(), tuple(self.state.classes))
         evidence = rows.evidence if rows.evidence.size else None
+        play = self.learner.play
+        if self.on_version:
+            n_learned = self.state.labels_learned
+            play = Recorder(self.learner, self._interval, n_learned, self.on_version).play
         # Numba holds its compiler's lock while it compiles or loads kernels, which is start-up.
         start_up: list[float] = []
         with event.install_timer("numba:compiler_lock", start_up.append):
             start = time.perf_counter()
-            forecast = self.learner.play(rows.table, labels, steps, evidence)
+            forecast = play(rows.table, labels, steps, evidence)
             seconds = time.perf_counter() - start
         self.state.learn_seconds += max(0.0, seconds - sum(start_up))
         return forecast
@@ -230,11 +236,7 @@ class StreamRun:
         return np.array([*ours, NO_LABEL])[labels.codes]
 
 
-def rows_between_updates(settings: StreamSettings) -> int:
-    return getattr(settings, "update_every", None) or getattr(settings, "chunk_size", 1)
-
-
-def _rows_between_looks(settings: StreamSettings) -> int:
+def _rows_between_looks(rows_between_updates: int) -> int:
     """A look has a fixed cost, so a learner that was told to be fast is looked at less often."""
-    power_of_two = 1 << (int(rows_between_updates(settings)).bit_length() - 1)
+    power_of_two = 1 << (int(rows_between_updates).bit_length() - 1)
     return min(_MOST_OFTEN_LOOKED_AT * power_of_two, _LEAST_OFTEN_LOOKED_AT)

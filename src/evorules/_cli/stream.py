@@ -1,0 +1,40 @@
+"""`evorules stream`: test-then-train on a file or a pipe."""
+
+import sys
+from contextlib import redirect_stdout
+
+import typer
+
+from evorules._cli.console import announce_compiling, print_json
+from evorules._cli.options import Jobs, Json, Seed
+from evorules._cli.outputs import check_outputs
+from evorules._cli.reading import DataFile, Reading
+from evorules._cli.streaming.options import Files, LateLabels, Learning, Request
+
+
+def stream(
+    data: DataFile,
+    learning: Learning,
+    late: LateLabels,
+    files: Files,
+    reading: Reading,
+    seed: Seed = 0,
+    jobs: Jobs = 1,
+    as_json: Json = False,
+) -> None:
+    """Learn a rule from a drifting stream: predict each row, then learn its label."""
+    request = Request(data, reading, learning, late, files, seed, jobs)
+    check_outputs(reading.files(data), files.paths)
+
+    from evorules._cli.streaming.display import summary_json, summary_text
+    from evorules._cli.streaming.job import run_job
+
+    announce_compiling()
+    outcome = run_job(request)
+    with redirect_stdout(sys.stderr if files.use_standard_output else sys.stdout):
+        if as_json:
+            print_json(summary_json(outcome.result, outcome.counts))
+        else:
+            print(summary_text(outcome.result, outcome.counts))
+    if outcome.cut_short_by:
+        raise typer.Exit(128 + outcome.cut_short_by)

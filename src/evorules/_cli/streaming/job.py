@@ -1,0 +1,233 @@
+"""One run of `evorules stream`: read, answer, learn, and save from time to time."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from itertools import chain
+from signal import SIGINT, SIGTERM
+
+from msgspec.structs import replace
+
+from evorules._cli.console import say
+from evorules._cli.streaming.display import change_text, show_progress
+from evorules._cli.streaming.method import choose_settings, why_too_short
+from evorules._cli.streaming.options import OnError, Request
+from evorules._cli.streaming.outputs import Outputs
+from evorules._cli.streaming.resume import hold, identify_source, start_or_resume
+from evorules._cli.streaming.signals import catch
+from evorules._common.errors import InputError
+from evorules._common.files import remove_drafts
+from evorules._data.reading import BadRecord, Block, read_stream
+from evorules._experiments.streams.changes import Change
+from evorules._experiments.streams.run import StreamResult, StreamRun
+from evorules._learners.checkpoint import write_checkpoint
+
+_SECONDS_BETWEEN_CHECKPOINTS = 30.0
+_SECONDS_BETWEEN_MODELS = 1.0
+_ROWS_BETWEEN_METRICS = 1000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`counts` are of records that were not learned. `cut_short_by` is a signal's number, or 0."""
+
+    result: StreamResult
+    counts: dict[str, int]
+    cut_short_by: int
+
+
+def run_job(request: Request) -> Outcome:
+    with ExitStack() as stack:
+        return _Job(request, stack).work()
+
+
+@dataclass
+class _Chore:
+    """A save that is due every so many `seconds`, if the stream has moved since the last."""
+
+    save: Callable[[], None]
+    seconds: float
+    done_at: float = field(default_factory=time.monotonic)
+    records_then: int | None = None
+
+    def do_if_due(self, records: int) -> None:
+        if records == self.records_then or time.monotonic() - self.done_at < self.seconds:
+            return
+        try:
+            self.save()
+            self.records_then = records
+        except OSError as error:
+            # Events can still be answered, and the disk may have room again next time.
+            say(f"Could not save, and will try again; the last good file stays: {error}")
+        self.done_at = time.monotonic()
+
+
+class _Job:
+    def __init__(self, request: Request, stack: ExitStack) -> None:
+        self.request, files = request, request.files
+        self.settings = choose_settings(request.learning, request.seed)
+        self.stop = stack.enter_context(catch([SIGTERM, SIGINT][: 1 + request.is_lasting]))
+        if files.checkpoint:
+            stack.enter_context(hold(files.checkpoint))
+            for path in filter(None, [files.checkpoint, files.model]):
+                remove_drafts(path)
+        self.has_checkpoint = bool(files.checkpoint and files.checkpoint.exists())
+        self.learner, self.progress = start_or_resume(request, self.settings)
+        self.source = identify_source(request)
+        self.outputs = Outputs(request, self.progress, stack)
+        self.run = StreamRun(self.settings, self.learner, self.progress.state)
+        self.run.on_look = self._record_look
+        if self.outputs.records_versions:
+            self.run.on_version = self.outputs.add_version
+        self.show = stack.enter_context(show_progress(self.run, files.use_standard_output))
+        self.chores = []
+        if request.is_lasting:
+            every = files.checkpoint_every
+            seconds = _SECONDS_BETWEEN_CHECKPOINTS if every is None else every
+            self.chores.append(_Chore(self._save_checkpoint, seconds))
+            self.chores.append(_Chore(self._save_model, _SECONDS_BETWEEN_MODELS))
+
+    def work(self) -> Outcome:
+        self._read_to_the_end()
+        if self.stop.signal and not self.request.is_lasting:
+            raise SystemExit(128 + self.stop.signal)
+        self._save_checkpoint()
+        # What follows comes after the checkpoint, so a file that grows can still be resumed.
+        result = self.run.result() if self.stop.signal else self.run.finish()
+        if not self.stop.signal and (reason := why_too_short(self.settings, self.run.state)):
+            if not self.has_checkpoint:
+                raise InputError(f"{_name(self.request)}: {reason}")
+            say(f"So far, {reason}.")
+        self.outputs.add_metrics(
+            self.learner.version, self.run.state.tally.scores(), self._counts()
+        )
+        self.outputs.flush()
+        self._save_model()
+        return Outcome(result, self._counts(), 0 if self.request.is_live else self.stop.signal)
+
+    def _read_to_the_end(self) -> None:
+        request, progress = self.request, self.progress
+        is_same_file = self.source is not None and self.source == progress.source
+        if not is_same_file:
+            progress.answered = 0
+            if not request.is_live:
+                progress.position = replace(progress.position, records=0)
+        items = read_stream(
+            request.data,
+            request.reading.options(),
+            id_column=request.late.id_column,
+            resume=progress.position if self.has_checkpoint else None,
+            note=say,
+        )
+        # The reader refuses other columns at the start, before anything has been written.
+        first = next(items, None)
+        self._begin(is_same_file)
+        for item in chain([first], items):
+            if item is not None:
+                self._take(item)
+            self._tidy_up()
+            if self.stop.signal:
+                return
+
+    def _begin(self, is_same_file: bool) -> None:
+        """Bring the outputs in line with the checkpoint."""
+        request, version = self.request, self.learner.version
+        if not self.has_checkpoint:
+            self.outputs.start_afresh()
+        elif is_same_file:
+            say(f"Resuming after record {self.progress.records:,}.")
+            self.outputs.wind_back()
+        else:
+            say(
+                f"Resuming with what {self.run.state.rows:,} earlier rows taught; "
+                f"all of {_name(request)} is taken as new."
+            )
+            self.outputs.carry_on(version)
+        self.progress.source = self.source
+        self.outputs.add_header(request.late.id_column)
+        self.outputs.flush()
+        self.is_new_input = not (self.has_checkpoint and is_same_file)
+
+    def _take(self, item: Block | BadRecord) -> None:
+        if isinstance(item, BadRecord) and self.request.files.on_error is OnError.STOP:
+            if self.has_checkpoint:
+                self._save_checkpoint()
+            if self.request.is_lasting:
+                self._save_model()
+            raise InputError(f"{item.message} (--on-error skip would go on without this record)")
+        if self.is_new_input:
+            self.is_new_input = False
+            method, target = self.request.learning.method, item.position.target
+            self.outputs.add_event("start", self.learner.version, method=method, target=target)
+            self.outputs.flush()
+            # From here on, a kill leaves outputs that the next run must know about.
+            self._save_checkpoint()
+        if isinstance(item, Block):
+            self._answer(item)
+        else:
+            self.progress.rejected += 1
+            self.progress.position = item.position
+            self.outputs.add_reject(item)
+            self._flush()
+
+    def _answer(self, block: Block) -> None:
+        """In pieces, so that a large block holds up neither a stop nor the display."""
+        progress, n_rows = self.progress, len(block.table)
+        progress.position = replace(block.position, records=progress.position.records)
+        while (start := progress.answered) < n_rows:
+            if self.stop.signal and not self.request.is_live:
+                return
+            piece = slice(start, min(n_rows, start + self.run.rows_until_look))
+            ids = block.ids[piece] if block.ids else ()
+            answers = self.run.feed(block.table.take(piece), block.labels.take(piece), ids)
+            progress.answered = piece.stop
+            self.outputs.add_answers(answers, ids)
+            self._flush()
+            self._tidy_up()
+        progress.position, progress.answered = block.position, progress.answered - n_rows
+
+    def _flush(self) -> None:
+        try:
+            self.outputs.flush()
+        except BrokenPipeError:
+            # A file's unanswered rows are read again; a pipe's are gone, so keep what they taught.
+            if self.request.is_live:
+                self._save_checkpoint()
+                self._save_model()
+            raise
+
+    def _tidy_up(self) -> None:
+        self.show()
+        if not self.is_new_input:
+            for chore in self.chores:
+                chore.do_if_due(self.progress.records)
+
+    def _record_look(self, change: Change | None) -> None:
+        state, version = self.run.state, self.learner.version
+        if change:
+            say(change_text(change))
+            self.outputs.add_change(version, change)
+        if state.rows % _ROWS_BETWEEN_METRICS == 0:
+            self.outputs.add_metrics(version, state.tally.scores(), self._counts())
+
+    def _counts(self) -> dict[str, int]:
+        counts = {"rejected": self.progress.rejected}
+        if by_id := self.run.state.by_id:
+            waiting = len(by_id.slot_of)
+            counts |= {"waiting": waiting, "dropped": by_id.dropped, "unmatched": by_id.unmatched}
+        return counts
+
+    def _save_checkpoint(self) -> None:
+        if (path := self.request.files.checkpoint) and not self.is_new_input:
+            self.outputs.mark()
+            write_checkpoint(path, self.settings, self.request.seed, self.learner, self.progress)
+            self.has_checkpoint = True
+
+    def _save_model(self) -> None:
+        if (path := self.request.files.model) and (model := self.learner.model()):
+            replace(model, target=self.progress.position.target).save(path)
+
+
+def _name(request: Request) -> str:
+    return "standard input" if str(request.data) == "-" else str(request.data)

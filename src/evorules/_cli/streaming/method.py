@@ -1,0 +1,62 @@
+"""From the options to a learner's settings and a schedule for the labels."""
+
+import inspect
+from dataclasses import asdict
+from operator import attrgetter
+from typing import Any
+
+from evorules._cli.settings import find_method, parse_assignments, setting_names, vary
+from evorules._cli.streaming.options import DETECTORS, LateLabels, Learning
+from evorules._common.errors import InputError, import_extra
+from evorules._experiments.streams.run import RunState
+from evorules._experiments.streams.schedules import MAX_WAITING, ById, Delay
+from evorules._learners.methods import STREAM_METHODS
+from evorules._learners.stream import StreamSettings
+
+_SMALLEST_USEFUL_CHUNK = 10
+
+
+def choose_settings(learning: Learning, seed: int) -> StreamSettings:
+    defaults = find_method(learning.method, STREAM_METHODS)
+    changes = {name: value for name, value in asdict(learning).items() if value is not None}
+    method, is_balanced = changes.pop("method"), changes.pop("balanced")
+    assignments = parse_assignments(changes.pop("assignments", None))
+    for name in changes.keys() - setting_names(defaults):
+        others = [other for other, its in STREAM_METHODS.items() if name in setting_names(its)]
+        option = "--" + name.replace("_", "-")
+        raise InputError(f"{option} is for --method {', '.join(others)}, not for {method}")
+    if is_balanced:
+        changes["class_weight"] = "balanced"
+    changes |= assignments
+    if changes.get("detector") is not None:
+        changes["detector"] = _detector(str(changes["detector"]), seed)
+    return vary(method, defaults, changes)
+
+
+def new_run_state(late: LateLabels) -> RunState:
+    by_id = None if late.id_column is None else ById(late.max_waiting or MAX_WAITING)
+    return RunState(Delay(late.delay), by_id)
+
+
+def why_too_short(settings: StreamSettings, state: RunState) -> str | None:
+    """What keeps a stream that has ended from giving a result, and what would do instead."""
+    chunk_size, n_labels = getattr(settings, "chunk_size", None), state.labels_learned
+    if not n_labels:
+        return "no row has a label to learn from" if state.rows else "there are no rows"
+    if chunk_size is None or state.tally.confusion.any():
+        return None
+    # The third chunk is the first to be scored, and its rows must come after the delay.
+    fitting = (n_labels - state.delay.rows) // 3
+    advice = f"--chunk-size {fitting} or less, or " if fitting >= _SMALLEST_USEFUL_CHUNK else ""
+    return (
+        f"{n_labels:,} labelled rows are too few: the method learns from two chunks of "
+        f"{chunk_size:,} before it predicts; use {advice}--method adaptive"
+    )
+
+
+def _detector(name: str, seed: int) -> Any:
+    path = DETECTORS.get(name.lower().replace("_", "-"))
+    if path is None:
+        raise InputError(f"--detector must be one of {', '.join(DETECTORS)}, not {name!r}")
+    kind = attrgetter(path)(import_extra("river.drift", extra="river"))
+    return kind(seed=seed) if "seed" in inspect.signature(kind).parameters else kind()

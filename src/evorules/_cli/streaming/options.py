@@ -1,0 +1,153 @@
+"""The option groups of `evorules stream`."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from evorules._cli.reading import Reading
+from evorules._cli.settings import Assignments
+from evorules._common.errors import InputError
+
+STANDARD_OUTPUT = Path("-")
+
+# Their classes in `river.drift`.
+DETECTORS = {
+    "adwin": "ADWIN",
+    "ddm": "binary.DDM",
+    "eddm": "binary.EDDM",
+    "fhddm": "binary.FHDDM",
+    "hddm-a": "binary.HDDM_A",
+    "hddm-w": "binary.HDDM_W",
+    "kswin": "KSWIN",
+    "page-hinkley": "PageHinkley",
+}
+
+
+class OnError(StrEnum):
+    STOP = "stop"
+    SKIP = "skip"
+
+
+def _panel(title: str) -> Any:
+    def option(metavar: str, help: str, *names: str, **limits: Any) -> Any:
+        return typer.Option(*names, metavar=metavar, help=help, rich_help_panel=title, **limits)
+
+    return option
+
+
+_adaptive = _panel("The adaptive method")
+_paper = _panel("The 2018 paper's methods")
+_late = _panel("Late labels")
+_output = _panel("Files to write")
+
+
+@dataclass(frozen=True)
+class Learning:
+    """Apart from the first three, a field that is not None is the setting of the same name."""
+
+    method: Annotated[
+        str, typer.Option(metavar="NAME", help="adaptive, inc-gep1, inc-gep2 or inc-gep3.")
+    ] = "adaptive"
+    balanced: Annotated[
+        bool, typer.Option("--balanced", help="Aim for balanced accuracy, for a rare class.")
+    ] = False
+    assignments: Assignments = None
+    update_every: Annotated[
+        int | None, _adaptive("N", "Update the rule every N labels. Default: 1.", min=1)
+    ] = None
+    max_comparisons: Annotated[
+        int | None, _adaptive("N", "The largest size of the model. Default: 60.", min=1)
+    ] = None
+    chunk_size: Annotated[int | None, _paper("CH", "Rows in a chunk.")] = None
+    base_rules: Annotated[int | None, _paper("NB", "Genes under the metagene.")] = None
+    attributes: Annotated[int | None, _paper("NA", "Columns that each gene sees.")] = None
+    base_rows: Annotated[float | None, _paper("RB", "Percent of a chunk for each gene.")] = None
+    meta_rows: Annotated[float | None, _paper("RM", "Percent of a chunk for the metagene.")] = None
+    detector: Annotated[
+        str | None, _paper("NAME", f"Retrain when river sees drift: {', '.join(DETECTORS)}.")
+    ] = None
+
+
+@dataclass(frozen=True)
+class LateLabels:
+    delay: Annotated[int, _late("N", "Act as if each label came N rows late.", min=0)] = 0
+    id_column: Annotated[
+        str | None, _late("COLUMN", "Match labels that come later to events by this.", "--id")
+    ] = None
+    max_waiting: Annotated[
+        int | None, _late("N", "How many events may wait for a label. Default: 100,000.", min=1)
+    ] = None
+
+
+@dataclass(frozen=True)
+class Files:
+    predictions: Annotated[
+        Path | None, _output("FILE", "A CSV line for each row; - is standard output.")
+    ] = None
+    model: Annotated[Path | None, _output("FILE", "The current model, as JSON.")] = None
+    events: Annotated[
+        Path | None, _output("FILE", "Append metrics and changes of concept, as JSON Lines.")
+    ] = None
+    checkpoint: Annotated[
+        Path | None, _output("FILE", "Save the whole run here, and resume from it.")
+    ] = None
+    checkpoint_every: Annotated[
+        float | None, _output("SECONDS", "Time between checkpoints. Default: 30.", min=0)
+    ] = None
+    on_error: Annotated[
+        OnError, _output("stop|skip", "Stop at a bad record, or put it in the rejects file.")
+    ] = OnError.STOP
+    rejects: Annotated[
+        Path | None, _output("FILE", "Append skipped records here. Default: rejects.jsonl.")
+    ] = None
+
+    @property
+    def rejects_path(self) -> Path | None:
+        return (self.rejects or Path("rejects.jsonl")) if self.on_error is OnError.SKIP else None
+
+    @property
+    def paths(self) -> list[Path | None]:
+        return [self.predictions, self.model, self.events, self.checkpoint, self.rejects_path]
+
+    @property
+    def use_standard_output(self) -> bool:
+        return STANDARD_OUTPUT in self.paths
+
+
+@dataclass(frozen=True)
+class Request:
+    """One call of the command."""
+
+    data: Path
+    reading: Reading
+    learning: Learning
+    late: LateLabels
+    files: Files
+    seed: int
+    jobs: int
+
+    def __post_init__(self) -> None:
+        late, files = self.late, self.files
+        if late.delay and late.id_column is not None:
+            raise InputError("--delay imitates late labels and --id matches real ones; give one")
+        if late.max_waiting is not None and late.id_column is None:
+            raise InputError("--max-waiting needs --id")
+        if files.checkpoint_every is not None and files.checkpoint is None:
+            raise InputError("--checkpoint-every needs --checkpoint")
+        if files.rejects and files.on_error is not OnError.SKIP:
+            raise InputError("--rejects needs --on-error skip")
+        if STANDARD_OUTPUT in (files.model, files.checkpoint):
+            raise InputError("--model and --checkpoint need a file, not standard output")
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the input is a pipe, which cannot be read again."""
+        return str(self.data) == "-" or not self.data.is_file()
+
+    @property
+    def is_lasting(self) -> bool:
+        """Whether outputs count from the start. A plain run on a file leaves all or nothing."""
+        return self.is_live or self.files.checkpoint is not None

@@ -1,0 +1,162 @@
+"""The predictions, events and rejects that a run writes as it goes."""
+
+import io
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from evorules._cli.console import say
+from evorules._cli.csv_output import as_text, label_cells, write_rows
+from evorules._cli.streaming.logs import Log, open_log
+from evorules._cli.streaming.options import STANDARD_OUTPUT, Request
+from evorules._cli.streaming.resume import Progress
+from evorules._cli.streaming.versions import version_events
+from evorules._common.files import write_atomically
+from evorules._data.reading import BadRecord
+from evorules._data.table import NO_LABEL
+from evorules._experiments.streams.changes import Change
+from evorules._experiments.streams.run import Answers
+from evorules._experiments.streams.scores import Scores
+from evorules._models.model import Model
+
+
+class Outputs:
+    """What is added goes out on `flush`. The files stay open until `stack` closes."""
+
+    def __init__(self, request: Request, progress: Progress, stack: ExitStack) -> None:
+        files, is_lasting = request.files, request.is_lasting
+        self._progress = progress
+        self._is_live = request.is_live
+        self._has_ids = progress.state.by_id is not None
+        # In the order of writing: a version is on record before a prediction names it.
+        paths = {
+            "events": files.events,
+            "rejects": files.rejects_path,
+            "predictions": files.predictions,
+        }
+        self._logs: dict[str, Log] = {}
+        for role, path in paths.items():
+            if path and role == "predictions" and not is_lasting and path != STANDARD_OUTPUT:
+                draft = stack.enter_context(write_atomically(path))
+                self._logs[role] = Log(draft.buffer, path)
+            elif path:
+                self._logs[role] = stack.enter_context(open_log(path, undo_on_error=not is_lasting))
+
+    @property
+    def records_versions(self) -> bool:
+        return "events" in self._logs and "predictions" in self._logs
+
+    def start_afresh(self) -> None:
+        if log := self._logs.get("predictions"):
+            log.cut_to(0)
+
+    def wind_back(self) -> None:
+        """Remove what was written after the checkpoint, since those rows will be read again."""
+        for role, log in self._logs.items():
+            if (mark := self._progress.marks.get(role)) and log.has(mark):
+                log.cut_to(mark.size)
+            elif role == "predictions" and log.mark():
+                say(
+                    "The predictions file is not the checkpoint's; only the rows to come are added."
+                )
+
+    def carry_on(self, version: int) -> None:
+        """Keep what was written after the checkpoint, and never use its version numbers again."""
+        progress = self._progress
+        for role, mark in progress.marks.items():
+            if role in self._logs:
+                self._logs[role].drop_unfinished_line(mark)
+        if events := self._logs.get("events"):
+            lines = events.lines_after(progress.marks.get("events"))
+            highest = max(map(_model_version, lines), default=0)
+            if highest > version + progress.version_offset:
+                progress.version_offset = highest + 1 - version
+                progress.recorded_version = 0
+
+    def add_header(self, id_column: str | None) -> None:
+        if (log := self._logs.get("predictions")) and not log.size:
+            names = ["prediction", "confidence", "model_version"]
+            log.add(_csv([names if id_column is None else [as_text(id_column), *names]]))
+
+    def add_answers(self, answers: Answers, ids: Sequence[str | None]) -> None:
+        if log := self._logs.get("predictions"):
+            codes, versions = answers.labels.codes, answers.versions + self._progress.version_offset
+            columns = [
+                label_cells(codes.tolist(), answers.labels.classes),
+                np.where(codes == NO_LABEL, None, answers.confidences.round(6)).tolist(),
+                np.where(codes == NO_LABEL, None, versions).tolist(),
+            ]
+            if self._has_ids:
+                columns.insert(0, [as_text(id_ or "") for id_ in ids])
+            log.add(_csv(zip(*columns, strict=True)))
+
+    def add_reject(self, record: BadRecord) -> None:
+        entry = {"line": record.line, "cause": record.cause, "record": record.text}
+        self._logs["rejects"].add(_json_line(entry))
+        if log := self._logs.get("predictions"):
+            log.add(_csv([[None] * (3 + self._has_ids)]))
+
+    def add_event(self, kind: str, version: int, **facts: Any) -> None:
+        if log := self._logs.get("events"):
+            event: dict[str, Any] = {"event": kind, "row": self._progress.state.rows}
+            if self._is_live:
+                event["time"] = datetime.now(UTC).isoformat(timespec="seconds")
+            event["model_version"] = version + self._progress.version_offset
+            log.add(_json_line(event | facts))
+
+    def add_metrics(self, version: int, scores: Scores, counts: dict[str, int]) -> None:
+        self.add_event("metrics", version, **asdict(scores), **counts)
+
+    def add_change(self, version: int, change: Change) -> None:
+        self.add_event(
+            "change",
+            version,
+            began_at=change.began_at,
+            rule_before=str(change.before),
+            rule_after=str(change.after),
+            accuracy_before=change.accuracy_before,
+            accuracy_since=change.accuracy_since,
+            old_rule_accuracy_since=change.old_accuracy_since,
+        )
+
+    def add_version(self, version: int, model: Model) -> None:
+        progress = self._progress
+        if version != progress.recorded_version:
+            progress.recorded_version = version
+            events = version_events(
+                model, version + progress.version_offset, progress.recorded_rules
+            )
+            self._logs["events"].add(b"".join(map(_json_line, events)))
+
+    def flush(self) -> None:
+        for log in self._logs.values():
+            log.flush()
+
+    def mark(self) -> None:
+        marks = {role: log.mark() for role, log in self._logs.items()}
+        self._progress.marks = {role: mark for role, mark in marks.items() if mark}
+
+
+def _csv(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    write_rows(text, rows)
+    return text.getvalue().encode()
+
+
+def _json_line(content: object) -> bytes:
+    return msgspec.json.encode(content) + b"\n"
+
+
+class _Versioned(msgspec.Struct):
+    model_version: int = 0
+
+
+def _model_version(line: bytes) -> int:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(line, type=_Versioned).model_version
+    return 0

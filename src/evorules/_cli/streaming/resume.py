@@ -1,0 +1,115 @@
+"""The command's checkpoint: what it holds beside the learner, and whether it fits this run."""
+
+import hashlib
+import math
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, field
+
+from evorules._cli.streaming.logs import Mark
+from evorules._cli.streaming.method import new_run_state
+from evorules._cli.streaming.options import Request
+from evorules._common.errors import InputError
+from evorules._data.reading import Block, Position, read_stream
+from evorules._experiments.streams.run import RunState
+from evorules._learners.checkpoint import read_checkpoint
+from evorules._learners.stream import StreamLearner, StreamSettings
+
+
+class Progress(Struct, forbid_unknown_fields=True):
+    """Everything about a run of the command but its learner.
+
+    `options` must be the same on resuming. The run has `answered` that many rows after `position`.
+    `source` identifies the file being read, and is None for a pipe. `marks` are the ends of the logs. `version_offset` is added to the learner's versions.
+    """
+
+    options: dict[str, Any]
+    state: RunState
+    position: Position = field(default_factory=Position)
+    answered: int = 0
+    source: str | None = None
+    rejected: int = 0
+    marks: dict[str, Mark] = {}
+    version_offset: int = 0
+    recorded_version: int = 0
+    recorded_rules: dict[str, None] = {}
+
+    @property
+    def records(self) -> int:
+        return self.position.records + self.answered
+
+
+def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamLearner, Progress]:
+    path, options = request.files.checkpoint, _fixed_options(request)
+    if path is None or not path.exists():
+        learner = settings.start(request.seed, request.jobs)
+        return learner, Progress(options, new_run_state(request.late))
+    try:
+        checkpoint = read_checkpoint(path)
+        progress: Progress | None = checkpoint.run_state(Progress | None)  # type: ignore[arg-type]
+        if progress is None:
+            raise InputError("the checkpoint was saved from Python, not by this command")
+        for option, saved in progress.options.items():
+            if (given := options.get(option, saved)) != saved:
+                raise InputError(
+                    f"the checkpoint was made with {_spell(option, saved)}, "
+                    f"and this run has {_spell(option, given)}"
+                )
+        return checkpoint.resume(settings, request.jobs), progress
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def identify_source(request: Request) -> str | None:
+    """A file is known by its first record, which stays as the file grows, moves or is mended."""
+    if request.is_live or request.files.checkpoint is None:
+        return None
+    options, id_column = request.reading.options(), request.late.id_column
+    for block in read_stream(request.data, options, id_column=id_column, note=lambda _: None):
+        if isinstance(block, Block):
+            cells = zip(block.table.names, block.table.values[0].tolist(), strict=True)
+            present = sorted((name, value) for name, value in cells if not math.isnan(value))
+            return hashlib.sha256(repr((present, block.ids and block.ids[0])).encode()).hexdigest()
+    return None
+
+
+@contextmanager
+def hold(checkpoint: Path) -> Iterator[None]:
+    """Keep other processes off a checkpoint. The system lets go if this one is killed."""
+    target = checkpoint.resolve()
+    with target.with_name(f".{target.name}.lock").open("a") as file:
+        try:
+            if sys.platform == "win32":
+                import msvcrt
+
+                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+            else:
+                import fcntl
+
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except (BlockingIOError, PermissionError) as error:
+            raise InputError(
+                f"{checkpoint}: the checkpoint is in use by another process"
+            ) from error
+        yield
+
+
+def _fixed_options(request: Request) -> dict[str, Any]:
+    """What a resumed run may not change, beside the method's settings and the columns."""
+    return {
+        "--method": request.learning.method,
+        "--seed": request.seed,
+        "--delay": request.late.delay,
+        "--id": request.late.id_column,
+        "--max-waiting": request.late.max_waiting,
+        "--ignore": sorted(request.reading.ignore or ()),
+    }
+
+
+def _spell(option: str, value: Any) -> str:
+    values = value if isinstance(value, list) else [] if value is None else [value]
+    return " ".join(f"{option} {value}" for value in values) or f"no {option}"

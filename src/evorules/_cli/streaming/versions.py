@@ -1,0 +1,98 @@
+"""Each version of a stream's model as events, and the model back from them.
+
+Points change on most rows and rules seldom. So a `rule` event spells a rule out under a short id,
+and a `version` event lists ids with their points.
+"""
+
+import hashlib
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+
+from evorules._common.errors import InputError
+from evorules._models import files
+from evorules._models.expressions import Expression, columns_of
+from evorules._models.model import Model
+from evorules._models.text import expression_text
+
+Event = dict[str, Any]
+
+# After this many, rules are spelled out again, which bounds memory and helps a rotated file.
+_RULES_REMEMBERED = 1000
+
+
+def version_events(model: Model, version: int, known_rules: dict[str, None]) -> Iterator[Event]:
+    """The version's event, after one for each of its rules that is not yet in `known_rules`."""
+    if len(known_rules) > _RULES_REMEMBERED:
+        known_rules.clear()
+    ids = [_rule_id(term.expression) for term in model.terms]
+    for id_, term in zip(ids, model.terms, strict=True):
+        if id_ not in known_rules:
+            known_rules[id_] = None
+            names = set(columns_of(term.expression))
+            yield {
+                "event": "rule",
+                "id": id_,
+                "text": expression_text(term.expression),
+                "expression": term.expression,
+                "columns": [column for column in model.columns if column.name in names],
+            }
+    yield {
+        "event": "version",
+        "model_version": version,
+        "classes": model.classes,
+        "start": model.start,
+        "terms": [(id_, *term.points) for id_, term in zip(ids, model.terms, strict=True)],
+        "log_odds_per_point": model.log_odds_per_point,
+        "n_inputs": model.n_inputs,
+    }
+
+
+def find_version(lines: Iterable[bytes], version: int) -> Model:
+    """The model that the events call `version`; the latest, if several runs share the file."""
+    rules: dict[str, Event] = {}
+    start: Event = {"method": "stream", "target": None}
+    model = None
+    for number, line in enumerate(lines, start=1):
+        try:
+            event = msgspec.json.decode(line) if line.endswith(b"\n") and line.strip() else {}
+            match event:
+                case {"event": "start"}:
+                    start = event
+                case {"event": "rule", "id": id_}:
+                    rules[id_] = event
+                case {"event": "version", "model_version": found} if found == version:
+                    model = _assemble(event, rules, start)
+        except (ValueError, LookupError, TypeError, RecursionError) as error:
+            raise InputError(
+                f"line {number:,} is not an event of evorules stream, or refers to a rule that "
+                "was in an earlier part of the file"
+            ) from error
+    if model is None:
+        raise InputError(
+            f"version {version} is not recorded; a version is recorded when it makes a prediction "
+            "in a run with both --events and --predictions"
+        )
+    return model
+
+
+def _assemble(event: Event, rules: dict[str, Event], start: Event) -> Model:
+    terms = [(rules[id_], points) for id_, *points in event["terms"]]
+    columns = {column["name"]: column for rule, _ in terms for column in rule["columns"]}
+    return files.from_dict(
+        {
+            "format": files.FORMAT,
+            "version": 1,
+            **{key: start[key] for key in ("method", "target")},
+            **{key: event[key] for key in ("classes", "start", "log_odds_per_point", "n_inputs")},
+            "terms": [{"expression": rule["expression"], "points": its} for rule, its in terms],
+            "columns": sorted(columns.values(), key=lambda column: column["position"]),
+        }
+    )
+
+
+@lru_cache(maxsize=_RULES_REMEMBERED)
+def _rule_id(expression: Expression) -> str:
+    return hashlib.blake2b(msgspec.json.encode(expression), digest_size=5).hexdigest()
