@@ -17,7 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, and passing or slicing an array costs no
 # reference counting. The "numpy" error model drops the zero checks that keep loops from vectorising.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
+_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # Lets sums be reordered into vector lanes. Full fast-math would also assume away NaN and infinity.
 _REORDERED_SUMS = {"reassoc", "nsz"}
@@ -25,7 +25,7 @@ _REORDERED_SUMS = {"reassoc", "nsz"}
 
 def kernel(function: Function) -> Function:
     """Compile, on first call, a function that Python calls. It is cached on disk if possible."""
-    dispatcher = numba.njit(no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = numba.njit(**_OPTIONS)(function)
     if not os.environ.get("EVORULES_NO_CACHE"):
         # Numba raises RuntimeError when it finds no folder that it can write to.
         with contextlib.suppress(RuntimeError):
@@ -41,6 +41,11 @@ def step(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """A `step` so small or so hot that calling it would cost more than running it."""
     return cast(Function, register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function))
+
+
+def spliced(function: Function) -> Function:
+    """A `step` pasted into its callers before typing, which lets it return a record."""
+    return cast(Function, register_jitable(inline="always", **_OPTIONS)(function))
 
 
 def summing(function: Function) -> Function:

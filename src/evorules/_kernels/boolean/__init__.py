@@ -1,0 +1,1 @@
+"""The Boolean engine: gene expression programming on rows packed 64 to a word."""

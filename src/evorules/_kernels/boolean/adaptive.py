@@ -1,0 +1,228 @@
+"""The adaptive learner's loop: predict rows, learn labels, refine cards and publish their vote."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorules._common.arrays import Floats, Floats32, Ints, Words
+from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.cards import LOG_ODDS_PER_POINT, Deck, Workspace, card_at
+from evorules._kernels.boolean.comparisons import Record, Records
+from evorules._kernels.boolean.genes import coding_length, evaluate_row
+from evorules._kernels.boolean.logistic import scored_classes
+from evorules._kernels.boolean.metagene import choose_cards, judge, softmax
+from evorules._kernels.boolean.scales import Memory, forget_oldest, watch_for_drift, window_of
+from evorules._kernels.boolean.scorecard import refine
+from evorules._kernels.jit import inlined, kernel, step
+
+# The memory is this many words longer than the longest window, so that it seldom has to slide.
+SPARE_WORDS = 32
+
+_CLASS_MEMORY = 10_000.0
+_MOST_ROUNDS_AT_ONCE = 64
+
+# Rows of a forecast's `facts`.
+LABEL, VERSION, SIZE = range(3)
+
+STATE = np.dtype(
+    [
+        *[(name, "i8") for name in ("update_every", "max_comparisons", "is_balanced")],
+        *[(name, "i8") for name in ("n_learned", "n_stored", "n_columns", "n_classes")],
+        *[(name, "i8") for name in ("n_published", "version", "size", "revisions")],
+    ]
+)
+
+# `rank` is the class's place in ascending order, which settles ties. `count` fades with time.
+CLASS = np.dtype([("rank", "i8"), ("cost", "f8"), ("count", "f8")])
+
+
+class Learner(NamedTuple):
+    """`points` is the published model: the deck's weights, times their card's say, rounded."""
+
+    state: Records
+    generator: Words
+    classes: Records
+    scales: Records
+    says: Floats
+    points: NDArray[np.int32]
+    class_weights: Floats32
+    chances: Floats
+    memory: Memory
+    deck: Deck
+    work: Workspace
+
+
+@step
+def _score_row(
+    deck: Deck, points: NDArray[np.int32], row: Floats, evidence: Floats32, totals: Floats
+) -> None:
+    """Each card's own scores for a row, as `evidence`, and each class's published points."""
+    n_cards, n_classes = len(deck.status), len(totals)
+    for label in range(n_classes):
+        totals[label] = 0.0
+    for card in range(n_cards):
+        for label in range(n_classes):
+            evidence[label * n_cards + card] = deck.weights[card, 0, label]
+            totals[label] += points[card, 0, label]
+        for rule in range(deck.status[card].n_rules):
+            fires = evaluate_row(deck.rules[card, rule], deck.comparisons[card], row)
+            for label in scored_classes(n_classes):
+                evidence[label * n_cards + card] += fires * deck.weights[card, 1 + rule, label]
+                totals[label] += fires * points[card, 1 + rule, label]
+
+
+@inlined
+def _winner(totals: Floats, classes: Records) -> int:
+    best = 0
+    for label in range(1, len(totals)):
+        is_tie = totals[label] == totals[best]
+        if totals[label] > totals[best] or (is_tie and classes[label].rank < classes[best].rank):
+            best = label
+    return best
+
+
+@inlined
+def _count_class(learner: Learner, state: Record, label: int) -> None:
+    """Keep the class weights current. They average 1 over the rows."""
+    classes, total, weighted = learner.classes, 0.0, 0.0
+    state.n_classes = max(state.n_classes, label + 1)
+    for other in range(state.n_classes):
+        count = classes[other].count * (1.0 - 1.0 / _CLASS_MEMORY) + (other == label)
+        weight = 1.0 / (count + 1.0) if state.is_balanced else classes[other].cost
+        classes[other].count, learner.chances[other] = count, weight
+        total, weighted = total + count, weighted + count * weight
+    for other in range(state.n_classes):
+        learner.class_weights[other] = learner.chances[other] * total / max(weighted, 1e-9)
+
+
+@inlined
+def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32) -> None:
+    """Learn from how each card had scored this row, unless its class was unknown then."""
+    n_cards, n_classes = len(learner.scales), state.n_classes
+    while n_classes > 0 and math.isnan(evidence[(n_classes - 1) * n_cards]):
+        n_classes -= 1
+    if label >= n_classes:
+        return
+    judge(learner.says, evidence, label, learner.class_weights[label], learner.chances[:n_classes])
+    for card in range(n_cards):
+        if learner.scales[card].alarm_level > 0.0:
+            is_error = False
+            for other in range(n_classes):
+                is_error |= evidence[other * n_cards + card] > evidence[label * n_cards + card]
+            watch_for_drift(learner.scales[card], is_error, state.n_learned)
+
+
+@inlined
+def _remember(learner: Learner, state: Record, row: Floats, label: int) -> None:
+    memory = learner.memory
+    if state.n_stored == len(memory.labels):
+        forget_oldest(memory, learner.deck, SPARE_WORDS)
+        state.n_stored -= SPARE_WORDS * WORD
+    for column in range(len(row)):
+        memory.columns[column, state.n_stored] = row[column]
+    if state.n_columns < len(row):
+        for column in memory.by_name:
+            if not (memory.is_usable[column] or math.isnan(row[column])):
+                memory.is_usable[column], memory.usable[state.n_columns] = True, column
+                state.n_columns += 1
+    memory.labels[state.n_stored] = label
+    state.n_stored += 1
+    state.n_learned += 1
+
+
+@inlined
+def _refine_cards(learner: Learner, state: Record) -> None:
+    class_weights = learner.class_weights[: state.n_classes]
+    for index in range(len(learner.scales)):
+        scale = learner.scales[index]
+        if state.n_learned < scale.due:
+            continue
+        n_rows = min(scale.span, state.n_learned - scale.since, state.n_stored)
+        interval = max(scale.interval * n_rows // scale.span, scale.shortest_interval)
+        # Rarer updates are asked for to save time, so they make up only part of the missed rounds.
+        n_rounds = int(math.sqrt(min(state.update_every, state.n_learned) / interval))
+        interval = max(interval, int(math.sqrt(interval * state.update_every)))
+        scale.due = state.n_learned + min(interval, state.n_learned)
+        end, n_columns = state.n_stored, state.n_columns
+        window = window_of(learner.memory, index, n_rows, end, n_columns, class_weights)
+        card = card_at(learner.deck, index)
+        card.status.price = scale.base_price + scale.price_growth * math.sqrt(n_rows)
+        for _ in range(min(max(n_rounds, 1), _MOST_ROUNDS_AT_ONCE)):
+            refine(learner.generator, card, window, learner.work)
+
+
+@inlined
+def _publish_term(points: NDArray[np.int32], weights: Floats32, say: float) -> tuple[bool, bool]:
+    """Round one term to whole points. Returns whether it has any, and whether they changed."""
+    has_points = changed = False
+    for label in scored_classes(len(points)):
+        rounded = int(np.rint(say * weights[label] * (1 / LOG_ODDS_PER_POINT)))
+        has_points |= rounded != 0
+        changed |= rounded != points[label]
+        points[label] = rounded
+    return has_points, changed
+
+
+@inlined
+def _publish(learner: Learner, state: Record) -> None:
+    deck, n_classes = learner.deck, state.n_classes
+    choose_cards(learner.says, deck.status, state)
+    changed, size, revisions = state.n_published != n_classes, 0, 0
+    for card in range(len(deck.status)):
+        say, status, points = learner.says[1, card], deck.status[card], learner.points[card]
+        for term in range(1 + status.max_rules):
+            term_say = say if term <= status.n_rules else 0.0
+            has_points, moved = _publish_term(
+                points[term, :n_classes], deck.weights[card, term], term_say
+            )
+            changed |= moved
+            if has_points and term > 0:
+                size += (coding_length(deck.rules[card, term - 1]) + 1) // 2
+        revisions += status.revision * (say > 0.0)
+    state.version += changed or revisions != state.revisions
+    state.n_published, state.size, state.revisions = n_classes, size, revisions
+
+
+@inlined
+def _is_update_due(state: Record) -> bool:
+    """Until the first regular update, each doubling of the rows is one too."""
+    n_learned = state.n_learned
+    if n_learned < state.update_every:
+        return n_learned & (n_learned - 1) == 0
+    return n_learned % state.update_every == 0
+
+
+@kernel
+def play(
+    learner: Learner,
+    rows: Floats,
+    labels: Ints,
+    steps: Ints,
+    evidence: Floats32,
+    facts: Ints,
+    probabilities: Floats,
+) -> None:
+    """Carry out `steps`: `row` predicts that row and `~row` learns its label.
+
+    `evidence` is (rows, classes * cards), NaN for what has not been scored. Labels number the
+    classes in the order in which they are first learned.
+    """
+    state = learner.state[0]
+    for move in steps:
+        row = move if move >= 0 else ~move
+        if state.version > 0 and (move >= 0 or math.isnan(evidence[row, 0])):
+            totals = (probabilities[row] if move >= 0 else learner.chances)[: state.n_published]
+            _score_row(learner.deck, learner.points, rows[row], evidence[row], totals)
+            if move >= 0:
+                facts[LABEL, row] = _winner(totals, learner.classes)
+                facts[VERSION, row], facts[SIZE, row] = state.version, state.size
+                softmax(totals, LOG_ODDS_PER_POINT)
+        if move < 0:
+            _count_class(learner, state, labels[row])
+            _judge_cards(learner, state, labels[row], evidence[row])
+            _remember(learner, state, rows[row], labels[row])
+            if _is_update_due(state):
+                _refine_cards(learner, state)
+                _publish(learner, state)

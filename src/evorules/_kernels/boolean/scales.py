@@ -1,0 +1,103 @@
+"""Time scales: each keeps one card fitted to its own window of a stream's newest rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorules._common.arrays import Bools, Floats, Floats32, Ints
+from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.cards import Deck
+from evorules._kernels.boolean.comparisons import Record
+from evorules._kernels.boolean.logistic import Targets
+from evorules._kernels.boolean.proposals import Rows
+from evorules._kernels.boolean.scorecard import Window
+from evorules._kernels.jit import inlined, step
+
+# A scale looks back at most `span` rows, and never before row `since`. It has a round every
+# `interval` rows when its window is full, and sooner while the window is young. The last four
+# fields watch its errors for a drift.
+SCALE = np.dtype(
+    [
+        *[(name, "i8") for name in ("span", "interval", "shortest_interval")],
+        *[(name, "f8") for name in ("half_life", "base_price", "price_growth", "alarm_level")],
+        *[(name, "i8") for name in ("since", "due")],
+        *[(name, "f8") for name in ("error_rate", "n_judged", "surprise")],
+        ("surprised_since", "i8"),
+    ]
+)
+
+_ERROR_MEMORY = 2000.0
+
+
+class Memory(NamedTuple):
+    """The newest labelled rows, oldest first. `columns` is (columns, rows).
+
+    `by_name` lists the columns in order of name, and `usable` in the order in which they first had
+    a value, so that neither their order in a table nor columns still empty affect the search.
+    `recency` is (scales, rows): the weights of a scale's rows, ending with that of the newest.
+    """
+
+    columns: Floats
+    is_categorical: Bools
+    by_name: Ints
+    usable: Ints
+    is_usable: Bools
+    labels: NDArray[np.int32]
+    recency: Floats32
+    weights: Floats32
+
+
+@step
+def forget_oldest(memory: Memory, deck: Deck, n_words: int) -> None:
+    """Slide everything that is kept by row towards the start."""
+    n_rows = n_words * WORD
+    for column in range(len(memory.columns)):
+        _slide(memory.columns[column], n_rows)
+    _slide(memory.labels, n_rows)
+    for card in range(len(deck.status)):
+        deck.status[card].compared_rows = max(deck.status[card].compared_rows - n_rows, 0)
+        for terminal in range(deck.status[card].n_terminals):
+            _slide(deck.bits[card, terminal], n_words)
+
+
+@inlined
+def _slide(values: NDArray[np.generic], distance: int) -> None:
+    kept = values[distance:]
+    for index in range(len(kept)):
+        values[index] = kept[index]
+
+
+@inlined
+def window_of(
+    memory: Memory, scale: int, n_rows: int, end: int, n_columns: int, class_weights: Floats32
+) -> Window:
+    """The `n_rows` before `end`, weighted by age and by class."""
+    start = end - n_rows
+    first, last = start // WORD, (end + WORD - 1) // WORD
+    labels = memory.labels[first * WORD : last * WORD]
+    weights = memory.weights[: len(labels)]
+    for row in range(WORD):
+        weights[row] = weights[len(weights) - 1 - row] = 0.0
+    live, live_labels = weights[start - first * WORD :], memory.labels[start:end]
+    by_age = memory.recency[scale, memory.recency.shape[1] - n_rows :]
+    for row in range(n_rows):
+        live[row] = by_age[row] * class_weights[np.uint32(live_labels[row])]
+    rows = Rows(memory.columns, memory.usable[:n_columns], memory.is_categorical, start, end)
+    return Window(rows, first, last, Targets(labels, weights, len(class_weights)))
+
+
+@inlined
+def watch_for_drift(scale: Record, is_error: bool, n_learned: int) -> None:
+    """Cut the window where the card's errors began to rise, by Page's cumulative sum test."""
+    scale.n_judged = min(scale.n_judged + 1.0, _ERROR_MEMORY)
+    usual = min(max(scale.error_rate, 0.01), 0.6)
+    raised = usual + 0.2 * math.sqrt(usual * (1.0 - usual))
+    scale.surprise += math.log(raised / usual if is_error else (1.0 - raised) / (1.0 - usual))
+    scale.error_rate += (is_error - scale.error_rate) / scale.n_judged
+    if scale.surprise <= 0.0:
+        scale.surprise, scale.surprised_since = 0.0, n_learned
+    elif scale.surprise > scale.alarm_level:
+        scale.since, scale.due = scale.surprised_since, 0
+        scale.surprise, scale.n_judged = 0.0, 0.0

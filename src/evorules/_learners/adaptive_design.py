@@ -1,0 +1,95 @@
+"""The adaptive learner's time scales, and the arrays that its kernel works on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evorules._kernels.boolean.adaptive import CLASS, SPARE_WORDS, STATE, Learner
+from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
+from evorules._kernels.boolean.scales import SCALE, Memory
+
+
+class Scale(NamedTuple):
+    """One time scale. `SCALE` and `STATUS` in the kernels explain the fields."""
+
+    span: int
+    half_life: float
+    interval: int
+    shortest_interval: int
+    max_rules: int
+    max_comparisons: int
+    base_price: float
+    price_growth: float
+    ridge: float
+    population: int
+    proposals: int
+    generations: int
+    tilt_rate: float
+    alarm_level: float
+    pair_cost: float = 1.7
+    new_rate: float = 0.4
+
+
+SCALES = (
+    Scale(8, 1.0, 1, 1, 0, 0, 0.0, 0.0, 1.0, 2, 0, 0, 0.0, 0.0),
+    Scale(16, 3.0, 1, 1, 1, 2, 0.1, 0.0, 0.1, 6, 4, 1, 0.0, 0.0),
+    Scale(64, 16.0, 2, 2, 2, 3, 0.8, 0.0, 0.5, 6, 4, 1, 0.0, 0.0),
+    Scale(384, 128.0, 6, 2, 6, 8, 1.5, 0.0, 1.5, 8, 6, 2, 0.1, 0.0),
+    Scale(2048, 1000.0, 32, 3, 16, 24, 1.2, 0.04, 1.5, 10, 8, 3, 0.2, 8.0),
+    Scale(8192, 8000.0, 96, 4, 24, 48, 1.2, 0.04, 1.5, 12, 10, 3, 0.3, 10.0),
+)
+
+LONGEST_SPAN = max(scale.span for scale in SCALES)
+MOST_WORDS = LONGEST_SPAN // WORD + SPARE_WORDS
+
+
+def _records(dtype: np.dtype) -> np.ndarray:
+    records = np.zeros(len(SCALES), dtype)
+    for name in set(Scale._fields).intersection(dtype.names or ()):
+        records[name] = [getattr(scale, name) for scale in SCALES]
+    return records
+
+
+def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int) -> Learner:
+    """A learner that has seen nothing, with room for so many columns, classes and words of rows."""
+    status = _records(STATUS)
+    status["max_comparisons"] = np.minimum(status["max_comparisons"], max_comparisons)
+    # One search must not overwrite the terminals that it has just drawn.
+    status["n_terminals"] = status["max_comparisons"] + status["proposals"] * status["generations"]
+    deck = Deck.allocate(status, n_classes, n_words)
+    scales = _records(SCALE)
+    ages = np.arange(LONGEST_SPAN)[::-1]
+    memory = Memory(
+        columns=np.full((n_columns, n_words * WORD), np.nan),
+        is_categorical=np.zeros(n_columns, bool),
+        by_name=np.arange(n_columns),
+        usable=np.zeros(n_columns, np.int64),
+        is_usable=np.zeros(n_columns, bool),
+        labels=np.zeros(n_words * WORD, np.int32),
+        recency=(0.5 ** np.minimum(ages / scales["half_life"][:, None], 30)).astype(np.float32),
+        weights=np.zeros(n_words * WORD, np.float32),
+    )
+    return Learner(
+        state=np.zeros(1, STATE),
+        generator=np.zeros(1, np.uint64),
+        classes=np.zeros(n_classes, CLASS),
+        scales=scales,
+        says=np.full((2, len(SCALES)), 1 / len(SCALES)),
+        points=np.zeros(deck.weights.shape, np.int32),
+        class_weights=np.zeros(n_classes, np.float32),
+        chances=np.zeros(n_classes),
+        memory=memory,
+        deck=deck,
+        work=Workspace.allocate(deck),
+    )
+
+
+def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
+    """Everything but the rows that decides what the learner does next."""
+    own = ("state", "generator", "classes", "scales", "says", "points")
+    return (
+        {name: getattr(learner, name) for name in own}
+        | {name: getattr(learner.memory, name) for name in ("usable", "is_usable")}
+        | learner.deck._asdict()
+    )

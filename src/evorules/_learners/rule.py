@@ -1,0 +1,175 @@
+"""Our default for ordinary tables: a scorecard of evolved rules, within a limit of comparisons."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from evorules._common.arrays import Floats, Ints
+from evorules._common.checks import check_integer
+from evorules._common.errors import InputError
+from evorules._data.table import Table
+from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.cards import LOG_ODDS_PER_POINT, STATUS, Deck, Workspace
+from evorules._kernels.boolean.logistic import Targets
+from evorules._kernels.boolean.proposals import Rows
+from evorules._kernels.boolean.scorecard import Window, refine_for
+from evorules._kernels.random import new_generator
+from evorules._learners.batch import Fitted, Training
+from evorules._learners.decoding import decode_card, padded_columns
+from evorules._learners.schema import enlarged
+from evorules._learners.threads import map_on_threads
+from evorules._learners.weights import ClassWeight, check_class_weight, row_weights
+from evorules._models.evaluation import evaluate
+from evorules._models.model import Model, Support, Term
+
+MOST_COMPARISONS = 1000
+
+# A scorecard has so few numbers to fit that more rows than these would not change it.
+_MOST_ROWS = 100_000
+
+_N_CARDS = 4
+_STAGES = 12
+_ROUNDS_PER_COMPARISON = 4
+_CELLS_AT_ONCE = 4_000_000
+_HELD_OUT_EVERY = 4
+PRICE, GROWTH, RIDGE, PAIR = 1.5, 0.03, 2.0, 2.0
+
+
+class SizeAndScore(NamedTuple):
+    """A model fitted under a limit, and how it did on rows held out from it."""
+
+    max_comparisons: int
+    n_comparisons: int
+    accuracy: float
+    balanced_accuracy: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    max_comparisons: int = 15
+    class_weight: ClassWeight = None
+
+    def __post_init__(self) -> None:
+        check_integer("max_comparisons", self.max_comparisons, 1, MOST_COMPARISONS)
+        check_class_weight(self.class_weight)
+
+    def fit(self, training: Training) -> Fitted:
+        """Evolve several cards apart, and keep the one with the least penalised loss."""
+        window = _window(training, row_weights(training, self.class_weight))
+
+        searches = [_Search(self.max_comparisons, window, training, i) for i in range(_N_CARDS)]
+        for stage in range(_STAGES):
+            for search in searches:
+                search.enter(stage)
+            while any(search.rounds_left for search in searches):
+                map_on_threads(_Search.advance, searches, training.jobs)
+        best = min(searches, key=lambda search: search.loss)
+        return Fitted(_model(best.deck, training))
+
+    def trade_off(self, training: Training) -> list[SizeAndScore]:
+        """Fit under ever larger limits on three quarters of each class, and score on the rest."""
+        codes = training.labels.codes
+        shuffled = np.random.default_rng(training.seed).permutation(len(codes))
+        by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
+        held_out = by_class[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
+        if not len(held_out):
+            raise InputError(f"the trade-off needs at least {_HELD_OUT_EVERY} rows")
+        kept = np.setdiff1d(by_class, held_out)
+        part = replace(
+            training,
+            table=training.table.take(kept),
+            labels=training.labels.take(kept),
+            weights=None if training.weights is None else training.weights[kept],
+        )
+        limits = {size for size in (1, 2, 3, 5, 8, 12, 20, 40, 80) if size < self.max_comparisons}
+        table, scores = training.table.take(held_out), []
+        for limit in sorted({*limits, self.max_comparisons}):
+            model = replace(self, max_comparisons=limit).fit(part).model
+            is_right = model.points(table).argmax(axis=1) == codes[held_out]
+            recalls = [is_right[codes[held_out] == code].mean() for code in set(codes[held_out])]
+            accuracies = float(is_right.mean()), float(np.mean(recalls))
+            scores.append(SizeAndScore(limit, model.n_comparisons, *accuracies))
+        return scores
+
+
+class _Search:
+    """One card's evolution, in pieces short enough for Ctrl-C and the time limit."""
+
+    def __init__(self, limit: int, window: Window, training: Training, index: int) -> None:
+        status = np.zeros(1, STATUS)
+        status["max_rules"] = status["max_comparisons"] = limit
+        status["population"], status["proposals"], status["generations"] = 16, 12, 4
+        status["n_terminals"] = limit + status["proposals"] * status["generations"]
+        status["ridge"], status["pair_cost"] = RIDGE, PAIR
+        status["tilt_rate"], status["new_rate"] = 0.3, 0.3
+        self.deck = Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
+        self.loss, self.rounds_left = np.inf, 0
+        self._window, self._training = window, training
+        self._work = Workspace.allocate(self.deck)
+        self._generator = new_generator(training.seed, index)
+
+    def enter(self, stage: int) -> None:
+        """Comparisons start dear and get cheaper, so that the strongest rules get the room."""
+        n_rows, status = self._window.rows.end, self.deck.status
+        final = PRICE + GROWTH * np.sqrt(n_rows)
+        first = max(n_rows / 100, final)
+        status["price"] = final * (first / final) ** max(1 - stage / (0.7 * _STAGES), 0)
+        self.rounds_left = _ROUNDS_PER_COMPARISON * max(int(status["max_comparisons"][0]), 5)
+
+    def advance(self) -> None:
+        if self._training.out_of_time() and self.loss < np.inf:
+            self.rounds_left = 0
+            return
+        cells = self._window.rows.end * self._window.targets.n_classes
+        n_rounds = min(self.rounds_left, max(_CELLS_AT_ONCE // cells, 1))
+        self.loss = refine_for(self._generator, self.deck, self._window, self._work, n_rounds)
+        self.rounds_left -= n_rounds
+
+
+def _window(training: Training, weights: Floats) -> Window:
+    table, codes = training.table, training.labels.codes
+    if len(table) > _MOST_ROWS:
+        rows, weights = _thin_out(codes, weights, np.random.default_rng(training.seed))
+        table, codes = table.take(rows), codes[rows]
+    columns = padded_columns(table.values)
+    padded = columns.shape[1:]
+    targets = Targets(
+        enlarged(codes.astype(np.int32), padded),
+        enlarged(weights.astype(np.float32), padded),
+        len(training.labels.classes),
+    )
+    rows_to_fit = Rows(columns, np.arange(len(columns)), table.is_categorical, 0, len(table))
+    return Window(rows_to_fit, 0, padded[0] // WORD, targets)
+
+
+def _thin_out(codes: Ints, weights: Floats, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """A weighted sample of the rows in which rare classes stay whole."""
+    counts = np.bincount(codes)
+    chances = np.minimum(_MOST_ROWS / np.count_nonzero(counts) / np.maximum(counts, 1), 1)[codes]
+    rows = np.flatnonzero(random.random(len(codes)) < chances)
+    kept = weights[rows] / chances[rows]
+    return rows, kept / kept.mean()
+
+
+def _model(deck: Deck, training: Training) -> Model:
+    table, labels = training.table, training.labels
+    points = np.rint(deck.weights[0, :, : len(labels.classes)] / LOG_ODDS_PER_POINT)
+    model = Model.build(
+        method="rule",
+        names=table.names,
+        is_categorical=table.is_categorical,
+        classes=labels.classes,
+        start=points[0].tolist(),
+        terms=decode_card(deck, 0, points[1:], table),
+        log_odds_per_point=LOG_ODDS_PER_POINT,
+    )
+    terms = tuple(_with_support(term, table, labels.codes) for term in model.terms)
+    return msgspec.structs.replace(model, terms=terms)
+
+
+def _with_support(term: Term, table: Table, codes: Ints) -> Term:
+    covered = codes[evaluate(term.expression, table) > 0]
+    right = np.count_nonzero(covered == np.argmax(term.points))
+    return Term(term.expression, term.points, Support(len(covered), int(right)))
