@@ -1,7 +1,7 @@
 """The options with which `fit` and `evaluate` set up a learner of whole tables."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -58,20 +58,31 @@ class Learning:
         """Each method with those of the options that it has. Every option must have a taker."""
         from evorules._learners.methods import BATCH_METHODS
 
-        changes = self._changes()
-        chosen = [resolve(name, dataset.table, changes) for name in names]
-        learners = vary_each({name: BATCH_METHODS[name] for name in chosen}, changes)
+        options = {
+            "--max-comparisons": ("max_comparisons", self.max_comparisons),
+            "--max-features": ("max_features_used", self.max_features),
+            "--balanced": ("class_weight", "balanced" if self.balanced else None),
+        }
+        given = {option: change for option, change in options.items() if change[1] is not None}
+        changes = dict(given.values()) | parse_assignments(self.assignments)
+        check_classes(dataset)
+        methods = [resolve(name, dataset.table, changes) for name in names]
+        for option, (setting, _) in given.items():
+            if not _takers(setting, methods):
+                takers = " or ".join(_takers(setting, BATCH_METHODS))
+                raise InputError(f"{option} is for --method {takers}, not for {methods[0]}")
+
+        learners = {}
+        for method in methods:
+            # A setting that no method has is left in, for `vary` to refuse.
+            its = {
+                setting: value
+                for setting, value in changes.items()
+                if method in (_takers(setting, methods) or methods)
+            }
+            learners[method] = vary(method, BATCH_METHODS[method], its)
         _warn_of_rare_class(dataset, learners)
         return learners
-
-    def _changes(self) -> dict[str, Any]:
-        options = {
-            "max_comparisons": self.max_comparisons,
-            "max_features_used": self.max_features,
-            "class_weight": "balanced" if self.balanced else None,
-        }
-        given = {name: value for name, value in options.items() if value is not None}
-        return given | parse_assignments(self.assignments)
 
 
 def describe_data(dataset: "Dataset") -> dict[str, Any]:
@@ -83,6 +94,14 @@ def describe_data(dataset: "Dataset") -> dict[str, Any]:
         "target": dataset.target,
         "classes": dict(zip(map(str, labels.classes), labels.counts().tolist(), strict=True)),
     }
+
+
+def check_classes(dataset: "Dataset") -> None:
+    if len(dataset.labels.classes) < 2:
+        raise InputError(
+            f"every row is of class {dataset.labels.classes[0]!r} in column {dataset.target!r}, "
+            "so there is nothing to tell apart; --target names the column of labels"
+        )
 
 
 def check_methods(names: Sequence[str]) -> None:
@@ -97,11 +116,11 @@ def check_methods(names: Sequence[str]) -> None:
 
 def resolve(name: str, table: "Table", settings: Collection[str]) -> str:
     """The method that `name` stands for. A setting that only one of them has decides `auto`."""
-    from evorules._learners.methods import BATCH_METHODS, choose_method
+    from evorules._learners.methods import choose_method
 
     if name != AUTO:
         return name
-    able = [m for m in ("rule", "formula") if set(settings) <= {*setting_names(BATCH_METHODS[m])}]
+    able = [m for m in ("rule", "formula") if all(_takers(each, [m]) for each in settings)]
     if len(able) == 1:
         say(f"Method: {able[0]}, which the options are for.")
         return able[0]
@@ -110,22 +129,10 @@ def resolve(name: str, table: "Table", settings: Collection[str]) -> str:
     return method
 
 
-def vary_each(
-    methods: Mapping[str, "BatchLearner"], changes: Mapping[str, Any]
-) -> dict[str, "BatchLearner"]:
-    known = {name for settings in methods.values() for name in setting_names(settings)}
-    return {
-        method: vary(
-            method,
-            settings,
-            {
-                name: value
-                for name, value in changes.items()
-                if name in setting_names(settings) or name not in known
-            },
-        )
-        for method, settings in methods.items()
-    }
+def _takers(setting: str, methods: Iterable[str]) -> list[str]:
+    from evorules._learners.methods import BATCH_METHODS
+
+    return [method for method in methods if setting in setting_names(BATCH_METHODS[method])]
 
 
 def _warn_of_rare_class(dataset: "Dataset", learners: Mapping[str, "BatchLearner"]) -> None:

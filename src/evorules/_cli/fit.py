@@ -2,16 +2,23 @@
 
 import time
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from evorules._cli.batch import AUTO, METHODS_HELP, Learning, check_methods, describe_data
-from evorules._cli.console import announce_compiling, print_json, say
+from evorules._cli.console import announce_compiling, print_json, progress, say
+from evorules._cli.grids import print_grids
 from evorules._cli.options import Jobs, Json, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._common.errors import InputError
+
+if TYPE_CHECKING:
+    from evorules._data.reading import Dataset
+    from evorules._experiments.results import Grid
+    from evorules._learners.rule import SizeAndScore
+    from evorules._models.model import Model
 
 
 def fit(
@@ -35,56 +42,76 @@ def fit(
     from msgspec.structs import replace
 
     from evorules._data.reading import read_dataset
-    from evorules._experiments import metrics
     from evorules._learners.batch import Training
-    from evorules._models.prediction import winners
+    from evorules._learners.rule import Rules
 
     if trade_off and method not in (AUTO, "rule"):
         raise InputError(f"--trade-off is for --method rule, not for {method}")
     check_methods([method])
     check_outputs(reading.files(data), [model_file])
     dataset = read_dataset(data, reading.options(), note=say)
-    [(method, learner)] = learning.learners(["rule" if trade_off else method], dataset).items()
+    [learner] = learning.learners(["rule" if trade_off else method], dataset).values()
     announce_compiling()
-    start = time.monotonic()
-    training = Training(dataset.table, dataset.labels, None, seed, jobs, start + learning.seconds)
-    model = replace(learner.fit(training).model, target=dataset.target)
-    seconds = time.monotonic() - start
+
+    def training() -> Training:
+        deadline = time.monotonic() + learning.seconds
+        return Training(dataset.table, dataset.labels, seed=seed, jobs=jobs, deadline=deadline)
+
+    with progress("Evolving"):
+        model = replace(learner.fit(training()).model, target=dataset.target)
+        sizes = learner.trade_off(training()) if trade_off and isinstance(learner, Rules) else []
     if model_file:
         model.save(model_file)
+    summary = _summary(model, dataset)
+    if as_json:
+        print_json(summary | ({"trade_off": [size._asdict() for size in sizes]} if sizes else {}))
+    else:
+        _print(summary, sizes)
+    if model_file:
+        say(f"Saved the model as {model_file}.")
+
+
+def _summary(model: "Model", dataset: "Dataset") -> dict[str, Any]:
+    from evorules._experiments import metrics
+    from evorules._models.prediction import winners
 
     predicted = winners(model.points(dataset.table))
     confusion = metrics.confusion_matrix(dataset.labels.codes, predicted, len(model.classes))
-    summary = {
+    return {
         **describe_data(dataset),
-        "method": method,
+        "method": model.method,
         "model": str(model),
         "features": model.features,
         "n_nodes": model.n_nodes,
         "n_comparisons": model.n_comparisons,
         "training_accuracy": metrics.accuracy(confusion),
         "training_balanced_accuracy": metrics.balanced_accuracy(confusion),
-        "seconds": seconds,
     }
-    if as_json:
-        print_json(summary)
-    else:
-        _print(summary)
-    if model_file:
-        say(f"Saved the model as {model_file}.")
 
 
-def _print(summary: dict[str, Any]) -> None:
-    sizes = {
-        "feature": len(summary["features"]),
-        "comparison": summary["n_comparisons"],
-        "node": summary["n_nodes"],
-    }
-    size = ", ".join(f"{n:,} {unit}{'s' * (n != 1)}" for unit, n in sizes.items() if n)
-    print(f"{summary['model']}\n")
-    print(f"Size: {size or 'empty'}.")
+def _print(summary: dict[str, Any], sizes: list["SizeAndScore"]) -> None:
+    from evorules._data.formats.source import counted
+
+    unit = "comparison" if summary["method"] == "rule" else "node"
+    size = f"{counted(len(summary['features']), 'feature')}, {counted(summary[f'n_{unit}s'], unit)}"
     print(
+        f"{summary['model']}\n\nSize: {size}.\n"
         f"On its own training rows: accuracy {summary['training_accuracy']:.1%}, "
         f"balanced accuracy {summary['training_balanced_accuracy']:.1%}.\n"
-        "That flatters it; evorules evaluate estimates how it does on new rows."
+        "New rows are harder; evorules evaluate estimates how it does on those."
+    )
+    if sizes:
+        print()
+        print_grids([_trade_off_grid(sizes)])
+
+
+def _trade_off_grid(sizes: list["SizeAndScore"]) -> "Grid":
+    from evorules._experiments.results import Grid
+    from evorules._experiments.summaries import percent
+
+    return Grid(
+        "Size against accuracy on a held-out quarter of the rows",
+        ["limit", "comparisons", "accuracy %", "balanced accuracy %"],
+        [[str(limit), str(used), *map(percent, scores)] for limit, used, *scores in sizes],
+        ["For a smaller model, fit again with --max-comparisons LIMIT."],
     )

@@ -11,6 +11,7 @@ import typer
 
 from evorules._cli.console import announce_compiling, progress, say
 from evorules._cli.options import Jobs
+from evorules._common.errors import InputError
 from evorules._common.files import write_atomically
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ class Workers:
 
         announce_compiling()
         if self.keep_trials:
+            if self.keep_trials.is_file():
+                raise InputError(f"{self.keep_trials}: not a folder")
             self.keep_trials.mkdir(parents=True, exist_ok=True)
         folder = TrialFolder(self.keep_trials or _cache_folder())
         try:

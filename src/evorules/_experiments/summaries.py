@@ -64,12 +64,22 @@ def evaluation_grids(evaluation: Evaluation) -> list[Grid]:
 def _scores_grid(evaluation: Evaluation) -> Grid:
     return Grid(
         f"Scores on held-out rows, over {evaluation.scheme}",
-        ["method", "balanced accuracy %", "best", "AUC", "features", "nodes", "seconds"],
+        [
+            "method",
+            "balanced accuracy %",
+            "best",
+            "accuracy",
+            "AUC",
+            "features",
+            "nodes",
+            "seconds",
+        ],
         [
             [
                 scores.method,
                 spread(scores.balanced_accuracy),
                 percent(scores.balanced_accuracy.max()),
+                percent(scores.accuracy.mean()),
                 f"{scores.auc.mean():.3f}",
                 f"{scores.n_features.mean():.1f}",
                 f"{scores.n_nodes.mean():.1f}",

@@ -1,0 +1,43 @@
+import csv
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from evorules._cli.app import main
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch, capsys):
+    """Run a command line in this process, in a scratch folder, and check its exit status."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def call(line, *more, status=0):
+        monkeypatch.setattr(sys, "argv", ["evorules", *line.split(), *map(str, more)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return call
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write noise in which the first feature is `shift` higher for each class after the first."""
+
+    def write(name, counts, n_features, shift=4.0, **columns):
+        labels = np.repeat(list(counts), list(counts.values()))
+        X = np.random.default_rng(0).normal(size=(len(labels), n_features))
+        X[:, 0] += shift * np.repeat(range(len(counts)), list(counts.values()))
+        rows = [[*row] for row in zip(*X.round(3).T, *columns.values(), labels, strict=True)]
+        np.random.default_rng(1).shuffle(rows)
+        Path(tmp_path, name).parent.mkdir(exist_ok=True)
+        with Path(tmp_path, name).open("w", newline="") as file:
+            header = [*(f"g{n}" for n in range(n_features)), *columns, "class"]
+            csv.writer(file).writerows([header, *rows])
+
+    return write
