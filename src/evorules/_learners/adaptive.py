@@ -52,6 +52,10 @@ class AdaptiveLearner:
         self._shape = (0, 0, 1)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self._schema.names
+
+    @property
     def classes(self) -> list[Label]:
         return self._schema.classes
 

@@ -90,6 +90,10 @@ class IncrementalLearner:
         self._runs: dict[Label, list[Evolved]] = {}
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self._schema.names
+
+    @property
     def classes(self) -> list[Label]:
         return self._schema.classes
 

@@ -46,6 +46,10 @@ class StreamLearner(Protocol):
     """Columns are matched by name, so they may come, go and change places between tables."""
 
     @property
+    def names(self) -> tuple[str, ...]:
+        """The columns in the order in which they were first seen."""
+
+    @property
     def classes(self) -> list[Label]:
         """The classes in the order in which they were first learned."""
 
