@@ -6,7 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
     from evorules._data.public import read_table as read_table
+    from evorules._estimators.adaptive import AdaptiveRuleClassifier as AdaptiveRuleClassifier
+    from evorules._estimators.incremental_gep import (
+        IncrementalGEPClassifier as IncrementalGEPClassifier,
+    )
+    from evorules._estimators.rule import RuleClassifier as RuleClassifier
     from evorules._estimators.taguchi import TaguchiSearchCV as TaguchiSearchCV
+    from evorules._estimators.trees import GPClassifier as GPClassifier
+    from evorules._estimators.trees import TreeReuseClassifier as TreeReuseClassifier
     from evorules._models.files import load as load
     from evorules._models.model import Model as Model
 
@@ -14,6 +21,11 @@ __version__ = "0.1.0"
 
 # Imported on first use: scikit-learn and Numba take seconds, and `evorules --help` needs neither.
 _HOMES = {
+    "AdaptiveRuleClassifier": "_estimators.adaptive",
+    "IncrementalGEPClassifier": "_estimators.incremental_gep",
+    "RuleClassifier": "_estimators.rule",
+    "GPClassifier": "_estimators.trees",
+    "TreeReuseClassifier": "_estimators.trees",
     "read_table": "_data.public",
     "InputError": "_common.errors",
     "Model": "_models.model",

@@ -1,0 +1,101 @@
+"""What scikit-learn's users pass, as what the learners take."""
+
+import dataclasses
+from collections.abc import Callable
+from numbers import Integral
+from typing import Any, TypeVar
+
+import joblib
+import numpy as np
+from sklearn.utils import check_random_state, column_or_1d
+
+from evorules._common.arrays import Floats
+from evorules._common.checks import check_integer
+from evorules._common.errors import InputError
+from evorules._data.frames import as_labels, as_table, default_names
+from evorules._data.table import Labels, Table
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+Settings = TypeVar("Settings")
+
+_SEEDS = 2**31 - 1
+
+
+def settings_from(parameters: object, kind: Callable[..., Settings]) -> Settings:
+    """A learner's settings, from the attributes of the same names."""
+    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
+    return kind(**{field.name: getattr(parameters, field.name) for field in fields})
+
+
+def seed_from(random_state: RandomState, name: str = "random_state") -> int:
+    """A whole number is the seed itself, so that it gives the model that `--seed` gives."""
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(_SEEDS))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(_SEEDS))
+    check_integer(name, random_state, 0)
+    return int(random_state)
+
+
+def jobs_from(n_jobs: int | None) -> int:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be None, or a whole number other than 0, not {n_jobs!r}")
+    return int(joblib.effective_n_jobs(n_jobs))
+
+
+def has_names(X: Any, table: Table) -> bool:
+    """Whether the names in `table` are the user's, and not made up for an array."""
+    own_names = getattr(X, "column_names", getattr(X, "columns", ()))
+    is_frame = any(isinstance(name, str) for name in own_names)
+    return is_frame or table.names != default_names(len(table.names))
+
+
+def labelled_table(X: Any, y: Any) -> tuple[Table, Labels]:
+    """The messages are worded as scikit-learn's checks demand."""
+    if y is None:
+        raise InputError("this requires y to be passed, but the target y is None")
+    if len(getattr(y, "shape", ())) == 2:
+        y = column_or_1d(np.asarray(y), warn=True)
+    table = as_table(X)
+    labels = _discrete_labels(y)
+    if len(table) != len(labels):
+        raise InputError(f"X has {len(table):,} rows, but y has {len(labels):,} labels")
+    return table, labels
+
+
+def _discrete_labels(y: Any) -> Labels:
+    if getattr(getattr(y, "dtype", None), "kind", "") == "f":
+        _check_whole(np.unique(y).tolist())  # before a quantity is refused for having many classes
+    labels = as_labels(y)
+    _check_whole(labels.classes)
+    return labels
+
+
+def _check_whole(labels: Any) -> None:
+    for label in labels:
+        if isinstance(label, float) and label % 1 > 0:
+            raise InputError(
+                f"Unknown label type: continuous. y holds {label}, and a classifier needs classes: "
+                "text, whole numbers or booleans"
+            )
+
+
+def check_not_empty(table: Table) -> None:
+    for count, unit in zip(table.shape, ("sample(s)", "feature(s)"), strict=True):
+        if not count:
+            raise InputError(
+                f"X has 0 {unit} (shape={table.shape}) while a minimum of 1 is required."
+            )
+
+
+def row_weights_from(sample_weight: Any, n_rows: int) -> Floats:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(f"X has {n_rows:,} rows, but sample_weight has the shape {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must hold finite numbers of at least 0")
+    if not weights.any():
+        raise InputError("every sample_weight is zero, which leaves no row to learn from")
+    return weights

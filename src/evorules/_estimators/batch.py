@@ -1,0 +1,60 @@
+"""Fitting a whole table, for the four classes that do."""
+
+import math
+import time
+from collections.abc import Callable
+from typing import Any, ClassVar, Self
+
+from evorules._common.checks import check_number
+from evorules._common.errors import InputError
+from evorules._data.table import NO_LABEL
+from evorules._estimators import arguments
+from evorules._estimators.base import Classifier
+from evorules._estimators.parameters import parameters
+from evorules._learners.batch import BatchLearner, Fitted, Training
+from evorules._models.prediction import label_array
+
+
+@parameters
+class BatchClassifier(Classifier):
+    _settings_class: ClassVar[Callable[..., BatchLearner]]
+
+    max_time: float | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Evolve a model.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, data frame or list of dicts
+            Text, booleans and categorical columns are categories. Values may be missing.
+        y : array-like of shape (n_samples,)
+            Text, whole numbers or booleans, with no label missing.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts against the others. Rows of weight 0 are left out.
+        """
+        settings = arguments.settings_from(self, type(self)._settings_class)
+        training = self._training(X, y, sample_weight)
+        self._keep(settings.fit(training))
+        self._note_columns(training.table.names, are_users=arguments.has_names(X, training.table))
+        return self
+
+    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
+        if self.max_time is not None:
+            check_number("max_time", self.max_time, 0)
+        deadline = math.inf if self.max_time is None else time.monotonic() + self.max_time
+        table, labels = arguments.labelled_table(X, y)
+        arguments.check_not_empty(table)
+        if n_unlabelled := int((labels.codes == NO_LABEL).sum()):
+            raise InputError(f"y has no label (NaN or None) in {n_unlabelled:,} of its rows")
+        weights = None
+        if sample_weight is not None:
+            weights = arguments.row_weights_from(sample_weight, len(table))
+            if not (counts := weights > 0).all():
+                table, labels, weights = table.take(counts), labels.take(counts), weights[counts]
+        seed, jobs = arguments.seed_from(self.random_state), arguments.jobs_from(self.n_jobs)
+        return Training(table, labels, weights, seed, jobs, deadline)
+
+    def _keep(self, fitted: Fitted) -> None:
+        self.model_ = fitted.model
+        self.classes_ = label_array(fitted.model.classes)
