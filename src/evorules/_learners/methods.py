@@ -3,6 +3,7 @@
 from evorules._data.table import Table
 from evorules._learners.adaptive import Adaptive
 from evorules._learners.batch import BatchLearner
+from evorules._learners.formula import Formulas
 from evorules._learners.gp import GP
 from evorules._learners.incremental_gep import IncrementalGEP
 from evorules._learners.rule import Rules
@@ -18,6 +19,7 @@ STREAM_METHODS: dict[str, StreamSettings] = {
 
 BATCH_METHODS: dict[str, BatchLearner] = {
     "rule": Rules(),
+    "formula": Formulas(),
     "gp-acc": GP(fitness="accuracy"),
     "gp-ave": GP(fitness="balanced"),
     "gp-corr-min": GP(fitness="corr_min"),

@@ -20,25 +20,29 @@ from evorules._kernels.arithmetic.program import (
 )
 from evorules._kernels.jit import inlined, kernel, step, summing
 
-ACCURACY, BALANCED_ACCURACY, CORR_MIN, SEPARATION = range(4)
+ACCURACY, BALANCED_ACCURACY, CORR_MIN, GAIN = range(4)
 WORST = -np.inf
 
-# A tree's tally is (2 classes, 4 fields). SUM, SQUARES and ABOVE are weighted sums over a class's
-# rows: of the outputs, of their squares, and of the outputs that clear a bar. PEAK is the greatest
-# `_rank` of an output.
+# A tree's tally is (2 classes, 5 fields). Four are weighted sums over a class's rows: of the
+# outputs, their squares, their products with the baseline, and the outputs that clear a bar. PEAK
+# is the greatest `_rank` of an output.
 MAJORITY, MINORITY = range(2)
-SUM, SQUARES, ABOVE, PEAK = range(4)
+SUM, SQUARES, PRODUCTS, ABOVE, PEAK = range(5)
 _BELOW_ZERO = -1
 
 # Outputs whose variance is a smaller share of their mean square are constant but for rounding.
 _LEAST_VARIATION = 1e-10
+_LEAST_NOVELTY = 1e-4
 
 
 class Problem(NamedTuple):
     """The rows to learn from, the majority first, and what counts as doing well on them.
 
-    `columns` is (terminals, rows and `LANES` more). `SEPARATION` is the share of the outputs'
-    variance that lies between the classes. Each node takes `size_penalty` off any fitness.
+    `columns` is (terminals, rows and `LANES` more). Each node takes `size_penalty` off a fitness.
+
+    `GAIN` is the squared partial correlation of a tree with the class, given `baseline`: the share
+    of what the baseline leaves unexplained that the tree explains. The baseline is all 0, or has a
+    weighted mean of 0 and variance of 1; `baseline_fit` is its correlation with the class.
     """
 
     columns: Floats32
@@ -48,14 +52,17 @@ class Problem(NamedTuple):
     minority_weight: float
     measure: int
     size_penalty: float
+    baseline: Floats32
+    baseline_fit: float
 
 
 @inlined
 def clear(tallies: Floats) -> None:
-    for tally in tallies:
-        for side in tally:
-            side[SUM] = side[SQUARES] = side[ABOVE] = 0.0
-            side[PEAK] = _BELOW_ZERO
+    for tree in range(len(tallies)):
+        for side in range(2):
+            tally = tallies[tree, side]
+            tally[SUM] = tally[SQUARES] = tally[PRODUCTS] = tally[ABOVE] = 0.0
+            tally[PEAK] = _BELOW_ZERO
 
 
 @kernel
@@ -65,31 +72,46 @@ def tally_rows(
     """Add the rows up to `stop` to `tallies`. Corr_Min's minority needs the majority's peak."""
     while row < stop:
         width = block_width(program, stop - row)
-        weights = problem.weights[row : min(row + width, stop)]
-        split = min(max(problem.n_majority - row, 0), len(weights))
+        end = min(row + width, stop)
+        split = min(max(problem.n_majority, row), end)
         for index in range(program.start[0], len(program.instructions)):
             instruction = program.instructions[index]
             execute(instruction, problem.columns, row, width, slots)
             if instruction[TREE] != NO_TREE:
                 outputs, tally = slots[instruction[TARGET] * width :], tallies[instruction[TREE]]
-                majority, minority = tally[MAJORITY], tally[MINORITY]
-                _add_to_tally(majority, outputs[:split], weights[:split], _BELOW_ZERO)
-                bar = int(majority[PEAK]) if problem.measure == CORR_MIN else _BELOW_ZERO
-                _add_to_tally(minority, outputs[split:], weights[split:], bar)
-        row += width
+                _tally_side(problem, outputs, row, split, tally[MAJORITY], _BELOW_ZERO)
+                bar = int(tally[MAJORITY, PEAK]) if problem.measure == CORR_MIN else _BELOW_ZERO
+                _tally_side(problem, outputs[split - row :], split, end, tally[MINORITY], bar)
+        row = end
 
 
 @inlined
-def _rank(output: np.float32) -> np.int32:
-    """A whole number that is negative if the output is, and otherwise rises with it.
-
-    Unlike a maximum of floats, one of whole numbers can be vectorised. Adding 0 turns −0 into 0.
-    """
-    return np.float32(output + np.float32(0)).view(np.int32)
+def _tally_side(
+    problem: Problem, outputs: Floats32, row: int, stop: int, tally: Floats, bar: int
+) -> None:
+    if problem.measure == GAIN:
+        _tally_with_baseline(outputs, problem.weights[row:stop], problem.baseline[row:stop], tally)
+    else:
+        _tally_with_bar(outputs, problem.weights[row:stop], bar, tally)
 
 
 @summing
-def _add_to_tally(tally: Floats, outputs: Floats32, weights: Floats32, bar: int) -> None:
+def _tally_with_baseline(
+    outputs: Floats32, weights: Floats32, baseline: Floats32, tally: Floats
+) -> None:
+    total, squares, products = 0.0, 0.0, 0.0
+    for i in range(len(weights)):
+        weighted = np.float64(outputs[i]) * weights[i]
+        total += weighted
+        squares += weighted * outputs[i]
+        products += weighted * baseline[i]
+    tally[SUM] += total
+    tally[SQUARES] += squares
+    tally[PRODUCTS] += products
+
+
+@summing
+def _tally_with_bar(outputs: Floats32, weights: Floats32, bar: int, tally: Floats) -> None:
     total, squares, above, peak = 0.0, 0.0, np.float32(0), np.int32(tally[PEAK])
     for i in range(len(weights)):
         output, weight, rank = outputs[i], weights[i], _rank(outputs[i])
@@ -102,6 +124,15 @@ def _add_to_tally(tally: Floats, outputs: Floats32, weights: Floats32, bar: int)
     tally[SQUARES] += squares
     tally[ABOVE] += above
     tally[PEAK] = peak
+
+
+@inlined
+def _rank(output: np.float32) -> np.int32:
+    """A whole number that is negative if the output is, and otherwise rises with it.
+
+    Unlike a maximum of floats, one of whole numbers can be vectorised. Adding 0 turns −0 into 0.
+    """
+    return np.float32(output + np.float32(0)).view(np.int32)
 
 
 @kernel
@@ -129,5 +160,12 @@ def _measure(problem: Problem, tally: Floats) -> float:
     if problem.measure == BALANCED_ACCURACY:
         return (majority_right / problem.majority_weight + minority_recall) / 2
     gap = minority[SUM] / problem.minority_weight - majority[SUM] / problem.majority_weight
-    separation = problem.majority_weight * problem.minority_weight / weight * gap**2 / spread
-    return math.sqrt(separation) + minority_recall if problem.measure == CORR_MIN else separation
+    fit = gap * math.sqrt(problem.majority_weight * problem.minority_weight / weight / spread)
+    if problem.measure == CORR_MIN:
+        # With two classes, the correlation ratio is the size of the correlation with the class.
+        return abs(fit) + minority_recall
+    overlap = (majority[PRODUCTS] + minority[PRODUCTS]) / math.sqrt(weight * spread)
+    novelty, unexplained = 1 - overlap**2, 1 - problem.baseline_fit**2
+    if min(novelty, unexplained) < _LEAST_NOVELTY:
+        return 0.0
+    return (fit - problem.baseline_fit * overlap) ** 2 / (novelty * unexplained)

@@ -4,10 +4,11 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from queue import SimpleQueue
+from typing import Self
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Floats32, Ints32, Words
+from evorules._common.arrays import Bools, Floats, Floats32, Ints, Ints32, Words
 from evorules._kernels.arithmetic import evolution
 from evorules._kernels.arithmetic.evolution import RECORD, Run
 from evorules._kernels.arithmetic.fitness import (
@@ -18,7 +19,14 @@ from evorules._kernels.arithmetic.fitness import (
     rate,
     tally_rows,
 )
-from evorules._kernels.arithmetic.forest import new_forest
+from evorules._kernels.arithmetic.forest import (
+    ABSENT,
+    MULTIPLY,
+    TERMINAL,
+    add_function,
+    add_leaf,
+    new_forest,
+)
 from evorules._kernels.arithmetic.program import LANES, compute_tree, new_program, new_slots
 from evorules._kernels.arithmetic.variation import Breeding, new_nursery, plant
 from evorules._learners.threads import map_on_threads
@@ -32,6 +40,9 @@ _STRIPE = 4096
 # Trees times rows between two returns to Python: a few hundredths of a second.
 _WORK_AT_ONCE = 1 << 21
 
+_LIGHTEST = 1e-30
+_LEAST_SPREAD = 1e-9
+
 
 @dataclass(frozen=True, eq=False)
 class Grafts:
@@ -39,6 +50,15 @@ class Grafts:
 
     nodes: Ints32
     roots: Ints32
+
+    @classmethod
+    def of_products(cls, pairs: Ints, costs: Ints32, copies: int) -> Self:
+        """Several copies of the product of each pair of terminals."""
+        forest = new_forest(len(pairs))
+        for tree, pair in enumerate(pairs):
+            left, right = (add_leaf(forest, TERMINAL, leaf, costs[leaf]) for leaf in pair)
+            forest.roots[tree] = add_function(forest, MULTIPLY, left, right, ABSENT)
+        return cls(forest.nodes[: forest.n_nodes[0]], np.tile(forest.roots, copies))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,16 +128,38 @@ class Search:
 
 
 def pose(
-    values: Floats32, is_minority: Bools, weights: Floats, measure: int, size_penalty: float = 0.0
+    values: Floats32,
+    is_minority: Bools,
+    weights: Floats,
+    measure: int,
+    size_penalty: float = 0.0,
+    baseline: Floats | None = None,
 ) -> Problem:
     """The problem of telling the minority from the rest by `values`, which is (terminals, rows)."""
     order = np.argsort(is_minority, kind="stable")
     columns = np.zeros((len(values), len(order) + LANES), np.float32)
     columns[:, : len(order)] = values[:, order]
-    n_majority = len(order) - int(is_minority.sum())
-    ordered = np.maximum(weights[order] / weights.max(), 1e-30).astype(np.float32)
-    totals = (float(part.sum(dtype=np.float64)) for part in np.split(ordered, [n_majority]))
-    return Problem(columns, ordered, n_majority, next(totals), next(totals), measure, size_penalty)
+    weights = np.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32).astype(np.float64)
+    baseline = _standardised(np.zeros(len(order)) if baseline is None else baseline, weights)
+    return Problem(
+        columns,
+        weights[order].astype(np.float32),
+        n_majority=int(np.count_nonzero(~is_minority)),
+        majority_weight=float(weights[~is_minority].sum()),
+        minority_weight=float(weights[is_minority].sum()),
+        measure=measure,
+        size_penalty=float(size_penalty),
+        baseline=baseline[order].astype(np.float32),
+        baseline_fit=float(
+            weights @ (baseline * _standardised(is_minority, weights)) / weights.sum()
+        ),
+    )
+
+
+def _standardised(values: Floats | Bools, weights: Floats) -> Floats:
+    centred = values - np.average(values, weights=weights)
+    spread = np.sqrt(np.average(centred**2, weights=weights))
+    return centred / spread if spread > _LEAST_SPREAD else np.zeros(len(values))
 
 
 def share_of_time(deadline: float, n_runs_left: int) -> float:

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Floats32, Ints
+from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._data.table import Table
-from evorules._models.expressions import Comparison, Expression, Feature
+from evorules._models.expressions import Clip, Comparison, Expression, Feature
 
 _CATEGORIES_PER_COLUMN = 64
 _CELLS_AT_ONCE = 1 << 17
@@ -21,13 +21,17 @@ _USUAL_MAGNITUDE = 1e9
 
 @dataclass(frozen=True, eq=False)
 class Terminals:
-    """Each is `(column - centre) / scale` or, where it has a category's code, a test for that."""
+    """Each is `(column - centre) / scale` held within ±`limit`, or a test for a category.
+
+    `categories` has the code of the category tested for, or NaN.
+    """
 
     table: Table
     columns: Ints
     categories: Floats
     centres: Floats
     scales: Floats
+    limit: float = _LARGEST_INPUT
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -47,7 +51,11 @@ class Terminals:
 
     def take(self, chosen: Ints | slice) -> Self:
         arrays = self.columns, self.categories, self.centres, self.scales
-        return type(self)(self.table, *(array[chosen] for array in arrays))
+        return type(self)(self.table, *(array[chosen] for array in arrays), self.limit)
+
+    @property
+    def is_test(self) -> Bools:
+        return ~np.isnan(self.categories)
 
     def pieces(self) -> Iterator[slice]:
         """The terminals a few at a time, so that work on a wide table stays in cache."""
@@ -57,7 +65,7 @@ class Terminals:
     def inputs(self) -> Floats:
         """(terminals, rows), bounded as a model bounds them, unscaled, and NaN where missing."""
         inputs = np.ascontiguousarray(self.table.values.T[self.columns])
-        tests = np.flatnonzero(~np.isnan(self.categories))
+        tests = np.flatnonzero(self.is_test)
         inputs[tests] = inputs[tests] == self.categories[tests, None]
         inputs[np.abs(inputs) < SMALLEST] = 0.0
         return inputs.clip(-LARGEST, LARGEST, out=inputs)
@@ -70,7 +78,7 @@ class Terminals:
             scaled -= self.centres[piece, None]
             scaled /= self.scales[piece, None]
             scaled[np.isnan(scaled)] = 0.0
-            values[piece] = scaled.clip(-_LARGEST_INPUT, _LARGEST_INPUT, out=scaled)
+            values[piece] = scaled.clip(-self.limit, self.limit, out=scaled)
         return values
 
     def within_float32(self) -> Self:
@@ -86,7 +94,8 @@ class Terminals:
     def expression(self, terminal: int) -> Expression:
         name = self.table.names[self.columns[terminal]]
         if np.isnan(code := float(self.categories[terminal])):
-            return Feature(name, float(self.centres[terminal]), float(self.scales[terminal]))
+            feature = Feature(name, float(self.centres[terminal]), float(self.scales[terminal]))
+            return Clip(feature, self.limit) if self.limit < _LARGEST_INPUT else feature
         return Comparison(name, "=", self.table.categories[code])
 
 

@@ -49,7 +49,9 @@ def balanced(weights: Floats, codes: Ints | Bools) -> Floats:
 
 
 def term_for(code: int, vote: Expression, points: float, labels: Labels) -> Term:
-    return Term(vote, tuple(points * (other == code) for other in range(len(labels.classes))))
+    return Term(
+        vote, tuple(points if other == code else 0.0 for other in range(len(labels.classes)))
+    )
 
 
 def sign_vote(tree: Expression) -> Expression:
@@ -83,7 +85,7 @@ def build_model(
     method: str,
     training: Training,
     terms: Sequence[Term],
-    start: Sequence[float] | None = None,
+    start: Floats | None = None,
     log_odds_per_point: float = 1.0,
 ) -> Model:
     """The model of `terms`, in which a class without rows cannot win."""

@@ -1,0 +1,1 @@
+"""The steps of the formula learner, around the arithmetic engine."""

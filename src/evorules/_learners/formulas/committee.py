@@ -1,0 +1,64 @@
+"""The formulas found so far, and the points that each gives its class."""
+
+import numpy as np
+
+from evorules._common.arrays import Floats
+from evorules._data.table import Labels
+from evorules._learners.formulas.calibration import Calibration
+from evorules._learners.formulas.rehearsal import Rehearsal
+from evorules._learners.formulas.tidying import tidy
+from evorules._learners.trees import votes
+from evorules._learners.trees.outcome import Outcome
+from evorules._models.evaluation import Block
+from evorules._models.expressions import Constant, Expression, Feature
+from evorules._models.model import Term
+
+
+class Committee:
+    """Its first members are the constant 1 for each class, whose points are the class's start."""
+
+    def __init__(self, rehearsal: Rehearsal) -> None:
+        self.rehearsal = rehearsal
+        self.columns = np.empty(0, np.int64)
+        self._calibration = Calibration(rehearsal.codes, rehearsal.weights, rehearsal.n_rows)
+        self._formulas: list[Expression] = [Constant(1.0)] * len(rehearsal.leads)
+        self._owners = np.array(list(rehearsal.leads))
+        self._outputs = np.ones((len(self._owners), len(rehearsal.codes)))
+        self._points = np.zeros(len(self._owners))
+        self._calibrate()
+
+    def add(self, outcome: Outcome, code: int) -> None:
+        """Take in a run's best tree for a class, and set all points afresh."""
+        best, rehearsal = outcome.best_roots(1), self.rehearsal
+        terminals = outcome.terminals(best)
+        # The rehearsal's values are already scaled, so there each terminal is a plain column.
+        columns = {str(leaf): rehearsal.values[leaf].astype(np.float64) for leaf in terminals}
+        rehearsed = tidy(outcome.expression(best[0], lambda leaf: Feature(str(leaf))))
+        outputs = Block(columns, len(rehearsal.codes)).value(rehearsed)
+        if outputs.min() == outputs.max():
+            return
+        self.columns = np.union1d(self.columns, rehearsal.terminals.columns[terminals])
+        self._formulas.append(tidy(outcome.expression(best[0], rehearsal.terminals.expression)))
+        self._owners = np.append(self._owners, code)
+        self._outputs = np.vstack([self._outputs, outputs])
+        self._points = np.append(self._points, 0.0)
+        self._calibrate()
+
+    def log_odds(self, code: int) -> Floats:
+        """Of a class against the rest, on each row of the rehearsal."""
+        scores = self._calibration.scores(self._outputs, self._owners, self._points)
+        return scores[code] - np.logaddexp.reduce(np.delete(scores, code, axis=0), axis=0)
+
+    def terms(self, labels: Labels) -> tuple[list[Term], Floats]:
+        """A model's terms, class by class, and its start, in short numbers."""
+        n_starts = len(self.rehearsal.leads)
+        start = np.zeros(len(labels.classes))
+        start[self._owners[:n_starts]] = self._points[:n_starts].round(2)
+        members = n_starts + np.argsort(self._owners[n_starts:], kind="stable")
+        return [
+            votes.term_for(self._owners[i], self._formulas[i], votes.short(self._points[i]), labels)
+            for i in members
+        ], start
+
+    def _calibrate(self) -> None:
+        self._points = self._calibration.fit(self._outputs, self._owners, self._points)

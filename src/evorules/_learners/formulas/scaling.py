@@ -1,0 +1,55 @@
+"""Putting columns on one scale that outliers cannot stretch."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from evorules._common.arrays import Floats
+from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._learners.threads import map_on_threads
+from evorules._learners.trees.terminals import Terminals
+from evorules._learners.trees.votes import short, shortest_near
+
+# A normal variable's standard deviation over its mean distance from the median.
+_NORMAL_SPREAD = 1.25
+
+# No value counts as farther from the median than this many times the outer tenths are.
+_FARTHEST = 10.0
+
+
+def scaled_robustly(terminals: Terminals, limit: float, jobs: int) -> Terminals:
+    """Numbers centred on their median, in units of their mean distance from it, within ±`limit`."""
+
+    def measure(piece: slice) -> tuple[Floats, Floats]:
+        return _median_and_spread(terminals.take(piece).inputs())
+
+    medians, spreads = np.hstack(map_on_threads(measure, terminals.pieces(), jobs))
+    return replace(
+        terminals,
+        centres=np.where(terminals.is_test, 0.0, medians),
+        scales=np.where(terminals.is_test | (spreads < SMALLEST), 1.0, spreads),
+        limit=limit,
+    )
+
+
+def with_short_numbers(terminals: Terminals) -> Terminals:
+    pairs = zip(terminals.centres.tolist(), terminals.scales.tolist(), strict=True)
+    return replace(
+        terminals,
+        centres=np.array([shortest_near(centre, scale / 50) for centre, scale in pairs]),
+        scales=np.array([short(scale) for scale in terminals.scales.tolist()]),
+    )
+
+
+def _median_and_spread(inputs: Floats) -> tuple[Floats, Floats]:
+    """Of each row of `inputs`, which is spoilt. Missing values are left out."""
+    inputs.sort(axis=1)
+    counts = np.count_nonzero(~np.isnan(inputs), axis=1)
+    last, rows = np.maximum(counts - 1, 0), np.arange(len(inputs))
+    median = np.nan_to_num(inputs[rows, last // 2] + inputs[rows, counts // 2]) / 2
+    inputs -= median[:, None]
+    distances = np.abs(inputs, out=inputs)
+    outer = np.maximum(distances[rows, counts // 10], distances[rows, last - counts // 10])
+    farthest = np.where(outer > 0, _FARTHEST * outer, LARGEST)[:, None]
+    total = np.minimum(distances, farthest).sum(axis=1, where=distances < LARGEST / 2)
+    return median, _NORMAL_SPREAD * total / np.maximum(counts, 1)
