@@ -7,6 +7,7 @@ import numpy as np
 from evorules._kernels.boolean.adaptive import CLASS, SPARE_WORDS, STATE, Learner
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
+from evorules._kernels.boolean.metagene import new_votes
 from evorules._kernels.boolean.scales import SCALE, Memory
 
 
@@ -75,7 +76,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         generator=np.zeros(1, np.uint64),
         classes=np.zeros(n_classes, CLASS),
         scales=scales,
-        says=np.full((2, len(SCALES)), 1 / len(SCALES)),
+        votes=new_votes(len(SCALES)),
         points=np.zeros(deck.weights.shape, np.int32),
         class_weights=np.zeros(n_classes, np.float32),
         chances=np.zeros(n_classes),
@@ -87,7 +88,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
 
 def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
     """Everything but the rows that decides what the learner does next."""
-    own = ("state", "generator", "classes", "scales", "says", "points")
+    own = ("state", "generator", "classes", "scales", "votes", "points")
     return (
         {name: getattr(learner, name) for name in own}
         | {name: getattr(learner.memory, name) for name in ("usable", "is_usable")}

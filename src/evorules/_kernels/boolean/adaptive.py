@@ -12,10 +12,10 @@ from evorules._kernels.boolean.cards import LOG_ODDS_PER_POINT, Deck, Workspace,
 from evorules._kernels.boolean.comparisons import Record, Records
 from evorules._kernels.boolean.genes import coding_length, evaluate_row
 from evorules._kernels.boolean.logistic import scored_classes
-from evorules._kernels.boolean.metagene import choose_cards, judge, softmax
+from evorules._kernels.boolean.metagene import elect, judge, softmax
 from evorules._kernels.boolean.scales import Memory, forget_oldest, watch_for_drift, window_of
 from evorules._kernels.boolean.scorecard import refine
-from evorules._kernels.jit import inlined, kernel, step
+from evorules._kernels.jit import inlined, kernel, spliced, step
 
 # The memory is this many words longer than the longest window, so that it seldom has to slide.
 SPARE_WORDS = 32
@@ -30,7 +30,7 @@ STATE = np.dtype(
     [
         *[(name, "i8") for name in ("update_every", "max_comparisons", "is_balanced")],
         *[(name, "i8") for name in ("n_learned", "n_stored", "n_columns", "n_classes")],
-        *[(name, "i8") for name in ("n_published", "version", "size", "revisions")],
+        *[(name, "i8") for name in ("n_published", "vote", "version", "size", "revisions")],
     ]
 )
 
@@ -45,7 +45,7 @@ class Learner(NamedTuple):
     generator: Words
     classes: Records
     scales: Records
-    says: Floats
+    votes: Records
     points: NDArray[np.int32]
     class_weights: Floats32
     chances: Floats
@@ -105,7 +105,8 @@ def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32
         n_classes -= 1
     if label >= n_classes:
         return
-    judge(learner.says, evidence, label, learner.class_weights[label], learner.chances[:n_classes])
+    weight, chances = learner.class_weights[label], learner.chances[:n_classes]
+    judge(learner.votes, evidence, n_cards, label, weight, chances)
     for card in range(n_cards):
         if learner.scales[card].alarm_level > 0.0:
             is_error = False
@@ -132,7 +133,7 @@ def _remember(learner: Learner, state: Record, row: Floats, label: int) -> None:
     state.n_learned += 1
 
 
-@inlined
+@spliced
 def _refine_cards(learner: Learner, state: Record) -> None:
     class_weights = learner.class_weights[: state.n_classes]
     for index in range(len(learner.scales)):
@@ -167,16 +168,20 @@ def _publish_term(points: NDArray[np.int32], weights: Floats32, say: float) -> t
 
 @inlined
 def _publish(learner: Learner, state: Record) -> None:
+    """Make the elected vote the model. Only its cards and the last vote's have points to change."""
     deck, n_classes = learner.deck, state.n_classes
-    choose_cards(learner.says, deck.status, state)
+    before = learner.votes[state.vote].cards
+    state.vote = elect(learner.votes, deck.status, state.n_learned, state.max_comparisons)
+    cards, says = learner.votes[state.vote].cards, learner.votes[state.vote].says
     changed, size, revisions = state.n_published != n_classes, 0, 0
     for card in range(len(deck.status)):
-        say, status, points = learner.says[1, card], deck.status[card], learner.points[card]
+        if card not in (cards[0], cards[1], before[0], before[1]):
+            continue
+        say = says[0] * (card == cards[0]) + says[1] * (card == cards[1])
+        status, points, weights = deck.status[card], learner.points[card], deck.weights[card]
         for term in range(1 + status.max_rules):
             term_say = say if term <= status.n_rules else 0.0
-            has_points, moved = _publish_term(
-                points[term, :n_classes], deck.weights[card, term], term_say
-            )
+            has_points, moved = _publish_term(points[term, :n_classes], weights[term], term_say)
             changed |= moved
             if has_points and term > 0:
                 size += (coding_length(deck.rules[card, term - 1]) + 1) // 2

@@ -21,7 +21,7 @@ from evorules._kernels.boolean.genes import (
 from evorules._kernels.boolean.proposals import Rows, any_row, separate, vary_comparison
 from evorules._kernels.boolean.residuals import draw_hard_row
 from evorules._kernels.boolean.variation import graft, prune
-from evorules._kernels.jit import inlined, step
+from evorules._kernels.jit import inlined, spliced
 from evorules._kernels.random import random_below
 
 # Rules are made of AND and OR alone: they read best, and a negative weight does the work of NOT.
@@ -115,7 +115,7 @@ def _plant(
         child[0] = terminal
 
 
-@step
+@spliced
 def search_rule(
     generator: Words, card: Card, slot: int, rows: Rows, objective: Objective, work: Workspace
 ) -> None:
