@@ -11,6 +11,7 @@ from evorules._kernels.boolean import adaptive as kernels
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.random import new_generator
 from evorules._learners import adaptive_design as design
+from evorules._learners.adaptive_row import OneRow
 from evorules._learners.decoding import decode_card
 from evorules._learners.schema import Schema, copy_into
 from evorules._learners.stream import Forecast, LearnerState
@@ -50,6 +51,7 @@ class AdaptiveLearner:
         state["max_comparisons"] = settings.max_comparisons
         state["is_balanced"] = settings.class_weight == "balanced"
         self._shape = (0, 0, 1)
+        self._one_row: OneRow | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -74,6 +76,25 @@ class AdaptiveLearner:
         if self._schema.has_many_categories():
             self._forget_categories()
         return forecast
+
+    def predict_row(self, table: Table) -> tuple[int, list[float]]:
+        """What `play` says of a table of one row: its class, and each class's probability."""
+        row, player = self._admit_row(table)
+        return player.predict(row)
+
+    def learn_row(self, table: Table, code: int) -> None:
+        """Learn a table of one row whose class is `classes[code]`."""
+        row, player = self._admit_row(table)
+        player.learn(row, code)
+
+    def _admit_row(self, table: Table) -> tuple[Floats, OneRow]:
+        if self._schema.has_many_categories():
+            self._forget_categories()
+        row = self._schema.rows(table)
+        self._make_room(1)
+        if self._one_row is None or self._one_row.arrays is not self._arrays:
+            self._one_row = OneRow(self._arrays, len(self.classes))
+        return row, self._one_row
 
     def _play(self, rows: Floats, codes: Ints, steps: Ints, earlier: Floats32 | None) -> Forecast:
         self._make_room(len(rows))

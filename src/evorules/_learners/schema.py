@@ -16,6 +16,7 @@ from evorules._data.table import NO_LABEL, Label, Labels, Table, category_code
 MAX_COLUMNS = 20_000
 
 _CATEGORIES_BEFORE_FORGETTING = 10_000
+_MOST_LAYOUTS = 64
 
 
 class Schema:
@@ -27,16 +28,25 @@ class Schema:
         self.categories: dict[float, str] = {}
         self.classes: list[Label] = []
         self._has_kind = np.zeros(0, bool)
-        self._all_have_kinds = True
+        # Where the columns go, for the names and kinds of tables that need no more than that.
+        self._settled: dict[tuple[tuple[str, ...], bytes], Ints] = {}
         self._n_categories_kept = 0
 
     def rows(self, table: Table) -> Floats:
         """The table's values, row by row, with a column for each of `names`."""
-        is_usual = table.names == self.names and self._all_have_kinds
-        if is_usual and table.is_categorical.tobytes() == self.is_categorical.tobytes():
-            self.categories.update(table.categories)
+        positions = self._settled.get((table.names, table.is_categorical.tobytes()))
+        if positions is None:
+            table, positions = self._reconcile(table)
+        self.categories.update(table.categories)
+        if table.names == self.names:
             return np.require(table.values, np.float64, "CW")
-        positions = self._admit(table.names)
+        rows = np.full((len(table), len(self.names)), np.nan)
+        rows[:, positions] = table.values
+        return rows
+
+    def _reconcile(self, table: Table) -> tuple[Table, Ints]:
+        """The table with each column of the kind it had before, and where its columns go."""
+        positions = np.array(self._admit(table.names), np.int64)
         names = np.array(self.names, dtype=object)
         table = as_table(
             table,
@@ -45,11 +55,11 @@ class Schema:
         )
         self.is_categorical[positions] = table.is_categorical
         self._has_kind[positions] |= ~np.isnan(table.values).all(axis=0)
-        self._all_have_kinds = bool(self._has_kind.all())
-        self.categories.update(table.categories)
-        rows = np.full((len(table), len(self.names)), np.nan)
-        rows[:, positions] = table.values
-        return rows
+        if len(self._settled) >= _MOST_LAYOUTS:
+            self._settled.clear()
+        if self._has_kind[positions].all():
+            self._settled[table.names, table.is_categorical.tobytes()] = positions
+        return table, positions
 
     def _admit(self, names: tuple[str, ...]) -> list[int]:
         merged = {name: position for position, name in enumerate(dict.fromkeys(self.names + names))}
@@ -117,7 +127,6 @@ class Schema:
         self.names, self.classes = tuple(state["names"]), list(state["classes"])
         self.is_categorical = np.array(state["is_categorical"], bool)
         self._has_kind = np.array(state["has_kind"], bool)
-        self._all_have_kinds = bool(self._has_kind.all())
         self.categories = {category_code(text): text for text in state["categories"]}
 
 
