@@ -1,11 +1,7 @@
 """What scikit-learn's users pass, as what the learners take."""
 
-import dataclasses
-from collections.abc import Callable
-from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
-import joblib
 import numpy as np
 from sklearn.utils import check_random_state, column_or_1d
 
@@ -16,15 +12,8 @@ from evorules._data.frames import as_labels, as_table, default_names
 from evorules._data.table import Labels, Table
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
-Settings = TypeVar("Settings")
 
 _SEEDS = 2**31 - 1
-
-
-def settings_from(parameters: object, kind: Callable[..., Settings]) -> Settings:
-    """A learner's settings, from the attributes of the same names."""
-    fields = dataclasses.fields(kind)  # type: ignore[arg-type]
-    return kind(**{field.name: getattr(parameters, field.name) for field in fields})
 
 
 def seed_from(random_state: RandomState, name: str = "random_state") -> int:
@@ -35,12 +24,6 @@ def seed_from(random_state: RandomState, name: str = "random_state") -> int:
         return int(check_random_state(random_state).randint(_SEEDS))
     check_integer(name, random_state, 0)
     return int(random_state)
-
-
-def jobs_from(n_jobs: int | None) -> int:
-    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
-        raise InputError(f"n_jobs must be None, or a whole number other than 0, not {n_jobs!r}")
-    return int(joblib.effective_n_jobs(n_jobs))
 
 
 def has_names(X: Any, table: Table) -> bool:

@@ -10,7 +10,7 @@ from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
-from evorules._estimators.parameters import parameters
+from evorules._estimators.parameters import jobs_from, parameters, settings_from
 from evorules._learners.batch import BatchLearner, Fitted, Training
 from evorules._models.prediction import label_array
 
@@ -33,7 +33,7 @@ class BatchClassifier(Classifier):
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts against the others. Rows of weight 0 are left out.
         """
-        settings = arguments.settings_from(self, type(self)._settings_class)
+        settings = settings_from(self, type(self)._settings_class)
         training = self._training(X, y, sample_weight)
         self._keep(settings.fit(training))
         self._note_columns(training.table.names, are_users=arguments.has_names(X, training.table))
@@ -52,7 +52,7 @@ class BatchClassifier(Classifier):
             weights = arguments.row_weights_from(sample_weight, len(table))
             if not (counts := weights > 0).all():
                 table, labels, weights = table.take(counts), labels.take(counts), weights[counts]
-        seed, jobs = arguments.seed_from(self.random_state), arguments.jobs_from(self.n_jobs)
+        seed, jobs = arguments.seed_from(self.random_state), jobs_from(self.n_jobs)
         return Training(table, labels, weights, seed, jobs, deadline)
 
     def _keep(self, fitted: Fitted) -> None:

@@ -1,20 +1,38 @@
-"""Constructors that only store their arguments, and those that scikit-learn and river share."""
+"""Constructors that only store their arguments, as both scikit-learn and river want them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from numbers import Integral
 from typing import TypeVar, dataclass_transform
 
+import joblib
+
+from evorules._common.errors import InputError
 from evorules._learners.adaptive import Adaptive
 from evorules._learners.incremental_gep import IncrementalGEP
 from evorules._learners.retraining import Detector
 from evorules._learners.weights import ClassWeight
 
 Class = TypeVar("Class", bound=type)
+Settings = TypeVar("Settings")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
 def parameters(cls: Class) -> Class:
     """Give a class the keyword-only `__init__` of its fields, and leave it its `repr` and `==`."""
     return dataclass(kw_only=True, repr=False, eq=False)(cls)
+
+
+def settings_from(holder: object, kind: Callable[..., Settings]) -> Settings:
+    """A learner's settings, from the attributes of the same names."""
+    named = fields(kind)  # type: ignore[arg-type]
+    return kind(**{field.name: getattr(holder, field.name) for field in named})
+
+
+def jobs_from(n_jobs: int | None) -> int:
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise InputError(f"n_jobs must be None, or a whole number other than 0, not {n_jobs!r}")
+    return int(joblib.effective_n_jobs(n_jobs))
 
 
 @parameters

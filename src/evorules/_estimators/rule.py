@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from evorules._estimators.arguments import settings_from
 from evorules._estimators.batch import BatchClassifier
-from evorules._estimators.parameters import parameters
+from evorules._estimators.parameters import parameters, settings_from
 from evorules._learners.rule import Rules
 from evorules._learners.weights import ClassWeight
 

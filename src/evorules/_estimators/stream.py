@@ -16,6 +16,7 @@ from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.live import LiveLearner
+from evorules._estimators.parameters import jobs_from, settings_from
 from evorules._learners.stream import StreamSettings, predict_then_learn
 from evorules._models.model import Model
 from evorules._models.prediction import label_array
@@ -84,7 +85,7 @@ class StreamClassifier(Classifier):
 
     def load_checkpoint(self, path: PathLike) -> Self:
         """Go on from where a checkpoint was written, which was under the same parameters."""
-        self._begin(LiveLearner.load(path, self._settings(), arguments.jobs_from(self.n_jobs)))
+        self._begin(LiveLearner.load(path, self._settings(), jobs_from(self.n_jobs)))
         names = self._live.learner.names
         self._note_columns(names, are_users=names != default_names(len(names)))
         self._note_classes(self._live.learner.classes)
@@ -94,10 +95,10 @@ class StreamClassifier(Classifier):
         return hasattr(self, "_live") and bool(self._live.learner.classes)
 
     def _settings(self) -> StreamSettings:
-        return arguments.settings_from(self, type(self)._settings_class)
+        return settings_from(self, type(self)._settings_class)
 
     def _new_learner(self) -> LiveLearner:
-        seed, jobs = arguments.seed_from(self.random_state), arguments.jobs_from(self.n_jobs)
+        seed, jobs = arguments.seed_from(self.random_state), jobs_from(self.n_jobs)
         return LiveLearner.start(self._settings(), seed, jobs)
 
     def _begin(self, live: LiveLearner) -> None:

@@ -1,0 +1,48 @@
+"""The default for wide data."""
+
+from evorules._estimators.batch import BatchClassifier
+from evorules._estimators.parameters import parameters
+from evorules._learners.formula import Formulas
+from evorules._learners.weights import ClassWeight
+
+
+@parameters
+class FormulaClassifier(BatchClassifier):
+    """A few short formulas and their vote, for thousands of features and a rare class.
+
+    Parameters
+    ----------
+    max_features_used : int, default=20
+        A hard limit on the columns that the model reads.
+    class_weight : "balanced", dict or None, default="balanced"
+        With "balanced", each class counts as much as any other, however rare it is.
+    max_time : float, default=None
+        Seconds after which `fit` returns the best model so far.
+    random_state : int, RandomState or Generator, default=None
+        A whole number fixes the result, unless `max_time` cuts the search short.
+    n_jobs : int, default=None
+        Threads: None for one, -1 for one a core. They do not change the result.
+
+    Attributes
+    ----------
+    model_ : Model
+        Prints, explains, saves and exports what was learned.
+    classes_, n_features_in_, feature_names_in_
+        As in scikit-learn.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evorules import FormulaClassifier
+    >>> X = np.random.default_rng(0).normal(size=(80, 2000))
+    >>> y = np.arange(80) < 16
+    >>> X[y, 7] += 4
+    >>> classifier = FormulaClassifier(max_features_used=5, random_state=0).fit(X, y)
+    >>> "x7" in classifier.model_.features
+    True
+    """
+
+    _settings_class = Formulas
+
+    max_features_used: int = Formulas.max_features_used
+    class_weight: ClassWeight = Formulas.class_weight
