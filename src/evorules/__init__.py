@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
     from evorules._data.public import read_table as read_table
     from evorules._estimators.adaptive import AdaptiveRuleClassifier as AdaptiveRuleClassifier
+    from evorules._estimators.formula import FormulaClassifier as FormulaClassifier
     from evorules._estimators.incremental_gep import (
         IncrementalGEPClassifier as IncrementalGEPClassifier,
     )
@@ -24,6 +25,7 @@ _HOMES = {
     "AdaptiveRuleClassifier": "_estimators.adaptive",
     "IncrementalGEPClassifier": "_estimators.incremental_gep",
     "RuleClassifier": "_estimators.rule",
+    "FormulaClassifier": "_estimators.formula",
     "GPClassifier": "_estimators.trees",
     "TreeReuseClassifier": "_estimators.trees",
     "read_table": "_data.public",
