@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from evorules._estimators.taguchi import TaguchiSearchCV as TaguchiSearchCV
     from evorules._estimators.trees import GPClassifier as GPClassifier
     from evorules._estimators.trees import TreeReuseClassifier as TreeReuseClassifier
+    from evorules._export.targets import export as export
     from evorules._models.files import load as load
     from evorules._models.model import Model as Model
 
@@ -32,6 +33,7 @@ _HOMES = {
     "InputError": "_common.errors",
     "Model": "_models.model",
     "TaguchiSearchCV": "_estimators.taguchi",
+    "export": "_export.targets",
     "load": "_models.files",
 }
 __all__ = sorted(_HOMES)

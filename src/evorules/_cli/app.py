@@ -10,15 +10,19 @@ from evorules import __version__
 from evorules._cli.console import say
 from evorules._cli.demo import demo
 from evorules._cli.evaluate import evaluate
+from evorules._cli.export import export
 from evorules._cli.fit import fit
 from evorules._cli.options import with_option_groups
+from evorules._cli.predict import predict
 from evorules._cli.reproduce import reproduce
+from evorules._cli.score import score
+from evorules._cli.show import show
 from evorules._cli.stream import stream
 from evorules._cli.trace import trace
 from evorules._cli.tune import tune
 from evorules._common.errors import InputError, MissingExtraError
 
-COMMANDS = (demo, stream, trace, fit, evaluate, tune, reproduce)
+COMMANDS = (demo, stream, trace, fit, evaluate, predict, score, show, export, tune, reproduce)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in COMMANDS:

@@ -1,10 +1,14 @@
-"""Finding a model's columns in the data that it is asked about."""
+"""Finding a model's columns in the data that it is asked about, and converting only those."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from evorules._common.arrays import Floats
 from evorules._common.errors import InputError
+from evorules._data.frames import as_table, default_names
 from evorules._data.table import Table
 
 if TYPE_CHECKING:
@@ -20,11 +24,108 @@ class UsedColumns:
 
 
 def used_columns(model: "Model", X: Any) -> UsedColumns:
-    if not isinstance(X, Table):
-        from evorules._data.frames import as_table
+    if isinstance(X, Table):
+        return _of_table(model, X, _find(model, X.names))
+    if isinstance(X, Mapping):
+        if X and all(np.ndim(column) == 1 for column in X.values()):
+            return _of_named_columns(model, X)
+        return _of_dict_rows(model, [X])
+    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+        return _of_dict_rows(model, X)
+    if isinstance(X, np.ndarray | list | tuple) or hasattr(X, "tocsr"):
+        return _of_matrix(model, X)
+    return _of_frame(model, X)
 
-        X = as_table(X)
-    for name in model.features:
-        if name not in X.names:
-            raise InputError(f"the model uses the column {name!r}, which the data does not have")
-    return UsedColumns(X.values, {name: X.names.index(name) for name in model.features})
+
+def _find(model: "Model", names: Sequence[Any]) -> list[int]:
+    """Where each used column is: by name, unless the data or the training table had no names."""
+    try:
+        return [names.index(column.name) for column in model.columns]
+    except ValueError:
+        pass
+    was_unnamed = all(column.name == f"x{column.position}" for column in model.columns)
+    shares_no_name = not set(model.features) & set(names)
+    if not any(isinstance(name, str) for name in names) or (
+        was_unnamed and shares_no_name and len(names) == model.n_inputs
+    ):
+        return _positions(model, len(names))
+    texts = list(map(str, names))
+    if absent := [name for name in model.features if name not in texts]:
+        others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
+        raise InputError(f"the data lacks the column {absent[0]!r}{others}, which the model uses")
+    return [texts.index(name) for name in model.features]
+
+
+def _positions(model: "Model", width: int) -> list[int]:
+    if width != model.n_inputs:
+        raise InputError(
+            f"X has {width} columns without names, but the model was trained on {model.n_inputs}"
+        )
+    return [column.position for column in model.columns]
+
+
+def _of_table(model: "Model", table: Table, positions: Sequence[int]) -> UsedColumns:
+    kinds = [column.is_categorical for column in model.columns]
+    if table.is_categorical[positions].tolist() != kinds:
+        used = table.select(positions)
+        return _convert(model, used, used.names)
+    return UsedColumns(table.values, dict(zip(model.features, positions, strict=True)))
+
+
+def _of_named_columns(model: "Model", X: Mapping[Any, Any]) -> UsedColumns:
+    columns = list(X.values())
+    used = [columns[position] for position in _find(model, list(X))] or columns[:1]
+    names = model.features or ["unused"]
+    return _convert(model, dict(zip(names, used, strict=True)), model.features)
+
+
+def _of_dict_rows(model: "Model", rows: Sequence[Mapping[Any, Any]]) -> UsedColumns:
+    """A key that a row lacks is a missing value."""
+    names = model.features
+    by_text = ({str(key): value for key, value in row.items()} for row in rows)
+    cells = [{name: row.get(name) for name in names} for row in by_text]
+    return _convert(model, cells, names)
+
+
+def _of_matrix(model: "Model", X: Any) -> UsedColumns:
+    if hasattr(X, "tocsr"):
+        X = X.tocsr()
+    elif not isinstance(X, np.ndarray):
+        X = np.array(X, dtype=object)
+    if X.ndim != 2:
+        raise InputError(f"X must have rows of equal length, but its shape is {X.shape}")
+    positions = _positions(model, X.shape[1])
+    if (
+        type(X) is np.ndarray
+        and X.dtype.kind == "f"
+        and not any(c.is_categorical for c in model.columns)
+    ):
+        return UsedColumns(X, dict(zip(model.features, positions, strict=True)))
+    return _convert(model, X[:, positions], default_names(len(positions)))
+
+
+def _of_frame(model: "Model", X: Any) -> UsedColumns:
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        raise InputError("X has two columns of the same name; rename one") from None
+    if isinstance(frame, nw.LazyFrame):
+        frame = frame.collect()
+    if not isinstance(frame, nw.DataFrame):
+        return _of_matrix(model, np.asarray(X))
+    if not model.columns:
+        return UsedColumns(np.empty((len(frame), 0)), {})
+    used = frame[:, _find(model, frame.columns)]
+    named = used.rename(dict(zip(used.columns, model.features, strict=True)))
+    return _convert(model, named.to_native(), model.features)
+
+
+def _convert(model: "Model", used: Any, names: Sequence[str]) -> UsedColumns:
+    """`used` has the model's columns under `names`. Each is read as the kind it had in training."""
+    columns = dict(zip(names, model.columns, strict=True))
+    categorical = {name for name, column in columns.items() if column.is_categorical}
+    table = as_table(used, categorical=categorical, numeric=set(names) - categorical)
+    positions = {column.name: table.names.index(name) for name, column in columns.items()}
+    return UsedColumns(table.values, positions)

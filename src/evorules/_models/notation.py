@@ -143,9 +143,10 @@ class Notation:
 
     def gains(self, points: Sequence[float], classes: Sequence[Label]) -> list[str]:
         """Such as `+12 for UP`, for each class that gets points, the most first."""
+        word = self.word("for")
         given = sorted(zip(points, classes, strict=True), key=lambda gain: -gain[0])
         return [
-            f"{'+' if weight > 0 else ''}{self.number(weight)} {self.word('for')} {self.label(label)}"
+            f"{'+' if weight > 0 else ''}{self.number(weight)} {word} {self.label(label)}"
             for weight, label in given
             if weight
         ]

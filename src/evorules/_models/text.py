@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 
 from evorules._models.expressions import Expression, Rule
 from evorules._models.notation import Notation
-from evorules._models.sheet import CardRow, share_right, sheet_of
+from evorules._models.sheet import CardRow, share_right, sheet_of, single_rule_outcomes
 from evorules._models.wrapping import Phrase, listed, pad, wrap
 
 if TYPE_CHECKING:
@@ -41,9 +41,8 @@ def one_line(model: "Model", width: int | None = WIDTH) -> str:
     """The model on one line for a progress display or a log, cut short at `width` unless None."""
     sheet = sheet_of(model)
     statements = [f"{row.rule}: {', '.join(row.gains)}" for row in sheet.card]
-    statements += (" ".join(map(str, paragraph)) for paragraph in sheet.paragraphs[:1])
-    statements += (str(statement) for paragraph in sheet.paragraphs[1:] for statement in paragraph)
-    line = "; ".join(statements)
+    statements += (str(statement) for paragraph in sheet.paragraphs for statement in paragraph)
+    line = (" " if single_rule_outcomes(model) else "; ").join(statements)
     if width is None or cell_len(line) <= width:
         return line
     return set_cell_size(line, max(width - 3, 0)) + "..."

@@ -1,0 +1,40 @@
+"""`evorules export`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from evorules._cli.options import ModelFile
+from evorules._cli.outputs import check_outputs
+from evorules._common.files import write_atomically
+
+
+def export(
+    model_file: ModelFile,
+    to: Annotated[str, typer.Option(metavar="LANGUAGE", help="sql, python, c, latex or dot.")],
+    dialect: Annotated[
+        str | None,
+        typer.Option(
+            metavar="NAME", help="For sql: sqlite (the default), duckdb, postgresql or spark."
+        ),
+    ] = None,
+    table: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For sql: the table to read. Default: data.")
+    ] = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write here instead of standard output.")
+    ] = None,
+) -> None:
+    """Write a saved model in another language."""
+    from evorules._export import targets
+    from evorules._models.files import load
+
+    check_outputs([model_file], [output])
+    text = targets.export(load(model_file), to, dialect=dialect, table=table)
+    if output is None:
+        sys.stdout.write(text)
+        return
+    with write_atomically(output) as file:
+        file.write(text)

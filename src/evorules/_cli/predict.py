@@ -1,0 +1,50 @@
+"""`evorules predict`."""
+
+import shutil
+import sys
+from collections.abc import Iterator
+from tempfile import SpooledTemporaryFile
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from evorules._cli.csv_output import as_text, label_cells, write_rows
+from evorules._cli.options import ModelFile
+from evorules._cli.reading import DataFile, Reading
+from evorules._cli.saved_model import blocks_for
+
+if TYPE_CHECKING:
+    from evorules._data.table import Table
+    from evorules._models.model import Model
+
+_BYTES_HELD_IN_MEMORY = 32 << 20
+
+
+def predict(
+    model_file: ModelFile,
+    data: DataFile,
+    *,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the comparisons or terms that decided each row.")
+    ] = False,
+    reading: Reading,
+) -> None:
+    """Print each row's label and probabilities as CSV."""
+    from evorules._models.files import load
+
+    model = load(model_file)
+    header = ["prediction", *(f"probability_{label}" for label in model.classes)]
+    # Held back until every row has been read, so that a bad one leaves no half of a result.
+    with SpooledTemporaryFile(_BYTES_HELD_IN_MEMORY, "w+", encoding="utf-8", newline="") as held:
+        write_rows(held, [header + ["explanation"] * explain])
+        for table, _ in blocks_for(model, data, reading, labelled=False):
+            write_rows(held, _rows(model, table, explain))
+        held.seek(0)
+        shutil.copyfileobj(held, sys.stdout)
+
+
+def _rows(model: "Model", table: "Table", explain: bool) -> Iterator[tuple[object, ...]]:
+    probabilities = model.predict_proba(table)
+    labels = label_cells(probabilities.argmax(axis=1).tolist(), model.classes)
+    explanations = [map(as_text, model.explain(table))] if explain else []
+    return zip(labels, *probabilities.T.tolist(), *explanations, strict=True)

@@ -1,0 +1,56 @@
+"""A model as a Graphviz graph: a tree for each term, under the vote."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from evorules._models.expressions import Expression, IfNegative, Rule, children
+from evorules._models.model import Model
+from evorules._models.notation import Notation
+from evorules._models.sheet import single_rule_outcomes
+
+_BRANCHES = ("test", "then", "otherwise")
+
+
+def to_dot(model: Model) -> str:
+    notation = Notation(term.expression for term in model.terms)
+    if outcomes := single_rule_outcomes(model):
+        then, otherwise = (notation.label(model.classes[index]) for index in outcomes)
+        root, edges = [f"{then} if true, else {otherwise}"], [[""]]
+    else:
+        starts = notation.gains(model.start, model.classes)
+        root = [f"most points of {', '.join(map(notation.label, model.classes))}", *starts]
+        edges = [
+            [
+                "if true" if isinstance(term.expression, Rule) else "times",
+                *notation.gains(term.points, model.classes),
+            ]
+            for term in model.terms
+        ]
+    lines = [
+        "graph [ordering=out]",
+        'node [shape=box, style=rounded, fontname="Helvetica"]',
+        'edge [fontname="Helvetica", fontsize=11]',
+        f"n0 [label={_label(*root)}, style=bold]",
+    ]
+    numbers = count(1)
+    for term, edge in zip(model.terms, edges, strict=True):
+        lines += _tree(term.expression, "n0", _label(*edge), notation, numbers)
+    return "digraph model {\n" + "".join(f"  {line};\n" for line in lines) + "}\n"
+
+
+def _tree(
+    node: Expression, parent: str, edge: str, notation: Notation, numbers: Iterator[int]
+) -> Iterator[str]:
+    name = f"n{next(numbers)}"
+    shape = ", shape=ellipse" if children(node) else ""
+    yield f"{name} [label={_label(notation.head(node))}{shape}]"
+    yield f"{parent} -> {name} [label={edge}]"
+    for place, child in enumerate(children(node)):
+        branch = _BRANCHES[place] if isinstance(node, IfNegative) else ""
+        yield from _tree(child, name, _label(branch), notation, numbers)
+
+
+def _label(*lines: str) -> str:
+    """Graphviz reads backslash escapes and HTML entities even in a quoted string."""
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    return '"' + "\\n".join(line.translate(escapes) for line in lines) + '"'

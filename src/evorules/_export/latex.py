@@ -1,0 +1,66 @@
+"""A model as a piece of LaTeX that needs no package."""
+
+from collections.abc import Iterator, Sequence
+
+from evorules._models.model import Model
+from evorules._models.notation import Notation
+from evorules._models.sheet import CardRow, share_right, sheet_of
+from evorules._models.wrapping import Text
+
+_SIGNS = {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq", "*": r"\cdot"}
+_CONNECTIVES = ("AND", "OR", "XOR", "THEN", "ELSE")
+# The typewriter font has every ASCII character at its own code. The braces also stop ligatures.
+_ESCAPES = {ord(mark): rf"{{\char{ord(mark)}}}" for mark in '\\{}$&#^_%~"`'} | {
+    ord(" "): "\\ ",
+    ord("-"): "{-}{}",
+}
+
+
+class _LatexNotation(Notation):
+    """Writes for maths mode. What `verbatim` gives is also good in text."""
+
+    def word(self, word: str) -> str:
+        if word in _CONNECTIVES:
+            return rf"\mathrel{{\textsc{{{word.lower()}}}}}"  # a line may break after a relation
+        if word.isupper():
+            return rf"\textsc{{{word.lower()}}}\;"
+        return rf"\;\textrm{{{word}}}\;" if word == "for" or " " in word else rf"\textrm{{{word}}}"
+
+    def sign(self, operator: str) -> str:
+        return _SIGNS.get(operator, operator)
+
+    def number(self, number: float) -> str:
+        digits, _, exponent = super().number(number).partition("e")
+        return rf"({digits} \times 10^{{{int(exponent)}}})" if exponent else digits
+
+    def verbatim(self, text: str) -> str:
+        return rf"\texttt{{{text.translate(_ESCAPES)}}}"
+
+
+def to_latex(model: Model) -> str:
+    sheet = sheet_of(model, _LatexNotation)
+    blocks = ["\n".join(map(_statement, paragraph)) for paragraph in sheet.paragraphs]
+    if sheet.card:
+        blocks.append("\n".join(_table(sheet.card)))
+    if sheet.notes:
+        blocks.append("{\\small " + "\n".join(sheet.notes).replace("% of", "\\% of") + "\\par}")
+    return "\\begin{flushleft}\n" + "\n\\medskip\n".join(blocks) + "\n\\end{flushleft}\n"
+
+
+def _statement(text: Text) -> str:
+    return rf"\hangindent=2em ${text}$\par"
+
+
+def _table(card: Sequence[CardRow]) -> Iterator[str]:
+    has_support = any(row.support for row in card)
+    yield rf"\begin{{tabular}}{{p{{0.5\linewidth}}p{{0.22\linewidth}}{'rr' * has_support}}}"
+    yield rf"\hline When & Points{' & Rows & Right' * has_support} \\ \hline"
+    for row in card:
+        cells = [
+            rf"\raggedright ${row.rule}$",
+            r"\raggedright " + ", ".join(f"${gain}$" for gain in row.gains),
+        ]
+        if row.support is not None:
+            cells += f"{row.support.covered:,}", share_right(row.support).replace("%", r"\%")
+        yield " & ".join(cells) + r" \tabularnewline"
+    yield r"\hline \end{tabular}\par"

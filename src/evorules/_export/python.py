@@ -1,0 +1,88 @@
+"""A model as a Python module that needs only the standard library."""
+
+from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._export.categories import spellings
+from evorules._export.source import SourceWriter
+from evorules._models.model import Model
+
+_MODULE = '''\
+"""A classifier exported by evorules. Call `predict` with a dict from column name to value."""
+
+import math
+
+CLASSES = {classes!a}
+NUMERIC = {numeric!a}
+CATEGORICAL = {categorical!a}
+
+
+def predict(row):
+    """The row's label: the class with the most points, the first of them in a tie."""
+    total = points(row)
+    return CLASSES[total.index(max(total))]
+
+
+def points(row):
+    """Each class's points. None, NaN and an absent key are missing values."""
+    x = [number(row.get(name)) for name in NUMERIC]
+    c = [category(row.get(name)) for name in CATEGORICAL]
+    total = {start!r}
+{statements}    return total
+
+
+def number(value):
+    return math.nan if str(value).strip() in ("None", "", "?", "NA", "<NA>") else float(value)
+
+
+def category(value):
+    is_gap = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
+    return None if is_gap else str(value)
+
+
+def clip(value, limit):
+    return limit if value > limit else -limit if value < -limit else value
+
+
+def bound(value):
+    return 0.0 if abs(value) < {smallest!r} else clip(value, {largest!r})
+
+
+def scaled(value, centre, scale):
+    return 0.0 if math.isnan(value) else bound((bound(value) - centre) / scale)
+
+
+def divide(left, right):
+    return bound(left / right) if right else 1.0
+'''
+
+_TEMPLATES = {
+    "true": "True",
+    "false": "False",
+    "and": "and",
+    "or": "or",
+    "not": "(not {0})",
+    "choice": "({1} if {0} else {2})",
+    "product": "{0} * {1}",
+    "no number": "math.isnan({0})",
+    "no category": "({0} is None)",
+}
+
+
+class _PythonWriter(SourceWriter):
+    templates = _TEMPLATES
+
+    def is_category(self, cell: str, category: str) -> str:
+        texts = spellings(category)
+        return f"({cell} in {tuple(texts)!a})" if len(texts) > 1 else f"({cell} == {category!a})"
+
+
+def to_python(model: Model) -> str:
+    writer = _PythonWriter(model)
+    return _MODULE.format(
+        classes=list(model.classes),
+        numeric=writer.numeric,
+        categorical=writer.categorical,
+        start=list(model.start),
+        statements="".join(f"    {statement}\n" for statement in writer.statements()),
+        smallest=SMALLEST,
+        largest=LARGEST,
+    )

@@ -1,0 +1,206 @@
+"""A model as one SELECT that adds the column `prediction` to a table's own."""
+
+from collections.abc import Sequence
+
+from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._data.table import Label
+from evorules._export.sql_dialects import ROW, Dialect
+from evorules._export.sql_stages import Sql, Stages
+from evorules._models.expressions import (
+    Always,
+    And,
+    Arithmetic,
+    Clip,
+    Comparison,
+    Constant,
+    Expression,
+    Feature,
+    IfNegative,
+    Missing,
+    Not,
+    Or,
+    PairComparison,
+    Rule,
+    Xor,
+)
+from evorules._models.model import Model, Term
+from evorules._models.sheet import single_rule_outcomes
+
+_CHOICE = "CASE WHEN {0} THEN {1} ELSE {2} END"
+_CLIP = "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} ELSE {0} END"
+_BOUND = (
+    "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} WHEN ABS({0}) < {3} THEN 0 ELSE {0} END"
+)
+# Longer chains of AND, OR or + are split, as parsers and planners recurse along them. SQLite's
+# MAX also takes only about a hundred arguments.
+_LONGEST_CHAIN = 40
+
+
+def to_sql(model: Model, dialect: Dialect, table: str) -> str:
+    """`table` may be qualified with dots."""
+    source = ".".join(map(dialect.identifier, table.split(".")))
+    writer = _Writer(model, dialect, row="data")
+    prediction = writer.prediction()
+    if not writer.stages:
+        return f"SELECT data.*,\n  {prediction.text} AS prediction\nFROM {source} AS data\n"
+    if dialect.whole_row is None:
+        chain = _chain(writer.stages.select_lists(prediction), prediction.text, dialect)
+        return f"SELECT data.*, (\n{chain}\n) AS prediction\nFROM {source} AS data\n"
+    writer = _Writer(model, dialect, row=dialect.row_reference)
+    prediction = writer.prediction()
+    stages = [[ROW, *values] for values in writer.stages.select_lists(prediction)]
+    start = f"SELECT {dialect.whole_row} AS {ROW} FROM {source} AS {ROW}"
+    result = f"{dialect.row_reference}.*,\n  {prediction.text} AS prediction"
+    return f"SELECT * FROM (\n{_chain(stages, result, dialect, start)}\n) AS scored\n"
+
+
+def _chain(stages: Sequence[Sequence[str]], result: str, dialect: Dialect, start: str = "") -> str:
+    queries = [start] if start else []
+    for values in stages:
+        before = f"\n  FROM evorules_{len(queries)}" if queries else ""
+        queries.append("SELECT " + ",\n    ".join(values) + before + dialect.barrier)
+    named = (f"evorules_{n} AS (\n  {query}\n)" for n, query in enumerate(queries, start=1))
+    return f"WITH {', '.join(named)}\nSELECT {result}\nFROM evorules_{len(queries)}"
+
+
+class _Writer:
+    """A rule's SQL is TRUE where the rule is true, and elsewhere FALSE or NULL."""
+
+    def __init__(self, model: Model, dialect: Dialect, row: str) -> None:
+        self.stages = Stages()
+        self._fill = self.stages.fill
+        self._model = model
+        self._dialect = dialect
+        self._cells = {
+            column.name: Sql(
+                (dialect.as_category if column.is_categorical else dialect.as_number).format(
+                    f"{row}.{dialect.identifier(column.name)}"
+                ),
+                depth=1,
+            )
+            for column in model.columns
+        }
+
+    def prediction(self) -> Sql:
+        labels = [self._label(label) for label in self._model.classes]
+        if len(labels) == 1:
+            return labels[0]
+        outcomes = single_rule_outcomes(self._model)
+        if outcomes and isinstance(rule := self._model.terms[0].expression, Rule):
+            return self._fill(_CHOICE, self._truth(rule), *(labels[index] for index in outcomes))
+        totals = self._totals()
+        if len(labels) == 2:
+            choice = "CASE WHEN {1}\n  > {0}\n  THEN {3} ELSE {2} END"
+            return self._fill(choice, *totals, *labels)
+        totals = [self.stages.name(total) for total in totals]
+        most = self.stages.name(self._join(totals, ", ", self._dialect.greatest))
+        cases = (
+            self._fill("WHEN {0} THEN {1}", *case) for case in zip(totals, labels, strict=True)
+        )
+        reads = most.reads.union(*(total.reads for total in totals))
+        return Sql(f"CASE {most.text} {' '.join(case.text for case in cases)} END", reads=reads)
+
+    def _totals(self) -> list[Sql]:
+        addends = [[self._literal(start)] for start in self._model.start]
+        for term in (term for term in self._model.terms if any(term.points)):
+            for index, addend in self._addends(term).items():
+                addends[index].append(addend)
+                if len(addends[index]) == _LONGEST_CHAIN or not isinstance(term.expression, Rule):
+                    addends[index] = [self.stages.name(self._join(addends[index], " + "))]
+            self.stages.end_of_reuse()
+        return [self._join(parts, "\n    + ") for parts in addends]
+
+    def _addends(self, term: Term) -> dict[int, Sql]:
+        weights = {
+            index: self._literal(weight) for index, weight in enumerate(term.points) if weight
+        }
+        if isinstance(term.expression, Rule):
+            template, value = "CASE WHEN {1} THEN {0} ELSE 0 END", self._truth(term.expression)
+        else:
+            template, value = "{0} * {1}", self._number(term.expression)
+        value = self.stages.name(value) if len(weights) > 1 else value
+        return {index: self._fill(template, weight, value) for index, weight in weights.items()}
+
+    def _join(self, parts: Sequence[Sql], separator: str, function: str = "") -> Sql:
+        """The parts in brackets, grouped from the left if they are many."""
+        while len(parts) > 1:
+            first, rest = parts[:_LONGEST_CHAIN], parts[_LONGEST_CHAIN:]
+            fields = separator.join(f"{{{place}}}" for place in range(len(first)))
+            parts = [self._fill(f"{function}({fields})", *first), *rest]
+        return parts[0]
+
+    def _number(self, node: Expression) -> Sql:
+        match node:
+            case Constant(value):
+                return self._literal(value)
+            case Feature(column, centre, scale):
+                shift = self._literal(centre), self._literal(scale)
+                bounded = self._bound(self._cells[column])
+                if node == Feature(column):
+                    return self._fill("COALESCE({0}, 0)", bounded)
+                return self._bound(self._fill("COALESCE(({0} - {1}) / {2}, 0)", bounded, *shift))
+            case Arithmetic(operator, left, right):
+                template = (
+                    "CASE WHEN {1} = 0 THEN 1 ELSE {0} / {1} END"
+                    if operator == "/"
+                    else f"{{0}} {operator} {{1}}"
+                )
+                return self._bound(self._fill(template, self._number(left), self._number(right)))
+            case IfNegative(test, then, otherwise):
+                parts = map(self._number, (test, then, otherwise))
+                return self._fill("CASE WHEN {0} < 0 THEN {1} ELSE {2} END", *parts)
+            case Clip(operand, limit):
+                return self._fill(
+                    _CLIP, self._number(operand), *map(self._literal, (limit, -limit))
+                )
+        return self._fill(_CHOICE, self._truth(node), self._literal(1.0), self._literal(0.0))
+
+    def _truth(self, rule: Rule) -> Sql:
+        match rule:
+            case Always(value):
+                return Sql("1 = 1" if value else "1 = 0")
+            case Missing(column):
+                return self._fill("{0} IS NULL", self._cells[column])
+            case Not(Missing(column)):
+                return self._fill("{0} IS NOT NULL", self._cells[column])
+            case Not(operand):
+                return self._fill("{0} = 0", self._bit(operand))
+            case And(operands) | Or(operands):
+                word = " AND " if isinstance(rule, And) else " OR "
+                return self._join([self._truth(operand) for operand in operands], word)
+            case Xor(left, right):
+                return self._fill("{0} <> {1}", self._bit(left), self._bit(right))
+            case PairComparison(column, factor, other, operator, value):
+                first, second = (self._bound(self._cells[name]) for name in (column, other))
+                numbers = self._literal(factor), self._literal(value)
+                return self._fill(
+                    f"{{0}} + {{2}} * {{1}} {operator} {{3}}", first, second, *numbers
+                )
+        return self._comparison(rule)
+
+    def _comparison(self, comparison: Comparison) -> Sql:
+        operator = "<>" if comparison.operator == "!=" else comparison.operator
+        if not isinstance(comparison.value, str):
+            value = self._dialect.number(comparison.value)
+        elif len(texts := self._dialect.spellings(comparison.value)) == 1:
+            value = self._dialect.text(texts[0])
+        else:
+            operator = "IN" if operator == "=" else "NOT IN"
+            value = f"({', '.join(map(self._dialect.text, texts))})"
+        return self._fill(f"{{0}} {operator} {{1}}", self._cells[comparison.column], Sql(value))
+
+    def _bit(self, rule: Rule) -> Sql:
+        return self._fill("CASE WHEN {0} THEN 1 ELSE 0 END", self._truth(rule))
+
+    def _bound(self, value: Sql) -> Sql:
+        return self._fill(_BOUND, value, *map(self._literal, (LARGEST, -LARGEST, SMALLEST)))
+
+    def _literal(self, number: float) -> Sql:
+        return Sql(self._dialect.number(number))
+
+    def _label(self, label: Label) -> Sql:
+        if len(set(map(type, self._model.classes))) > 1 or isinstance(label, str):
+            return Sql(self._dialect.text(str(label)))
+        if isinstance(label, bool):
+            return Sql(self._dialect.boolean(label))
+        return self._literal(label) if isinstance(label, float) else Sql(str(label))

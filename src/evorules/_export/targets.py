@@ -1,0 +1,38 @@
+"""The languages that a model can be exported to."""
+
+from typing import Any
+
+from evorules._common.checks import check_choice
+from evorules._common.errors import InputError
+from evorules._export.c import to_c
+from evorules._export.dot import to_dot
+from evorules._export.latex import to_latex
+from evorules._export.python import to_python
+from evorules._export.sql import to_sql
+from evorules._export.sql_dialects import DIALECTS
+from evorules._models.model import Model
+
+_WRITERS = {"python": to_python, "c": to_c, "latex": to_latex, "dot": to_dot}
+
+
+def export(model: Any, to: str, *, dialect: str | None = None, table: str | None = None) -> str:
+    """The text of a model, or of a fitted estimator's model, in another language.
+
+    `to` is "sql", "python", "c", "latex" or "dot". SQL is for the `dialect` "sqlite" (the default),
+    "duckdb", "postgresql" or "spark", and reads the `table` named, by default `data`.
+    """
+    model = getattr(model, "model_", model)
+    if not isinstance(model, Model):
+        raise InputError(
+            f"export takes a model or a fitted estimator, not this {type(model).__name__}"
+        )
+    to = to.lower()
+    check_choice("the language", to, ["sql", *_WRITERS])
+    if to == "sql":
+        dialect = (dialect or "sqlite").lower()
+        dialect = "postgresql" if dialect == "postgres" else dialect
+        check_choice("the dialect", dialect, DIALECTS)
+        return to_sql(model, DIALECTS[dialect], table or "data")
+    if dialect or table:
+        raise InputError(f"a dialect and a table are for sql, not for {to}")
+    return _WRITERS[to](model)

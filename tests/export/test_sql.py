@@ -1,0 +1,178 @@
+"""Each dialect's query, run by the real engine, against `predict`."""
+
+import math
+import os
+import random
+import sqlite3
+from functools import reduce
+
+import pytest
+
+import evorules
+from evorules._export.sql_dialects import DIALECTS
+from evorules._models.expressions import And, Arithmetic, Comparison, Feature, Not, Or, Xor
+from evorules._models.model import Term
+from tests.conftest import skip_outside_ci
+from tests.models.generated import CATEGORICAL, MODELS, NUMERIC, ROWS, TABLE, Generator, model_of
+
+
+class Database:
+    """A connection of Python's database API."""
+
+    placeholder = "?"
+
+    def __init__(self, dialect, connection):
+        self.dialect, self.connection = dialect, connection
+
+    def create(self, table, types, rows):
+        names = ", ".join(f"{self.quote(name)} {kind}" for name, kind in types.items())
+        self.connection.execute(f"CREATE TEMPORARY TABLE {self.quote(table)} (id INTEGER, {names})")
+        places = ", ".join([self.placeholder] * (len(types) + 1))
+        insert = f"INSERT INTO {self.quote(table)} VALUES ({places})"
+        for number, row in enumerate(rows):
+            self.connection.execute(insert, [number, *(row[name] for name in types)])
+
+    def quote(self, name):
+        return '"' + name.replace('"', '""') + '"'
+
+    def select(self, sql):
+        cursor = self.connection.execute(sql)
+        return [column[0] for column in cursor.description], cursor.fetchall()
+
+    def predict(self, model, table=None):
+        names, rows = self.select(evorules.export(model, "sql", dialect=self.dialect, table=table))
+        assert (names[0], names[-1]) == ("id", "prediction")
+        return [row[-1] for row in sorted(rows, key=lambda row: row[0])]
+
+
+class Spark(Database):
+    def create(self, table, types, rows):
+        kinds = {"DOUBLE PRECISION": "DOUBLE", "TEXT": "STRING"}
+        schema = ", ".join(
+            ["id INT", *(f"c{n} {kinds.get(kind, kind)}" for n, kind in enumerate(types.values()))]
+        )
+        cells = [(number, *(row[name] for name in types)) for number, row in enumerate(rows)]
+        frame = self.connection.createDataFrame(cells, schema).toDF("id", *types)
+        frame.createOrReplaceTempView(f"`{table}`")
+
+    def select(self, sql):
+        frame = self.connection.sql(sql)
+        return frame.columns, frame.collect()
+
+
+def connect(dialect):
+    if dialect == "sqlite":
+        return Database(dialect, sqlite3.connect(":memory:"))
+    if dialect == "duckdb":
+        import duckdb
+
+        return Database(dialect, duckdb.connect(config={"threads": 1}))
+    if dialect == "spark":
+        from pyspark.sql import SparkSession
+
+        settings = {
+            "spark.ui.enabled": "false",
+            "spark.driver.host": "127.0.0.1",
+            "spark.driver.bindAddress": "127.0.0.1",
+        }
+        return Spark(
+            dialect, SparkSession.builder.master("local[1]").config(map=settings).getOrCreate()
+        )
+    if not (address := os.environ.get("EVORULES_POSTGRES")):
+        skip_outside_ci("no PostgreSQL server; set EVORULES_POSTGRES to a connection string")
+    import psycopg
+
+    database = Database(dialect, psycopg.connect(address, autocommit=True))
+    database.placeholder = "%s"
+    return database
+
+
+@pytest.fixture(
+    scope="module",
+    params=["spark"] if os.environ.get("EVORULES_SPARK") else ["sqlite", "duckdb", "postgresql"],
+)
+def database(request):
+    database = connect(request.param)
+    types = dict.fromkeys(NUMERIC, "DOUBLE PRECISION") | dict.fromkeys(CATEGORICAL, "TEXT")
+    database.create("data", types, ROWS)
+    return database
+
+
+def test_generated_models_agree_with_predict(database):
+    for model in MODELS:
+        assert database.predict(model) == model.predict(TABLE).tolist(), str(model)
+
+
+def test_a_tree_of_depth_ten_agrees_with_predict(database):
+    model = Generator(3).build([0, 1], [0, 0], [Term(Generator(3).formula(10), (0, 1))])
+    assert model.n_nodes > 300
+    assert database.predict(model) == model.predict(TABLE).tolist()
+
+
+def test_long_chains_stay_within_each_parsers_limits(database):
+    generator = Generator(1)
+    features = [Feature(NUMERIC[n % 7], 0.1, 3.0) for n in range(40)]
+    formula = reduce(lambda right, left: Arithmetic(generator.choice("+/"), left, right), features)
+    rule = generator.condition()
+    for n in range(40):
+        other = Comparison(NUMERIC[n % 11], ">", n / 7)
+        rule = [Xor(other, rule), And((Not(other), rule)), Or((other, rule))][n % 3]
+    for expression in formula, rule:
+        model = generator.build([0, 1], [0, -0.5], [Term(expression, (0, 1))])
+        assert len(evorules.export(model, "sql", dialect=database.dialect)) < 600 * model.n_nodes
+        assert database.predict(model) == model.predict(TABLE).tolist()
+
+
+def test_a_model_of_256_classes_agrees_with_predict(database):
+    generator = Generator(2)
+    terms = [
+        Term(generator.rule(1), tuple((1 + n % 50) * (c == n) for c in range(256)))
+        for n in range(256)
+    ]
+    model = generator.build(range(256), [0] * 256, terms)
+    assert database.predict(model) == model.predict(TABLE).tolist()
+
+
+def test_integer_columns_are_divided_as_floats_and_only_prediction_is_added(database):
+    database.create(
+        "whole numbers",
+        {"x": "INTEGER", "y": "INTEGER"},
+        [{"x": 1, "y": y} for y in (2, 5, 0, None)],
+    )
+    model = model_of(Arithmetic("/", Feature("x"), Feature("y")), start=-0.4)
+    assert database.predict(model, "whole numbers") == ["yes", "no", "yes", "yes"]
+    sql = evorules.export(model, "sql", dialect=database.dialect, table="whole numbers")
+    assert database.select(sql)[0] == ["id", "x", "y", "prediction"]
+
+
+def test_categories_may_be_stored_as_integers_floats_or_booleans(database):
+    types = {"whole": "INTEGER", "real": "DOUBLE PRECISION", "flag": "BOOLEAN"}
+    rows = [
+        dict(zip(types, row, strict=True))
+        for row in [(2, 2.0, True), (3, 2.5, False), (None,) * 3, (3, math.nan, False)]
+    ]
+    database.create("codes", types, rows)
+    for column, category in ("whole", "2"), ("real", "2"), ("flag", "true"):
+        for operator in "=", "!=":
+            model = model_of(Comparison(column, operator, category), categorical=list(types))
+            assert database.predict(model, "codes") == model.predict(rows).tolist()
+            assert model.predict(rows[:2]).tolist() == (
+                ["yes", "no"] if operator == "=" else ["no", "yes"]
+            )
+
+
+def test_sqlite_reads_every_number_as_the_same_float():
+    generator, connection = random.Random(0), sqlite3.connect(":memory:")
+    numbers = [generator.uniform(-1, 1) * 10.0 ** generator.randint(-320, 308) for _ in range(5000)]
+    numbers += (round(generator.uniform(0, 100), 6) for _ in range(20000))
+    for number in numbers:
+        sql = f"SELECT {DIALECTS['sqlite'].number(number)}"
+        assert connection.execute(sql).fetchone() == (number,)
+
+
+def test_sqlite_takes_an_imported_empty_cell_as_missing_and_names_an_absent_column():
+    database = connect("sqlite")
+    database.create("data", {"x": "TEXT"}, [{"x": "0.5"}, {"x": ""}, {"x": "10"}])
+    assert database.predict(model_of(Comparison("x", "<", 2)), "temp.data") == ["yes", "no", "no"]
+    with pytest.raises(sqlite3.OperationalError, match="no such column"):
+        database.predict(model_of(Comparison("y", "<", 2)))
