@@ -52,14 +52,6 @@ def read_table(
         sheet=sheet,
     )
     if target is False:
-        return read_features(path, options, note=_log), None
-    dataset = read_dataset(path, options, note=_log)
+        return read_features(path, options, note=_LOG.warning, summary=_LOG.info), None
+    dataset = read_dataset(path, options, note=_LOG.warning, summary=_LOG.info)
     return dataset.table, np.array(dataset.labels.classes)[dataset.labels.codes]
-
-
-def _log(message: str) -> None:
-    """What was read is for the curious. What was left out or doubted, everyone should see."""
-    is_summary = message.startswith("Target: ") or (
-        message.startswith("Read ") and message[5].isdigit()
-    )
-    _LOG.log(logging.INFO if is_summary else logging.WARNING, "%s", message)

@@ -1,7 +1,9 @@
 """A batch's cells as numbers and as text."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
+from itertools import count
 
 import numpy as np
 
@@ -13,14 +15,10 @@ _GAPS: dict[Cell, Cell] = dict.fromkeys([*MISSING_NUMBER, None], math.nan)
 
 
 def read_cells(batch: Batch, numeric: Ints, textual: Ints) -> tuple[Floats, Bools, Grid]:
-    """The `numeric` columns' numbers, where they hold something else, and the `textual` cells.
-
-    After this, `batch.faults` is complete.
-    """
-    if (quick := batch.quick_read(numeric, textual)) is not None:
-        return quick[0], np.zeros(quick[0].shape, bool), quick[1]
-    numbers, strays = _numbers(batch.grid.take(numeric, axis=1), batch.header.decimal)
-    return numbers, strays, batch.grid.take(textual, axis=1)
+    """The `numeric` columns' numbers, where they hold something else, and the `textual` cells."""
+    grid, cells = batch.columns(numeric, textual)
+    numbers, strays = _numbers(grid, batch.header.decimal)
+    return numbers + 0.0, strays, cells  # the sum has one zero, however -0 was parsed
 
 
 def text_of(cell: Cell, header: Header) -> str | None:
@@ -35,9 +33,8 @@ def text_of(cell: Cell, header: Header) -> str | None:
 
 def distinct_texts(cells: Grid, header: Header) -> tuple[list[str | None], Ints]:
     """What the different cells say, in order of first appearance, and which each cell is."""
-    flat = cells.ravel().tolist()
-    index = {cell: position for position, cell in enumerate(dict.fromkeys(flat))}
-    which = np.fromiter(map(index.__getitem__, flat), np.int64, len(flat))
+    index: dict[Cell, int] = defaultdict(count().__next__)
+    which = np.fromiter(map(index.__getitem__, cells.ravel().tolist()), np.int64, cells.size)
     return [text_of(cell, header) for cell in index], which.reshape(cells.shape)
 
 

@@ -3,12 +3,14 @@
 import csv
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import chain, repeat
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Ints
 from evorules._data.cells import Cell
+from evorules._data.formats.bulk import Cells, find_cells
 from evorules._data.formats.layout import find_layout, most_common
 from evorules._data.formats.source import (
     Batch,
@@ -27,9 +29,8 @@ from evorules._data.limits import MAX_LINE, MAX_LINES_IN_CELL, check_columns
 _SEPARATORS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"? *')
-_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 1000, 8, 100_000
-# What loadtxt makes of a column that is not wanted, is numeric, and is text.
-_FIELD_TYPES = ("U1", "f8", "O")
+_SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 8, 100_000
+_FEWEST_CELLS_IN_BULK = 100
 
 
 def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
@@ -73,7 +74,7 @@ def split_cells(record: str, separator: str) -> list[str]:
 
 
 class DelimitedBatch(Batch):
-    """Records that are split into cells only if NumPy's parser cannot read them as they are."""
+    """Records that are split into cells one by one only if they cannot be read in bulk."""
 
     def __init__(self, header: Header, records: Lines, separator: str) -> None:
         super().__init__(header, records.numbers, None, records=records.texts)
@@ -92,52 +93,22 @@ class DelimitedBatch(Batch):
         width = len(self.header.names)
         return split_records([self.records[row]], self._split, width)[0][0].tolist()
 
-    def quick_read(self, numeric: Ints, textual: Ints) -> tuple[Floats, Grid] | None:
-        if self._grid is not None or not self._is_plain():
+    def columns(self, numeric: Ints, textual: Ints) -> tuple[Grid, Grid]:
+        if self._grid is not None or (cells := self._cells) is None:
+            return super().columns(numeric, textual)
+        numbers = cells.numbers(numeric, self.header.decimal)
+        return cells.texts(numeric) if numbers is None else numbers, cells.texts(textual)
+
+    @cached_property
+    def _cells(self) -> Cells | None:
+        width = len(self.header.names)
+        if len(self) * width < _FEWEST_CELLS_IN_BULK:
             return None
-        width, first = len(self.header.names), self.records[0]
-        n_spare = len(first) - len(first.rstrip(self._separator))
-        types = np.zeros(width + n_spare, np.int8)
-        types[numeric], types[textual] = 1, 2
-        starts = np.flatnonzero(np.diff(types, prepend=-1) | (np.arange(len(types)) == width))
-        runs = list(zip(types[starts], np.diff(starts, append=len(types)), strict=True))
-        fields = [(f"f{n}", _FIELD_TYPES[kind], (length,)) for n, (kind, length) in enumerate(runs)]
-        try:
-            table = np.loadtxt(
-                self.records,
-                fields,
-                comments=None,
-                delimiter=self._separator,
-                quotechar='"',
-                ndmin=1,
-            )
-        except ValueError:
-            return None
-        if len(table) != len(self) or (n_spare and (table[fields[-1][0]] != "").any()):
-            return None
-
-        def gather(columns: Ints, field_type: str) -> Grid:
-            parts = [table[name] for name, found, _ in fields if found == field_type]
-            cells = np.hstack([np.empty((len(self), 0), field_type), *parts])
-            return cells.take(np.searchsorted(np.unique(columns), columns), axis=1)
-
-        return gather(numeric, "f8"), gather(textual, "O")
-
-    def _is_plain(self) -> bool:
-        """Whether NumPy would read these records just as `split_cells` and `parse_number` do."""
-        if self.header.decimal == "," or self._separator == " ":
-            return False
-        text = "\n".join(self.records)
-        if '"' in text and (' "' in text or any(map(self._is_unclosed, self.records))):
-            return False
-        return is_decoded(text) and "\0" not in text
-
-    def _is_unclosed(self, record: str) -> bool:
-        return _ends_in_quotes(record, self._separator)
+        return find_cells(self.records, self._separator, width)
 
     def _split(self, record: str) -> list[str]:
         check_decoded(record)
-        if self._is_unclosed(record):
+        if _ends_in_quotes(record, self._separator):
             raise MalformedError("a quotation mark is not closed")
         cells, width = split_cells(record, self._separator), len(self.header.names)
         if len(cells) == width:
@@ -156,18 +127,20 @@ def _is_live(source: Source) -> bool:
 def _sample(source: Source, lines: Lines) -> Lines:
     """The lines that settle the layout. On a live pipe they end with the header."""
     if _is_live(source):
-        return lines[: next((n for n, text in enumerate(lines.texts, 1) if _is_row(text)), None)]
+        ends = (n for n, text in enumerate(lines.texts[:_SAMPLE_ROWS], 1) if _is_row(source, text))
+        return lines[: next(ends, _SAMPLE_ROWS)]
     sizes = np.cumsum([len(text) for text in lines.texts[:_SAMPLE_ROWS]])
     return lines[: max(_FEWEST_SAMPLE_ROWS, int(np.searchsorted(sizes, _SAMPLE_CHARACTERS)))]
 
 
 def _ends_live_sample(source: Source, sample: Lines) -> bool:
-    return _is_live(source) and bool(sample) and _is_row(sample.texts[-1])
+    return _is_live(source) and bool(sample) and _is_row(source, sample.texts[-1])
 
 
-def _is_row(text: str) -> bool:
-    inside = text.strip(_SEPARATORS + " ")
-    return not text.startswith("# ") and any(separator in inside for separator in _SEPARATORS)
+def _is_row(source: Source, text: str) -> bool:
+    separators = source.options.separator or _SEPARATORS
+    inside = text.strip(separators + " ")
+    return not text.startswith("# ") and any(separator in inside for separator in separators)
 
 
 def _find_separator(texts: list[str]) -> str:

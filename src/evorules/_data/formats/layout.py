@@ -38,7 +38,8 @@ def find_layout(source: Source, sample: Sequence[Row], separator: str | None) ->
     else:
         if source.options.header is None and _looks_like_data(first, body):
             raise source.error(
-                "the first row looks like data, not names; use --no-header, or --header if it is names"
+                "the first row looks like data, not names; "
+                "use --no-header, or --header if it is names"
             )
         written, start = _column_names(first, body), top + 1
 
@@ -91,7 +92,7 @@ def _lacks_known_header(source: Source, first: Row) -> bool:
 
 
 def _looks_like_data(first: Row, body: Sequence[Row]) -> bool:
-    below = [row for row in body if len(row) >= len(first)]
+    below = [row for row in body if len(row) >= len(first) and row != first]
     cells = [(place, cell) for place, cell in enumerate(first) if cell not in MISSING]
     numbers = [cell for _, cell in cells if is_number(cell)]
     if len(numbers) > 1 and _count_up(numbers):

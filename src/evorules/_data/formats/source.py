@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.cells import Cell, Kind, cell_text, tidy
@@ -20,7 +20,7 @@ Note = Callable[[str], None]
 # (rows, columns) of `Cell`s, or of plain numbers.
 Grid = NDArray[Any]
 
-_CELLS_PER_BATCH = 1_000_000
+_CELLS_IN_CACHE, _MOST_CELLS_IN_BATCH, _FEWEST_ROWS = 50_000, 1_000_000, 64
 
 
 @dataclass(frozen=True)
@@ -130,9 +130,9 @@ class Batch:
     def row(self, row: int) -> list[Cell]:
         return self.grid[row].tolist()
 
-    def quick_read(self, numeric: Ints, textual: Ints) -> tuple[Floats, Grid] | None:
-        """The given columns as numbers and as cells, if there is a short cut to that."""
-        return None
+    def columns(self, numeric: Ints, textual: Ints) -> tuple[Grid, Grid]:
+        """Two sets of columns. The first may come as numbers already. This completes `faults`."""
+        return self.grid.take(numeric, axis=1), self.grid.take(textual, axis=1)
 
     def place(self, row: int) -> str:
         return f"{self.header.unit} {self.lines[row]}"
@@ -151,7 +151,9 @@ class MalformedError(Exception):
 
 
 def rows_per_batch(n_columns: int) -> int:
-    return max(1, _CELLS_PER_BATCH // max(1, n_columns))
+    """Few enough to stay in cache, yet enough to repay the work done for each column."""
+    width = max(1, n_columns)
+    return max(1, _CELLS_IN_CACHE // width, min(_FEWEST_ROWS, _MOST_CELLS_IN_BATCH // width))
 
 
 def row_spans(n_rows: int, n_columns: int) -> Iterator[slice]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from evorules._data.cells import as_number, category_text, cell_text, is_number
 from evorules._data.formats.convert import distinct_texts, read_cells
 from evorules._data.formats.source import Batch, Grid, counted, listed, shown
 from evorules._data.table import Table, category_code
+
+_COLUMNS_TO_SCREEN = 8
 
 
 @dataclass(frozen=True)
@@ -39,16 +42,16 @@ class Converted:
         header, is_empty = self.batch.header, np.zeros(len(self.table), bool)
         if header.absent is not None or header.verbatim:
             return is_empty
-        suspects = np.isnan(self.table.values[:, :1]).all(axis=1)
-        if self.table.is_categorical[:1].any():
-            suspects |= self.table.values[:, 0] == category_code(self.table.names[0])
-        for row in np.flatnonzero(suspects).tolist():
-            if row not in self.batch.faults:
-                cells = self.batch.row(row)
-                is_empty[row] = all(isinstance(c, str) and not c.strip() for c in cells) or all(
-                    cell_text(cell).strip() == name
-                    for cell, name in zip(cells, header.names, strict=True)
-                )
+        suspects = np.arange(len(self.table))
+        for column, name in enumerate(self.table.names[:_COLUMNS_TO_SCREEN]):
+            if len(suspects):
+                values = self.table.values[suspects, column]
+                suspects = suspects[np.isnan(values) | (values == category_code(name))]
+        for row in suspects.tolist():
+            texts = tuple(cell_text(cell).strip() for cell in self.batch.row(row))
+            is_empty[row] = row not in self.batch.faults and (
+                texts == header.names or not any(texts)
+            )
         return is_empty
 
 
@@ -64,7 +67,7 @@ def convert(
     """
     header, names = batch.header, tuple(columns)
     is_categorical = np.fromiter(columns.values(), bool, len(names))
-    places = np.array([header.positions.get(name, -1) for name in names], np.int64)
+    places = np.fromiter(map(header.positions.get, names, repeat(-1)), np.int64, len(names))
     numeric = np.flatnonzero(~is_categorical & (places >= 0))
     categorical = np.flatnonzero(is_categorical & (places >= 0))
     present = [name for name in apart if name in header.positions]

@@ -46,7 +46,7 @@ def read_for_model(
         # Where there are no labels to tell, bare separators are a row whose values are all missing.
         has_labels = labels_in is not None
         is_kept = ~read.empty_rows() if has_labels else np.ones(len(batch), bool)
-        cells = np.where(is_kept, read.apart[0], None)
+        cells = np.where(is_kept, read.apart[0], np.array(None))
         exact = kinds.get(labels_in or "") == "category"
         codes, refused = book.encode(cells, header, labels_in or "", exact)
         strays = read.stray_causes(_STRAY_ADVICE, read.strays & is_strict & is_kept[:, None])

@@ -36,13 +36,13 @@ class ClassBook:
         codes, causes = np.full(len(texts), NO_LABEL), {}
         for position, text in enumerate(texts):
             try:
-                codes[position] = self._code(text, target, exact) if text else NO_LABEL
+                codes[position] = self._code(text, header, target, exact) if text else NO_LABEL
             except MalformedError as error:
                 causes[position] = str(error)
         refused = np.flatnonzero(np.isin(which, list(causes))).tolist() if causes else []
         return codes[which], {row: causes[which[row]] for row in refused}
 
-    def _code(self, text: str, target: str, exact: bool) -> int:
+    def _code(self, text: str, header: Header, target: str, exact: bool) -> int:
         if (code := self._codes.get(text, self._codes.get(_identity(text)))) is not None:
             return code
         if not exact and (code := self._alike.get(_likeness(text))) is not None:
@@ -54,7 +54,8 @@ class ClassBook:
                 f"{shown(target)}"
             )
         if len(self.classes) == MAX_CLASSES:
-            raise MalformedError(too_many_classes(f"the target {shown(target)}"))
+            hint = " If features are in rows, use --transpose." if header.index else ""
+            raise MalformedError(too_many_classes(f"the target {shown(target)}") + hint)
         return self._add(text, text)
 
     def _add(self, label: Label, text: str) -> int:

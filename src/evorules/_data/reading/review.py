@@ -15,6 +15,7 @@ from evorules._data.table import Table, category_code
 
 # Words in up to this share of a column's cells are slips. More, as in 2, 3, "more", are meant.
 _STRAY_SHARE = 0.1
+_NAMES = "names, all different"
 _FEWEST_NAMES = 5
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row|#|no\.?|unnamed: 0|(sample|patient|subject|row)[ _.-]?(id|no)?)"
@@ -28,29 +29,21 @@ def review_columns(
     source: Source, header: Header, roles: Roles, table: Table, lines: Ints
 ) -> Table:
     """`table` without its dates and names. A few words among numbers are an error."""
-    unused = defaultdict(list)
+    unused, doubts, useful = defaultdict(list), defaultdict(list), []
     for name in roles.features(header):
         if header.kinds.get(name) == "unused" and name not in roles.kinds:
             unused["dates or lists"].append(name)
-    doubts = defaultdict(list)
-    useful = []
     for column, name in enumerate(table.names):
-        values, reason = table.values[:, column], None
-        if name in roles.kinds:
-            pass
-        elif name == header.index or (_ID_NAME.fullmatch(name) and _are_serial_numbers(values)):
-            reason = "names of rows"
-        elif table.is_categorical[column]:
-            counts = _count_texts(table, values)
-            if name not in header.kinds:
-                _refuse_strays(source, header, name, counts, values, lines)
-            reason = _reason_to_leave_out(counts)
-            if not reason and name not in header.kinds and (doubt := _doubt(counts)):
-                doubts[doubt].append(name)
-        if reason:
+        reason, doubt = (
+            (None, None) if name in roles.kinds else _judge(source, header, table, column, lines)
+        )
+        # Without labels the table is for a model, which may use a column of few, distinct values.
+        if reason and (roles.target or reason != _NAMES):
             unused[reason].append(name)
         else:
             useful.append(column)
+        if doubt:
+            doubts[doubt].append(name)
 
     for reason, names in unused.items():
         source.note(f"Not used, as {reason}: {listed(names)}.")
@@ -61,6 +54,23 @@ def review_columns(
             "it has no column to learn from; if its cells run together, try --separator"
         )
     return table if len(useful) == len(table.names) else table.select(useful)
+
+
+def _judge(
+    source: Source, header: Header, table: Table, column: int, lines: Ints
+) -> tuple[str | None, str | None]:
+    """Why a column is left out, if it is; or else what is doubtful about it, if anything."""
+    name, values = table.names[column], table.values[:, column]
+    if name == header.index or (_ID_NAME.fullmatch(name) and _are_serial_numbers(values)):
+        return "names or numbers of rows", None
+    if not table.is_categorical[column]:
+        return None, None
+    counts = _count_texts(table, values)
+    if name in header.kinds:
+        return _reason_to_leave_out(counts), None
+    _refuse_strays(source, header, name, counts, values, lines)
+    reason = _reason_to_leave_out(counts)
+    return reason, None if reason else _doubt(counts)
 
 
 def _count_texts(table: Table, values: Floats) -> dict[str, int]:
@@ -97,7 +107,7 @@ def _reason_to_leave_out(counts: dict[str, int]) -> str | None:
         return "dates"
     if total >= _FEWEST_NAMES and len(counts) > 0.95 * total:
         has_units = 2 * _count_matching(counts, _DECORATED_NUMBER.fullmatch) > total
-        return "numbers with units or signs around them" if has_units else "names of rows"
+        return "numbers with units or signs around them" if has_units else _NAMES
     return None
 
 

@@ -103,7 +103,6 @@ class _Reader:
         self.kinds = dict(position.kinds)
         self.undecided: list[str] = []
         self.first_words: dict[str, str] = {}
-        self.has_rows = position.records > 0
         self.is_described = False
 
     def meet(self, header: Header) -> None:
@@ -114,6 +113,9 @@ class _Reader:
         if self.position.target is not None and self.position.header != fixed:
             raise self.source.error("its columns are not those of the run that is being resumed")
         self.header, self.roles = header, find_roles(self.source, header, self.position.target)
+        for name, kind in self.roles.kinds.items():
+            if self.kinds.get(name, kind) != kind:
+                raise self.source.error(f"the resumed run has {shown(name)} as another kind")
         self.position = structs.replace(self.position, header=fixed, target=self.roles.target)
         self.undecided = [name for name in self.roles.features(header) if name not in self.kinds]
         if fixed and not self.roles.features(header):
@@ -127,7 +129,7 @@ class _Reader:
         read = convert(batch, columns, [self.roles.target, self.roles.side], self.roles.kinds)
         is_empty = read.empty_rows()
         causes = read.stray_causes(_STRAY_ADVICE, read.strays & ~is_empty[:, None]) | batch.faults
-        labels = np.where(is_empty, None, read.apart[0])
+        labels = np.where(is_empty, np.array(None), read.apart[0])
         labels[list(causes)] = None
         exact = self.roles.kinds.get(self.roles.target) == "category"
         codes, refused = self.book.encode(labels, batch.header, self.roles.target, exact)
@@ -152,7 +154,7 @@ class _Reader:
                 yield self._block(read, codes, rows)
 
     def finish(self) -> None:
-        if not self.has_rows and not self.position.records:
+        if not self.position.records:
             raise self.source.error("it has no rows of data")
         header, target = self.header, self.roles.target
         if header and target not in header.positions and not self.book.classes:
@@ -228,8 +230,8 @@ class _Reader:
             label_only = found.astype(bool) & (labels.codes != NO_LABEL)
             label_only &= np.isnan(table.values).all(axis=1)
             ids = found.tolist()
-        if not self.is_described:
-            self.is_described = self.has_rows = True
+        if not self.is_described and self.header is not None:
+            self.is_described = True
             target = describe_target(self.source, read.batch.header, self.roles.target)
             self.source.note(
                 f"Reading {describe_columns(table)} from {self.source.name}. {target}."

@@ -42,9 +42,14 @@ class Dataset:
 
 
 def read_dataset(
-    path: PathLike, options: ReadOptions, *, group: str | None = None, note: Note
+    path: PathLike,
+    options: ReadOptions,
+    *,
+    group: str | None = None,
+    note: Note,
+    summary: Note | None = None,
 ) -> Dataset:
-    """Read a whole labelled table."""
+    """Read a whole labelled table. The lines on what was read go to `summary`, if it is given."""
     source = Source(path, options, cache(note), side=group)
     found = _read_until_settled(source, labelled=True)
     assert found.roles is not None
@@ -56,20 +61,26 @@ def read_dataset(
     table = found.table(rows)
     groups = None if group is None else found.group_numbers(rows)
 
-    note(f"Read {counted(len(codes), 'row')} and {describe_columns(table)} from {source.name}.")
-    counts = [f"{shown(c)} {n:,}" for c, n in zip(labels.classes, labels.counts(), strict=True)]
+    summary = summary or note
+    summary(f"Read {counted(len(codes), 'row')} and {describe_columns(table)} from {source.name}.")
+    counts = [f"{shown(c)} ({n:,})" for c, n in zip(labels.classes, labels.counts(), strict=True)]
     more = f" and {len(counts) - 10} more" if len(counts) > 10 else ""
-    note(f"{describe_target(source, found.header, target)}; {', '.join(counts[:10])}{more}.")
+    classes = ", ".join(counts[:10]) + more
+    summary(f"{describe_target(source, found.header, target)}, with classes {classes}.")
     if len(rows) < len(codes):
         note(f"Not learned from: {counted(len(codes) - len(rows), 'row')} without a label.")
     return Dataset(table, labels, target, rows, len(codes), groups)
 
 
-def read_features(path: PathLike, options: ReadOptions, *, note: Note) -> Table:
+def read_features(
+    path: PathLike, options: ReadOptions, *, note: Note, summary: Note | None = None
+) -> Table:
     """Read a whole table that has no labels."""
     found = _read_until_settled(Source(path, options, cache(note)), labelled=False)
     table = found.table(np.arange(sum(map(len, found.tables))))
-    note(f"Read {counted(len(table), 'row')} and {describe_columns(table)} from {path}.")
+    (summary or note)(
+        f"Read {counted(len(table), 'row')} and {describe_columns(table)} from {path}."
+    )
     return table
 
 
@@ -154,8 +165,8 @@ class _Pass:
             self.header, self.roles = batch.header, self._find_roles(batch.header)
         assert self.roles is not None
         read = self._convert(batch)
-        is_kept = ~read.empty_rows() if self.labelled else np.ones(len(batch), bool)
-        labels = np.where(is_kept, read.apart[0], None)
+        is_kept = ~read.empty_rows()
+        labels = np.where(is_kept, read.apart[0], np.array(None))
         exact = self.roles.kinds.get(self.roles.target) == "category"
         codes, refused = self.book.encode(labels, batch.header, self.roles.target, exact)
         refuse_faults(self.source, batch, refused | batch.faults)
@@ -176,7 +187,7 @@ class _Pass:
     def _find_roles(self, header: Header) -> Roles:
         if not self.labelled:
             return Roles("", None, Names(self.source, header).kinds())
-        return find_roles(self.source, header, self.roles and self.roles.target)
+        return find_roles(self.source, header, self.roles.target if self.roles else None)
 
     def _kind(self, name: str) -> Kind | None:
         assert self.roles is not None
@@ -211,13 +222,10 @@ class _Pass:
         """Check what only the end of the file shows."""
         # Columns that might have come still, now cannot.
         self._find_roles(replace(self.header, absent=None))
-        first = cell_text(batch.row(row)[0]).strip()
-        if first.casefold() in _TOTALS and np.concatenate(self.codes)[-1] != NO_LABEL:
-            is_new_class = (
-                np.count_nonzero(np.concatenate(self.codes) == len(self.book.classes) - 1) == 1
-            )
-            if is_new_class:
-                raise self.source.error("it is a row of totals; remove it", batch.place(row))
+        codes = np.concatenate(self.codes)
+        is_own_class = codes[-1] != NO_LABEL and codes[-1] not in codes[:-1]
+        if is_own_class and cell_text(batch.row(row)[0]).strip().casefold() in _TOTALS:
+            raise self.source.error("it is a row of totals; remove it", batch.place(row))
 
 
 def _ascending(codes: Ints, texts: list[Label]) -> Labels:

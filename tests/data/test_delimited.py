@@ -1,0 +1,178 @@
+import csv
+import gzip
+import io
+import math
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evorules import InputError
+from evorules._data.cells import parse_number
+from evorules._data.formats import delimited, read_batches, text
+from evorules._data.formats.bulk import find_cells
+from evorules._data.formats.convert import read_cells
+from evorules._data.formats.source import Header, Source
+from evorules._data.options import ReadOptions
+
+CLEAN = "größe,city,y\n1.5,Oslo,a\n-1200.25,Köln,b\n,Oslo,a\n"
+EXPECTED = {"größe": [1.5, -1200.25, None], "city": ["Oslo", "Köln", "Oslo"], "->": ["a", "b", "a"]}
+SEMICOLONS = CLEAN.replace(",", ";")
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons": SEMICOLONS,
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "spaces": CLEAN.replace("\n,", "\nNA,").replace(",", "   "),
+    "decimal commas": SEMICOLONS.replace(".", ","),
+    "thousands points": SEMICOLONS.replace(".", ",").replace("1200", "1.200"),
+    "thousands spaces": SEMICOLONS.replace(".", ",").replace("1200", "1\xa0200"),
+    "thousands commas": CLEAN.replace("-1200.25", '"-1,200.25"'),
+    "typographic minus": CLEAN.replace("-", "−"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "decomposed accents": CLEAN.replace("ö", "o\u0308"),
+    "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "no final line end": CLEAN.strip(),
+    "title": "Report, final\n\n" + SEMICOLONS,
+    "padded title": "Report,,\n,,\n" + CLEAN,
+    "comments": "# Exported: May 1, 2024, 10:00\n# Source: lab\n" + CLEAN,
+    "commented header": "# " + CLEAN,
+    "group headings": "Size,Details,\n" + CLEAN,
+    "excel hint": "sep=;\n" + SEMICOLONS,
+    "empty rows": CLEAN.replace("a\n", "a\n\n   \n,,\n"),
+    "spaces around cells": CLEAN.replace(",", " , ").replace("Oslo", '"Oslo"'),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "repeated header": CLEAN.replace("b\n", "b\ngröße,city,y\n"),
+    "totals without a label": CLEAN + "Total,,\n",
+    "pandas index": ",größe,city,y\n0,1.5,Oslo,a\n1,-1200.25,Köln,b\n2,,Oslo,a\n",
+    "r row names": 'größe,city,y\n"1",1.5,Oslo,a\n"2",-1200.25,Köln,b\n"3",NA,Oslo,a\n',
+    **{
+        gap: CLEAN.replace("\n,", f"\n{gap},")
+        for gap in ("?", "n/a", "NULL", "#DIV/0!", "-", "None")
+    },
+}
+
+
+@pytest.mark.parametrize("way", SAVED_AS)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, way):
+    assert read(SAVED_AS[way]) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "it is empty"),
+        (" \n,,\n", "it is empty"),
+        ("a,y\n", "no rows"),
+        ("a,y\n1,u\n2\n3,v\n", "line 3: it has 1 cell instead of 2"),
+        ("a,y\n1,u\n2,v\n3,v,w\n", "line 4: it has 3 cells"),
+        ('a,y\n1,"u\n2,v\n', "line 2: a quotation mark is not closed"),
+        ("5.1,3.5,setosa\n4.9,3.0,virginica\n", "--no-header"),
+        ("red,small,no\nred,big,no\nblue,small,yes\n", "--no-header"),
+        ('a,y\n"1,234",u\n7,v\n', "line 2: '1,234' in column 'a' can be read in two ways"),
+        ("a,b,y\nu,1,0\nv,2,1\nv,2,1\nTotal,5,2\n", "line 5: it is a row of totals"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut off or damaged"),
+        (CLEAN.encode("utf-16-le"), "--encoding"),
+        ("y\nu\nv\n", "no column to learn from"),
+    ],
+)
+def test_a_doubtful_file_gets_its_cause(read, content, message):
+    with pytest.raises(InputError, match=rf"data\.csv.*{message}"):
+        read(content)
+
+
+def test_options_overrule_what_is_found(read):
+    assert read('a,y\n"1,234",u\n', decimal=",")["a"] == [1.234]
+    assert read('a,y\n"1,234",u\n', decimal=".")["a"] == [1234]
+    assert read("1,2\n3,4\n", header=False) == {"x0": [1, 3], "->": [2, 4]}
+    assert read("5,2\n3,4\n", header=True) == {"5": [3], "->": [4]}
+    assert read("a:y\n1,5:u\n", separator=":")["a"] == [1.5]
+    assert read("a,y\nЩи,u\n".encode("cp1251"), encoding="cp1251")["a"] == ["Щи"]
+
+
+@pytest.mark.parametrize(
+    "option", [{"encoding": "hex"}, {"separator": ";;"}, {"decimal": "x"}, {"format": "x"}]
+)
+def test_a_bad_option_is_refused(option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        ReadOptions(**option)
+
+
+def test_counting_numbers_are_names(read):
+    assert read("0,1,2,target\n5,6,7,u\n") == {"0": [5], "1": [6], "2": [7], "->": ["u"]}
+
+
+def test_repeated_names_are_numbered(read, notes):
+    assert list(read("a,a,a_2,a,y\n1,2,3,4,u\n")) == ["a", "a_3", "a_2", "a_4", "->"]
+    assert "'a_3', 'a_4'" in notes[0]
+
+
+def test_limits_are_named(read):
+    with pytest.raises(InputError, match="limit is 1,000,000"):
+        read("," * 1_000_001 + "y\n1,2\n")
+    with pytest.raises(InputError, match="line 2: it is over the limit of 64 MiB"):
+        read(gzip.compress(b"a,y\n" + b"1" * (65 << 20), compresslevel=1))
+
+
+CELLS = st.text(st.sampled_from("ab1é,;\t\"\n' "), max_size=5).map(str.strip)
+
+
+@settings(max_examples=200)
+@given(
+    st.lists(st.lists(CELLS, min_size=3, max_size=3).filter(any), min_size=1, max_size=6),
+    st.sampled_from(",;\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    st.integers(3, 40),
+)
+def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator, quoting, chunk):
+    written = io.StringIO()
+    csv.writer(written, delimiter=separator, quoting=quoting).writerows([["p", "q", "r"], *rows])
+    path = tmp_path_factory.getbasetemp() / "written.csv"
+    path.write_bytes(written.getvalue().encode())
+    options = ReadOptions(header=True, separator=separator, encoding="utf-8")
+    with patch.object(text, "_CHUNK_BYTES", chunk):
+        batches = list(filter(None, read_batches(Source(path, options, print))))
+    assert [row for batch in batches for row in batch.grid.tolist()] == rows
+
+
+ODD_NUMBERS = ["1", "-0", ".5", "5.", "+2", "1e999", "007", " 2 ", "1_0", "1,5", "9007199254740993"]
+ODD_WORDS = ["", " ", "NA", "true", "null", "[1]", "é", ";", "-", "1.2.3", "a\0", "a", "a" * 9]
+ODD_QUOTES = ['"', '""', '"1"', '"a;b"', '"1,5"', '"a""b"', ' "a"', '"a"b', 'a"']
+AWKWARD = st.sampled_from(ODD_NUMBERS + ODD_WORDS + ODD_QUOTES)
+
+
+@settings(max_examples=500)
+@given(
+    st.lists(
+        st.lists(AWKWARD | st.floats().map(repr), min_size=3, max_size=3), min_size=1, max_size=2
+    ),
+    st.sampled_from([None, ".", ","]),
+)
+def test_reading_in_bulk_agrees_with_reading_cell_by_cell(rows, decimal):
+    lines = text.Lines(np.arange(len(rows)), [";".join(row) for row in rows])
+    found = []
+    for fewest in (0, math.inf):
+        batch = delimited.DelimitedBatch(Header(("p", "q", "r"), decimal=decimal), lines, ";")
+        with patch.object(delimited, "_FEWEST_CELLS_IN_BULK", fewest):
+            numbers, strays, cells = read_cells(batch, np.array([2, 0]), np.array([1]))
+        texts = [cell and cell.strip() for cell in cells[:, 0]]
+        found.append((repr(numbers.tolist()), strays.tolist(), texts, batch.faults))
+    assert found[0] == found[1]
+
+
+@settings(max_examples=300)
+@given(st.from_regex(r"-?[1-9][0-9]{0,24}(\.[0-9]{1,30})?(e-?[12]?[0-9]{1,2})?", fullmatch=True))
+def test_numbers_in_bulk_are_those_of_float(spelling):
+    numbers = find_cells([spelling], ",", 1).numbers(np.array([0]), ".")
+    assert math.isinf(float(spelling)) if numbers is None else numbers[0, 0] == float(spelling)
+
+
+@given(st.integers(-(10**9), 10**9), st.sampled_from([",.", ".,", " ,", "'."]))
+def test_grouped_numbers_come_back(cents, marks):
+    spelled = f"{cents / 100:,.2f}".translate(str.maketrans(",.", marks))
+    assert parse_number(spelled) == parse_number(spelled, marks[1]) == cents / 100

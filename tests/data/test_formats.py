@@ -1,0 +1,297 @@
+import gzip
+import io
+import json
+from collections import Counter
+from datetime import date
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+from scipy.io import savemat
+from sklearn.datasets import dump_svmlight_file
+
+from evorules import InputError
+from evorules._data.options import ReadOptions
+from evorules._data.reading import read_dataset, read_stream
+
+reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+
+PUBLISHED = {
+    "bank.csv": ({}, 4521, 16, {"no": 4000, "yes": 521}),
+    "breast-cancer.arff": ({}, 286, 9, {"no-recurrence-events": 201, "recurrence-events": 85}),
+    "medical.arff": ({}, 1954, 1953, {0: 1951, 1: 3}),
+    "FilterTest.arff": (
+        {"target": "NominalAtt1", "numeric": "DateAtt1"},
+        21,
+        6,
+        {"r": 12, "g": 3, "b": 6},
+    ),
+    "processed.cleveland.data": ({"header": False}, 303, 13, {0: 164, 1: 55, 2: 36, 3: 35, 4: 13}),
+    "saheart.dat": ({}, 462, 9, {0: 302, 1: 160}),
+    "heart_scale": ({}, 270, 13, {"-1": 150, "+1": 120}),
+    "leukemia.mat": ({}, 72, 7070, {-1: 47, 1: 25}),
+    "armstrong-2002-v1_database.txt": ({"transpose": True}, 72, 1081, {"ALL": 24, "MLL": 48}),
+    "miGCM_expressed.gct": (
+        {"labels": "miGCM_218.mal.slice.cls"},
+        75,
+        187,
+        {"Normal": 32, "Tumor": 43},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PUBLISHED)
+def test_published_files_have_their_published_shape(data_dir, monkeypatch, name):
+    monkeypatch.chdir(data_dir / "as_published")
+    options, n_rows, n_columns, classes = PUBLISHED[name]
+    found = read_dataset(name, ReadOptions(**options), note=print)
+    assert found.table.shape == (n_rows, n_columns)
+    assert Counter(found.labels.classes[code] for code in found.labels.codes) == classes
+
+
+def test_the_transposed_armstrong_file_is_the_plain_one(data_dir, read):
+    plain = read(data_dir / "wide/armstrong.csv.gz")
+    assert read(data_dir / "as_published/armstrong-2002-v1_database.txt", transpose=True) == plain
+
+
+ARFF = """% a comment
+@RELATION test
+@ATTRIBUTE 'the size' REAL
+@attribute kind {first, 'a, b', '?', NA, 'it\\'s',}
+@attribute y{u,v}
+@data
+
+1.5,'a, b',u,
+?, ?, v % why not
+2,'?',u, {3}
+3\tNA\tv
+{2 v}
+{0 4, 1 "it's"}
+"""
+
+
+def test_arff_is_read_as_weka_reads_it(read):
+    expected = {
+        "the size": [1.5, None, 2, 3, 0, 4],
+        "kind": ["a, b", None, "?", "NA", "first", "it's"],
+        "->": list("uvuvvu"),
+    }
+    assert read(ARFF, "data.arff", categorical="kind") == expected
+    assert read(gzip.compress(ARFF.encode()), "data.gz", categorical="kind") == expected
+
+
+def test_keel_names_its_output(read):
+    header = (
+        "@relation r\n@attribute y {u, v}\n@attribute a real[0.0, 2.0]\n@inputs a\n@outputs y\n"
+    )
+    assert read(header + "@data\nu, <null>\nv, 2\n", "k.dat") == {"a": [None, 2], "->": ["u", "v"]}
+
+
+MATRIX = "gene,symbol,s1,s2,s3\ng1,TP53,1,2,3\ng2,MYC,4,NA,6\n"
+SAMPLES = {"g1": [1, 2, 3], "g2": [4, None, 6], "->": ["u", "v", "u"]}
+GCT = "#1.2\n2\t3\n" + MATRIX.replace(",", "\t")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.arff", ARFF + "1,other,u\n", "line 14: 'other' is not declared for 'kind'"),
+        ("a.arff", ARFF + "big,NA,u\n", "line 14: column 'the size' holds numbers"),
+        ("a.arff", ARFF + "{3 1}\n", "line 14: '3' is not an index from 0 to 2"),
+        ("a.arff", ARFF + "1,'open,u\n", "line 14: a quotation mark"),
+        ("a.arff", ARFF + "1,NA\n", "line 14: it has 2 values instead of 3"),
+        ("a.arff", ARFF[:30], "line 3"),
+        ("a.arff", "@relation r\n@attribute bag relational\n", "line 2: .*'relational'"),
+        ("a.svm", "1 1:2\n1 9999999:1\n", "line 2: .*limit of 1,000,000"),
+        ("a.svm", "1 1:2\n1 3\n", "line 2: expected index:value"),
+        ("a.json", '[{"a": 1}]\n', "line 1: .*one object a line"),
+        ("a.jsonl", '{"a": 1, "y": 1}\n{"a": \n', "line 2: it is not JSON"),
+        pytest.param("a.jsonl", '{"a":' * 10**5, "nested too deeply", id="deep"),
+        ("a.gct", GCT, "no labels"),
+        ("a.gct", GCT.replace("2\t3\n", "5\t3\n", 1), "promises 5 rows, but has 2"),
+        ("a.parquet", "text", "no Parquet file"),
+        ("a.xlsx", "text", "no Excel file"),
+        ("a.mat", "text", "no MATLAB file"),
+        ("a.mat", b"MATLAB 7.3".ljust(124) + b"\x00\x02IM", "-v7"),
+    ],
+)
+def test_a_bad_file_gets_its_cause(read, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "labels"),
+    [
+        ("l.txt", "u\nv\nu\n"),
+        ("l.txt", "status\nu\nv\nu\n"),
+        ("l.csv", "u,v,u\n"),
+        ("l.csv", "s3,u\ns2,v\ns1,u\ns9,w\n"),
+        ("l.csv", "age;sample;status\n3;s2;v\n4;s3;u\n5;s1;u\n"),
+        ("l.cls", "3 2 1\n# v u\n1 0 1\n"),
+        ("l.cls", "3 2 1\n#u v\nu v u\n"),
+        ("l.cls", "3 2 1\n# u v\n2 1 2\n"),
+    ],
+)
+def test_labels_come_from_a_second_file(read, write, name, labels):
+    path = write(labels, name)
+    assert read(MATRIX, transpose=True, labels=path) == SAMPLES
+    assert read(GCT, "m.gct", labels=path) == SAMPLES
+    assert read("id,g1,g2\ns1,1,4\ns2,2,\ns3,3,6\n", labels=path, ignore="id") == SAMPLES
+
+
+@pytest.mark.parametrize(
+    ("labels", "message"),
+    [
+        ("u\nv\n", "2 labels for 3 samples"),
+        ("p,u\nq,v\nr,u\n", "such as 's1'"),
+        ("s1,u\ns1,v\n", "twice"),
+    ],
+)
+def test_labels_that_do_not_fit_are_refused(read, write, labels, message):
+    with pytest.raises(InputError, match=message):
+        read(MATRIX, transpose=True, labels=write(labels, "l.csv"))
+
+
+def test_a_sample_sheet_gives_the_target_and_the_groups(write):
+    labels = write("sample,status,patient\ns3,u,p\ns1,u,p\n", "l.csv")
+    options = ReadOptions(transpose=True, labels=labels, target="Status")
+    found = read_dataset(write(MATRIX), options, group="patient", note=print)
+    assert (found.target, found.rows.tolist(), found.groups.tolist()) == ("status", [0, 2], [0, 0])
+
+
+def test_labels_come_from_a_row(read):
+    assert read(MATRIX + "status,,u,v,u\n", transpose=True) == SAMPLES
+    assert read(MATRIX + "status,,0,1,0\n", transpose=True, target="STATUS")["->"] == [0, 1, 0]
+    assert read("class,u,u,v,v\ng,1,2,3,4\n", transpose=True)["->"] == list("uuvv")
+    gct = "#1.3\n2\t3\t1\t1\n" + MATRIX.replace("g1,", "status,na,u,v,u\ng1,").replace(",", "\t")
+    assert read(gct, "m.txt") == SAMPLES
+
+
+FRAME = {"a": [1.5, None, 3.0], "k": ["p", "q", None], "b": [True, False, True], "y": [2, 7, 2]}
+CELLS = {"a": FRAME["a"], "k": FRAME["k"], "b": ["true", "false", "true"], "->": FRAME["y"]}
+
+
+def parquet():
+    frame = pd.DataFrame({"when": pd.Timestamp(1), "list": [[1]] * 3} | FRAME, index=[5, 3, 9])
+    return frame.astype({"k": "category"}).to_parquet()
+
+
+def workbook():
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Read me"])
+    sheet = book.create_sheet("Data")
+    dated = {"when": [date(2024, 1, 1)] * 3} | FRAME
+    for row in [[], ["Report"], [], list(dated), *zip(*dated.values(), strict=True)]:
+        sheet.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def matlab(**variables):
+    savemat(file := io.BytesIO(), variables)
+    return file.getvalue()
+
+
+def test_parquet_and_excel_keep_their_types(read, notes):
+    assert read(parquet(), "a.parquet") == read(workbook(), "a.xlsx") == CELLS
+    assert sum("'when'" in note for note in notes) == 2
+    with pytest.raises(InputError, match="no sheet 'x', only 'Sheet', 'Data'"):
+        read(workbook(), "a.xlsx", sheet="x")
+
+
+@pytest.mark.parametrize("make", [np.array, sparse.csc_array, np.transpose])
+@pytest.mark.parametrize(
+    "labels", [["u", "vv", "u"], np.array(["u", "vv", "u"], object), [1, 2, 1]]
+)
+def test_matlab_has_x_and_y(read, make, labels):
+    content = matlab(X=make([[1.0, 0], [0, 2], [3, 0]]), Y=labels)
+    assert read(content, "a.mat") == {"x0": [1, 0, 3], "x1": [0, 2, 0], "->": list(labels)}
+
+
+def test_json_keys_come_go_and_nest(read):
+    content = '{"a": 1, "y": 1.50}\n\n{"y": 2, "u": {"v": [true]}, "a": "2"}\n{"a": null, "y": 2}\n'
+    assert read(content, "a.txt") == {
+        "a": [1, 2, None],
+        "u.v.0": [None, "true", None],
+        "->": ["1.50", "2", "2"],
+    }
+
+
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False)
+WORDS = st.text(st.characters(codec="utf-8"), max_size=6).map("w{}w".format)
+
+
+@reusing_files
+@given(st.lists(st.tuples(NUMBERS, WORDS, st.booleans()), min_size=1, max_size=4))
+def test_arff_values_come_back(read, rows):
+    escapes = str.maketrans({"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r"})
+    lines = [
+        ("{{0 {!r},1 '{}'}}" if is_sparse else "{!r},'{}',u").format(n, word.translate(escapes))
+        for n, word, is_sparse in rows
+    ]
+    header = "@relation r\n@attribute n real\n@attribute s string\n@attribute y {u}\n@data\n"
+    found = read(header + "\n".join(lines), "a.arff", encoding="utf-8")
+    assert list(zip(found["n"], found["s"], strict=True)) == [row[:2] for row in rows]
+
+
+@reusing_files
+@given(
+    st.lists(st.lists(st.sampled_from([0, 0, 1.5, -2e-9]), min_size=4, max_size=4), max_size=5),
+    st.booleans(),
+)
+def test_what_scikit_learn_writes_as_libsvm_comes_back(read, rows, from_zero):
+    X = np.array([*rows, [1, 0, 0, 1]])
+    dump_svmlight_file(
+        X, np.arange(len(X)), file := io.BytesIO(), zero_based=from_zero, comment="c"
+    )
+    expected = {f"x{n + (not from_zero)}": X[:, n].tolist() for n in range(4)}
+    assert read(file.getvalue(), "a.svm") == expected | {"->": list(range(len(X)))}
+
+
+@reusing_files
+@given(st.lists(st.dictionaries(st.sampled_from("abc"), NUMBERS, min_size=1), min_size=1))
+def test_json_numbers_come_back(read, records):
+    found = read("\n".join(json.dumps(r | {"y": "u"}) for r in records), "a.jsonl", target="y")
+    del found["->"]
+    assert found == {key: [r.get(key) for r in records] for key in set().union(*records)}
+
+
+SOUND = {
+    "a.csv": b'Title\na;"k";y\n1,5;"p;q";u\n2;r;v\n',
+    "a.arff": ARFF.encode(),
+    "a.svm": b"+1 1:0.5 3:1 # c\n-1 qid:2 2:1e3\n",
+    "a.jsonl": b'{"a": 1, "k": {"z": "\\u00e9"}, "y": "u"}\n{"a": 2.5, "y": null}\n',
+    "a.gct": GCT.encode(),
+    "l.cls": b"3 2 1\n# v u\n1 0 1\n",
+    "l.csv": b"sample,status\ns1,u\ns2,v\ns3,u\n",
+}
+DAMAGE = st.sampled_from([b"", *(bytes([byte]) for byte in b"\n\r\0\xff\t ,;:'\"{}[]\\%#?@019e-")])
+
+
+@pytest.mark.parametrize("name", SOUND)
+@settings(reusing_files, max_examples=150)
+@given(
+    st.lists(st.tuples(st.integers(0, 300), st.sampled_from([0, 1, 5, 999]), DAMAGE), max_size=3)
+)
+def test_a_damaged_file_is_read_or_refused_in_one_line(write, name, edits):
+    content = SOUND[name]
+    for place, length, new in edits:
+        start = place % (len(content) + 1)
+        content = content[:start] + new + content[start + length :]
+    paths = {file: write(SOUND[file], file) for file in ("a.gct", "l.cls")}
+    paths[name] = write(content, name)
+    is_matrix = name in ("a.gct", "l.cls", "l.csv")
+    path = paths["a.gct" if is_matrix else name]
+    options = ReadOptions(labels=paths.get("l.csv", paths["l.cls"]) if is_matrix else None)
+    for reader in (read_dataset, lambda *given, note: list(read_stream(*given, note=note))):
+        message = "read"
+        try:
+            reader(path, options, note=str.encode)
+        except InputError as error:
+            message = str(error)
+        assert message.isprintable()

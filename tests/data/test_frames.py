@@ -1,0 +1,148 @@
+from datetime import date, datetime
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import sparse
+
+from evorules import InputError
+from evorules._data.frames import as_labels, as_table, row_table
+from tests.data.conftest import cells_of
+
+COLUMNS = {
+    "count": [1, None, 3],
+    "city": ["Oslo", "Lima", None],
+    "flag": [True, None, False],
+    "when": [datetime(1970, 1, 2, 12), None, datetime(1970, 1, 1)],
+    "day": [date(1970, 1, 3), None, date(1969, 12, 31)],
+    "price": [Decimal("1.5"), Decimal("2.5"), None],
+}
+EXPECTED = COLUMNS | {
+    "flag": ["true", None, "false"],
+    "when": [1.5, None, 0],
+    "day": [2, None, -1],
+}
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        dict,
+        pd.DataFrame,
+        lambda columns: pd.DataFrame(columns).convert_dtypes(),
+        lambda columns: pd.DataFrame(columns).astype({"city": "category"}),
+        lambda columns: pa.table(columns).to_pandas(types_mapper=pd.ArrowDtype),
+        pl.DataFrame,
+        pl.LazyFrame,
+        lambda columns: pl.DataFrame(columns).cast({"city": pl.Categorical}),
+        pa.table,
+        lambda columns: pa.table(columns).to_pylist(),
+    ],
+)
+def test_every_kind_of_frame_gives_the_same_table(make):
+    assert cells_of(as_table(make(COLUMNS))) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "make", [list, np.array, np.matrix, sparse.csr_array, sparse.coo_matrix, pd.DataFrame]
+)
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_unnamed_columns_are_called_after_their_place(make):
+    assert cells_of(as_table(make([[0, 2], [3, 0]]))) == {"x0": [0, 3], "x1": [2, 0]}
+
+
+@pytest.mark.parametrize("make", [list, np.array, lambda rows: np.array(rows, dtype=object)])
+def test_numbers_stay_numbers_beside_text(make):
+    table = as_table(make([[1.5, "a"], ["?", "b"]]))
+    assert cells_of(table) == {"x0": [1.5, None], "x1": ["a", "b"]}
+
+
+def test_a_number_or_truth_value_is_one_category_however_it_comes(read):
+    from_file = read("k,b,y\n2,True,u\n2.0,TRUE,v\n", categorical=["k"])
+    for k, b in [
+        ([2, 2], [True, True]),
+        ([2.0, 2.0], ["true", "True"]),
+        (["2", "2"], [np.True_] * 2),
+    ]:
+        from_frame = cells_of(as_table(pd.DataFrame({"k": k, "b": b}), categorical=["k"]))
+        assert from_frame == {"k": from_file["k"], "b": from_file["b"]}
+    assert from_file["k"] == ["2", "2"]
+
+
+def test_a_table_changes_kinds_and_back_and_is_itself_untouched():
+    numbers = as_table([[2.0, 1.0], [np.nan, 0.5]])
+    categories = as_table(numbers, categorical=["x0", "x1"])
+    assert cells_of(categories) == {"x0": ["2", None], "x1": ["1", "0.5"]}
+    assert cells_of(as_table(categories, numeric=["x0", "x1"])) == cells_of(numbers)
+    assert cells_of(numbers)["x0"] == [2, None]
+
+
+def test_a_categorical_column_of_numbers_stays_categorical():
+    assert cells_of(as_table(pd.DataFrame({"k": pd.Categorical([3, 1])}))) == {"k": ["3", "1"]}
+
+
+VALUES = st.sampled_from([None, pd.NA, pd.NaT, np.nan, np.float32(0.5), np.int8(2), True, "2", "a"])
+
+
+@given(
+    st.dictionaries(st.sampled_from(["b", "a", "k", 7]), VALUES | st.floats() | st.integers(-9, 9))
+)
+def test_the_quick_path_for_a_row_agrees_with_the_general_one(row):
+    general = cells_of(as_table([row], categorical=["k"]))
+    quick = cells_of(row_table(dict(reversed(row.items())), categorical=["k"]))
+    assert list(quick.items()) == [item for item in general.items() if item[1] != [None]]
+
+
+@pytest.mark.parametrize(
+    ("X", "message"),
+    [
+        ([1, 2], "Reshape"),
+        ([[1], [1, 2]], "differ in length"),
+        ([[1j]], "Complex"),
+        (pd.DataFrame({"a": [[1], [2]]}), "'a' holds a list"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), "same name"),
+        (pd.DataFrame({"n": ["many"]}), "'n' holds numbers.*'many'"),
+        (sparse.coo_array((10**6, 10**6)), "limit"),
+    ],
+)
+def test_what_is_no_table_is_refused(X, message):
+    with pytest.raises(InputError, match=message):
+        as_table(X, numeric=["n"])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        list,
+        np.array,
+        pd.Series,
+        pl.Series,
+        pa.array,
+        pd.Categorical,
+        pd.DataFrame,
+        lambda y: pl.DataFrame({"y": y}),
+    ],
+)
+@pytest.mark.parametrize("classes", [("no", "yes"), (-1, 1), (2.0, 7.5), (False, True)])
+def test_classes_keep_their_type(make, classes):
+    labels = as_labels(make([classes[1], classes[0], classes[1]]))
+    assert labels.codes.tolist() == [1, 0, 1]
+    assert [(label, type(label)) for label in labels.classes] == [(c, type(c)) for c in classes]
+
+
+def test_missing_labels_have_no_class():
+    assert as_labels(["a", None, np.nan, pd.NA]).codes.tolist() == [0, -1, -1, -1]
+
+
+@pytest.mark.parametrize(
+    ("y", "message"),
+    [(range(257), "256"), ([1, "a"], "mixes"), ([[1, 2]], "1d"), ([np.inf], "finite")],
+)
+def test_what_are_no_labels_is_refused(y, message):
+    with pytest.raises(InputError, match=message):
+        as_labels(y)

@@ -1,0 +1,173 @@
+import json
+import os
+import sys
+from unittest.mock import patch
+
+import msgspec
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from evorules import InputError
+from evorules._data.formats import text
+from evorules._data.options import ReadOptions
+from evorules._data.reading import BadRecord, Block, Position, read_stream
+from tests.data.conftest import cells_of
+
+
+def records(items):
+    """What each record gave: its line with its cells and label, or with what was wrong."""
+    found = []
+    for item in items:
+        if isinstance(item, BadRecord):
+            found.append((item.line, item.cause))
+            continue
+        columns = cells_of(item.table).items()
+        for row, code in enumerate(item.labels.codes):
+            label = None if code < 0 else (code, item.labels.classes[code])
+            found.append((item.lines[row], [(name, cells[row]) for name, cells in columns], label))
+    return found
+
+
+@pytest.fixture
+def stream(write, notes):
+    def stream(content, name="data.csv", resume=None, id_column=None, **options):
+        path, options = write(content, name), ReadOptions(**options)
+        return list(
+            read_stream(path, options, id_column=id_column, resume=resume, note=notes.append)
+        )
+
+    return stream
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    """The writing end of standard input."""
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as stdin, os.fdopen(writing, "wb", buffering=0) as producer:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        monkeypatch.setattr(text, "_IDLE_SECONDS", 0.001)
+        yield producer
+
+
+def waiting(items):
+    """All that a live reader has, up to the point where it stays idle."""
+    return [item for _ in range(20) if (item := next(items, None)) is not None]
+
+
+def test_the_first_value_fixes_the_kind(stream):
+    first, bad, last = stream("a,k,when,y\n1,p,2024-01-01,u\nmany,q,x,v\n3,7,x,w\n")
+    assert (bad.line, bad.text) == (3, "many,q,x,v")
+    assert "line 3: column 'a' holds numbers" in bad.message
+    assert "--categorical 'a'" in bad.cause
+    assert cells_of(last.table) == {"a": [3], "k": ["7"]}
+    assert (first.labels.classes, last.labels.classes) == (("u",), ("u", "w"))
+
+
+def test_a_word_before_numbers_is_not_silent(stream, notes):
+    stream("a,y\nunknown,u\n1.5,v\n2,u\n")
+    assert "'a' is read as categories because its first value is 'unknown'" in notes[0]
+
+
+def test_a_column_comes_with_its_first_value(stream):
+    blocks = stream("a,k,y\n1,NA,u\n2,p,v\n")
+    assert [block.table.names for block in blocks] == [("a",), ("a", "k")]
+
+
+CELL = st.sampled_from(["", "", "1", "2.5", "p", "q", "2024-01-01"])
+LABEL = st.sampled_from(["u", "u", "v", "V", "", "1", "1.0"])
+ROWS = st.lists(st.tuples(CELL, CELL, LABEL) | st.none(), min_size=1, max_size=50)
+WRITERS = {
+    "a.csv": lambda row: ",".join(row),
+    "a.jsonl": lambda row: json.dumps({k: v for k, v in zip("aby", row, strict=True) if v}),
+    "a.svm": lambda row: " ".join(
+        [row[2] or "w", *(f"{n}:{v}" for n, v in enumerate(row[:2], 1) if v)]
+    ),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(ROWS, st.integers(1, 60), st.integers(0, 50))
+def test_neither_cuts_nor_later_rows_nor_resuming_change_a_record(stream, name, rows, chunk, cut):
+    lines = [
+        WRITERS[name](("1", "", "u")),
+        *(WRITERS[name](row) if row else 'x "y' for row in rows),
+    ]
+    heading = ["a,b,y"] if name == "a.csv" else []
+
+    def read(lines, **more):
+        content = "\n".join(heading + lines)
+        return stream(content, name, encoding="utf-8", **more)
+
+    whole = records(read(lines))
+    with patch.object(text, "_CHUNK_BYTES", chunk):
+        assert records(read(lines)) == whole
+    start = read(lines[: cut + 1])
+    saved = msgspec.json.decode(msgspec.json.encode(start[-1].position), type=Position)
+    assert records(start) + records(read(lines, resume=saved)) == whole
+
+
+def test_a_resumed_file_must_be_the_same(stream):
+    position = stream("a,y\n1,u\n2,v\n")[-1].position
+    with pytest.raises(InputError, match="not those of the run"):
+        stream("b,y\n1,u\n2,v\n", resume=position)
+    with pytest.raises(InputError, match="shorter than the 2 records"):
+        stream("a,y\n1,u\n", resume=position)
+    with pytest.raises(InputError, match=r"'a'.*another kind"):
+        stream("a,y\n1,u\n2,v\n", resume=position, categorical="a")
+
+
+def test_ever_new_categories_are_not_kept(stream):
+    blocks = stream("k,y\n" + "".join(f"c{n},u\n" for n in range(60_000)))
+    assert len(blocks) > 1
+    assert all(len(block.table.categories) == len(block.table) for block in blocks)
+
+
+def test_a_target_that_never_comes_is_named(stream):
+    with pytest.raises(InputError, match="did you mean 'label'"):
+        stream('{"a": 1, "label": 2}\n', target="lable")
+
+
+@pytest.mark.parametrize(
+    ("start", "event", "label"),
+    [
+        (b"\xef\xbb\xbfid;a;y\r\n", b"7;1,5;\r\n", b"7;;u\r\n"),
+        (b"", b'{"id": 7, "a": 1.5}\n', b'{"y": "u", "id": "7"}\n'),
+    ],
+)
+def test_a_pipe_gives_each_event_at_once_and_a_backlog_in_a_block(pipe, start, event, label):
+    items = read_stream("-", ReadOptions(target="y"), id_column="id", note=print)
+    pipe.write(start + event[:5])
+    assert waiting(items) == []
+    pipe.write(event[5:])
+    (block,) = waiting(items)
+    assert (cells_of(block.table), block.ids, block.label_only[0]) == ({"a": [1.5]}, ["7"], False)
+    pipe.write(label)
+    (block,) = waiting(items)
+    assert (block.ids, block.labels.classes, block.label_only[0]) == (["7"], ("u",), True)
+    pipe.write(event * 500)
+    assert [len(block.table) for block in waiting(items)] == [500]
+    pipe.close()
+    assert not any(items)
+
+
+def test_a_bad_record_on_a_pipe_holds_up_no_other(pipe):
+    items = read_stream("-", ReadOptions(), note=print)
+    pipe.write(b'a,y\n1,u\n2,"open\n3,\xff\n4,v\n')
+    found = waiting(items)
+    assert [type(item) for item in found] == [Block, BadRecord, BadRecord, Block]
+    assert found[2].message.startswith("standard input, line 4: some bytes are not text")
+
+
+@pytest.mark.parametrize("heading", [b"", b"a,k,y\n"])
+def test_a_resumed_pipe_keeps_its_kinds_with_or_without_its_header(stream, pipe, heading):
+    position = stream("a,k,y\n1,p,u\n")[-1].position
+    pipe.write(heading + b"2,7,v\n")
+    (block,) = waiting(read_stream("-", ReadOptions(), resume=position, note=print))
+    assert (cells_of(block.table), block.position.records) == ({"a": [2], "k": ["7"]}, 2)
+
+
+def test_a_named_pipe_without_a_writer_is_idle(tmp_path):
+    os.mkfifo(tmp_path / "events")
+    assert next(read_stream(tmp_path / "events", ReadOptions(), note=print)) is None

@@ -1,0 +1,180 @@
+import logging
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import train_test_split
+
+from evorules import InputError, read_table
+from evorules._data.options import ReadOptions
+from evorules._data.reading import read_dataset, read_for_model
+from tests.data.conftest import cells_of
+
+
+def column(cells, name="a"):
+    return f"{name},b,y\n" + "".join(
+        f"{cell},1,{'uv'[row % 2]}\n" for row, cell in enumerate(cells)
+    )
+
+
+def test_a_late_fraction_and_gap_are_neither_rounded_nor_refused(read):
+    assert read(column([*range(30_000), 2.5, "NA"]))["a"][-3:] == [29_999, 2.5, None]
+
+
+def test_text_that_comes_late_makes_categories_of_the_cells_as_written(read):
+    found = read(column(["01"] * 30_000 + ["x"] * 30_000))["a"]
+    assert (found[0], found[-1]) == ("01", "x")
+
+
+def test_a_stray_word_is_an_error_with_two_ways_out(read, notes):
+    content = column([1, 2, "about 3", 2])
+    with pytest.raises(
+        InputError, match=r"line 4: column 'a' holds numbers.*'about 3'.*--categorical"
+    ):
+        read(content)
+    assert read(content, categorical="A")["a"] == ["1", "2", "about 3", "2"]
+    assert read(content, numeric="a")["a"] == [1, 2, None, 2]
+    assert "Read as missing: 1 word among numbers." in notes
+
+
+@pytest.mark.parametrize(
+    ("cells", "doubt"),
+    [
+        ([2, 3, 4, "more"] * 3, "most cells are numbers"),
+        (["$5", "$7"] * 3, "units or signs"),
+        (["Male", "male", "female"] * 2, "only in case"),
+    ],
+)
+def test_doubtful_categories_get_a_note(read, notes, cells, doubt):
+    assert read(column(cells))["a"] == list(map(str, cells))
+    assert doubt in notes[0]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    ["2024-01-0{}", "0{}/02/2024", "{}.2.2024", "{} Jan 2024", "2024-01-01T0{}:00:00+01:00"],
+)
+def test_dates_are_named_as_unused(read, notes, spelling):
+    assert "a" not in read(column([spelling.format(day) for day in (1, 1, 2)]))
+    assert notes[0] == "Not used, as dates: 'a'."
+
+
+def test_dates_on_request_are_days_as_in_a_frame(read):
+    assert read(column(["1970-01-03", "1970-01-01T12:00Z"]), numeric="a")["a"] == [2, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"), [("who", "pqrst"), ("PatientID", range(5)), ("id", range(5))]
+)
+def test_names_of_rows_are_left_out_unless_asked_for(read, notes, name, cells):
+    assert name not in read(column(cells, name))
+    assert name in notes[0]
+    assert name in read(column(cells, name), categorical=name)
+
+
+def test_distinct_measurements_are_not_names(read):
+    assert "lipid" in read(column(range(9), "lipid"))
+
+
+def test_the_target_forgives_case_and_suggests_a_name(read):
+    assert read("Outcome,b\nu,1\n", target="OUTCOME") == {"b": [1], "->": ["u"]}
+    with pytest.raises(InputError, match="no column 'outcom' for --target; did you mean 'Outcome'"):
+        read("Outcome,b\nu,1\n", target="outcom")
+
+
+def test_the_default_target_is_the_last_column_left(read):
+    assert read("a,y,p,q\n1,u,3,4\n", ignore=["p,q"]) == {"a": [1], "->": ["u"]}
+
+
+def test_labels_stay_as_written(read):
+    assert read("a,y\n1,+1\n1,-1\n1,1.0\n")["->"] == ["+1", "-1", "+1"]
+    assert read("a,y\n1,True\n1,TRUE\n1,None\n")["->"] == ["True", "True", "None"]
+    assert read("a,y\n1,01\n1,1\n")["->"] == ["01", "1"]
+
+
+def test_labels_that_differ_only_in_case_need_a_decision(read):
+    with pytest.raises(InputError, match="line 3: the labels 'yes' and 'Yes'"):
+        read("a,y\n1,yes\n2,Yes\n")
+    assert read("a,y\n1,yes\n2,Yes\n", categorical="y")["->"] == ["yes", "Yes"]
+
+
+def test_too_many_classes_suggest_an_id(read):
+    with pytest.raises(InputError, match=r"more than 256 classes.*ID"):
+        read("a,y\n" + "".join(f"1,{n}\n" for n in range(257)))
+
+
+def test_unlabelled_rows_are_counted_and_groups_kept_apart(write, notes):
+    path = write("a,y,who\n1,10,p\n2,,q\n3,9,r\n4,10,p\n")
+    found = read_dataset(path, ReadOptions(), group="WHO", note=notes.append)
+    assert (found.table.names, found.labels.classes, found.n_rows) == (("a",), (9, 10), 4)
+    assert (found.rows.tolist(), found.groups.tolist()) == ([0, 2, 3], [0, 1, 0])
+    assert notes == [
+        f"Read 4 rows and 1 column (1 numeric, 0 categorical) from {path}.",
+        "Target: 'y' (the last column), with classes 9 (1), 10 (2).",
+        "Not learned from: 1 row without a label.",
+    ]
+
+
+def test_read_table_gives_what_scikit_learn_and_pandas_take(write, caplog):
+    path = write("a,city,when,y\n1,p,2024-01-01,0\n2,,2024-01-02,1\n3,q,2024-01-03,0\n")
+    with caplog.at_level(logging.WARNING):
+        X, y = read_table(path)
+    assert caplog.messages == ["Not used, as dates: 'when'."]
+    assert (X.shape, X.columns, y.tolist()) == ((3, 2), ("a", "city"), [0, 1, 0])
+    first, last = train_test_split(X, test_size=1, shuffle=False)
+    assert (len(first), np.asarray(last).tolist()) == (2, [[3, "q"]])
+    assert pd.DataFrame(X.to_dict())["city"].isna().tolist() == [False, True, False]
+    X, y = read_table(path, target=False)
+    assert (X.columns, y) == (("a", "city", "y"), None)
+
+
+@pytest.fixture
+def for_model(write, notes):
+    def for_model(content, name="data.csv", classes=None, **options):
+        columns = {"size_cm": False, "k": True}
+        blocks = read_for_model(
+            write(content, name),
+            ReadOptions(**options),
+            columns=columns,
+            target="y",
+            classes=classes,
+            note=notes.append,
+        )
+        ((table, labels),) = blocks
+        return cells_of(table) if classes is None else labels
+
+    return for_model
+
+
+def test_a_model_gets_its_columns_by_name_in_its_own_kinds(for_model):
+    assert for_model("K,other,Size cm\n2.0,?!,true\n") == {"size_cm": [1], "k": ["2"]}
+
+
+def test_a_column_that_the_model_lacks_is_named(for_model):
+    with pytest.raises(InputError, match="no column 'size_cm' for the model"):
+        for_model("k,y\n1,u\n")
+
+
+def test_a_word_for_a_models_number_is_an_error_unless_forgiven(for_model):
+    with pytest.raises(InputError, match="line 2: column 'size_cm'"):
+        for_model("size_cm,k\nbig,1\n")
+    assert for_model("size_cm,k\nbig,1\n", numeric="size_cm")["size_cm"] == [None]
+
+
+def test_bare_separators_are_a_row_only_where_there_are_no_labels(for_model):
+    assert for_model("size_cm,k\n1,a\n,\n")["k"] == ["a", None]
+    assert for_model("size_cm,k,y\n1,a,\n,,\n,,u\n")["k"] == ["a", None]
+
+
+def test_labels_are_matched_with_the_models_classes(for_model):
+    labels = for_model("size_cm,y,k\n1,1.0,a\n1,,a\n1,7,a\n", classes=(0, 1))
+    assert (labels.codes.tolist(), labels.classes) == ([1, -1, 2], (0, 1, "7"))
+    assert for_model("size_cm,k,y\n1,a,YES\n", classes=("no", "yes")).codes.tolist() == [1]
+    assert for_model("size_cm,k,y\n1,a,TRUE\n", classes=(False, True)).codes.tolist() == [1]
+    with pytest.raises(InputError, match="no column 'y'"):
+        for_model("size_cm,k\n1,a\n", classes=(0, 1))
+
+
+def test_a_key_that_never_comes_is_missing_and_named(for_model, notes):
+    assert for_model('{"k": 2}\n', "data.jsonl") == {"size_cm": [None], "k": ["2"]}
+    assert "'size_cm'" in notes[0]
