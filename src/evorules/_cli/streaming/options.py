@@ -110,11 +110,13 @@ class Files:
 
     @property
     def paths(self) -> list[Path | None]:
-        return [self.predictions, self.model, self.events, self.checkpoint, self.rejects_path]
+        """The outputs that are not standard output."""
+        paths = [self.predictions, self.model, self.events, self.checkpoint, self.rejects_path]
+        return [path for path in paths if path != STANDARD_OUTPUT]
 
     @property
     def use_standard_output(self) -> bool:
-        return STANDARD_OUTPUT in self.paths
+        return STANDARD_OUTPUT in (self.predictions, self.events, self.rejects)
 
 
 @dataclass(frozen=True)
@@ -141,6 +143,8 @@ class Request:
             raise InputError("--rejects needs --on-error skip")
         if STANDARD_OUTPUT in (files.model, files.checkpoint):
             raise InputError("--model and --checkpoint need a file, not standard output")
+        if [files.predictions, files.events, files.rejects].count(STANDARD_OUTPUT) > 1:
+            raise InputError("only one of --predictions, --events and --rejects can be -")
 
     @property
     def is_live(self) -> bool:

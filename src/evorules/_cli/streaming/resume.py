@@ -24,7 +24,8 @@ class Progress(Struct, forbid_unknown_fields=True):
     """Everything about a run of the command but its learner.
 
     `options` must be the same on resuming. The run has `answered` that many rows after `position`.
-    `source` identifies the file being read, and is None for a pipe. `marks` are the ends of the logs. `version_offset` is added to the learner's versions.
+    `source` identifies the file being read, and is None for a pipe. `marks` are the ends of the
+    logs. `version_offset` is added to the learner's versions.
     """
 
     options: dict[str, Any]
