@@ -40,7 +40,7 @@ def as_table(X: Any, *, categorical: Names = (), numeric: Names = ()) -> Table:
     `categorical` or `numeric`. Names that `X` lacks are passed over.
     """
     categorical, numeric = set(categorical), set(numeric)
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # a DOK sparse matrix is a dict
         return _from_mapping(X, categorical, numeric)
     if isinstance(X, Table):
         return _with_kinds(X, categorical, numeric)

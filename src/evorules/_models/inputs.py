@@ -26,7 +26,7 @@ class UsedColumns:
 def used_columns(model: "Model", X: Any) -> UsedColumns:
     if isinstance(X, Table):
         return _of_table(model, X, _find(model, X.names))
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # a DOK sparse matrix is a dict
         if X and all(np.ndim(column) == 1 for column in X.values()):
             return _of_named_columns(model, X)
         return _of_dict_rows(model, [X])
