@@ -3,12 +3,14 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from numbers import Real
 from queue import SimpleQueue
 from typing import Self
 
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints, Ints32, Words
+from evorules._common.errors import InputError
 from evorules._kernels.arithmetic import evolution
 from evorules._kernels.arithmetic.evolution import RECORD, Run
 from evorules._kernels.arithmetic.fitness import (
@@ -194,5 +196,8 @@ def _rate_in_python(run: Run, fitness_function: FitnessFunction) -> None:
         compute_tree(run.forest, tree, run.program, run.problem.columns, slots, outputs)
         run.fitness[tree] = WORST
         if np.isfinite(outputs).all() and outputs.min() < outputs.max():
-            run.fitness[tree] = fitness_function(is_minority, outputs.astype(np.float64), weights)
+            fitness = fitness_function(is_minority, outputs.astype(np.float64), weights)
+            if not isinstance(fitness, Real):
+                raise InputError(f"fitness must return a number, not {type(fitness).__name__}")
+            run.fitness[tree] = fitness
     run.fitness[np.isnan(run.fitness)] = WORST
