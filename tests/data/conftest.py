@@ -3,7 +3,7 @@ import math
 import pytest
 
 from evorules._data.options import ReadOptions
-from evorules._data.reading import read_dataset
+from evorules._data.reading import BadRecord, read_dataset
 
 
 def cells_of(table):
@@ -12,6 +12,20 @@ def cells_of(table):
         name: [None if isinstance(cell, float) and math.isnan(cell) else cell for cell in column]
         for name, column in table.to_dict().items()
     }
+
+
+def records(items):
+    """What each record gave: its line with its cells and label, or with what was wrong."""
+    found = []
+    for item in items:
+        if isinstance(item, BadRecord):
+            found.append((item.line, item.cause))
+            continue
+        columns = cells_of(item.table).items()
+        for row, code in enumerate(item.labels.codes):
+            label = None if code < 0 else (code, item.labels.classes[code])
+            found.append((item.lines[row], [(name, cells[row]) for name, cells in columns], label))
+    return found
 
 
 @pytest.fixture

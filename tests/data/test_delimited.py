@@ -1,7 +1,8 @@
 import csv
 import gzip
 import io
-import math
+from functools import partial
+from random import Random
 from unittest.mock import patch
 
 import numpy as np
@@ -11,9 +12,9 @@ from hypothesis import strategies as st
 
 from evorules import InputError
 from evorules._data.cells import parse_number
-from evorules._data.formats import delimited, read_batches, text
+from evorules._data.formats import bulk, delimited, read_batches, text
 from evorules._data.formats.bulk import find_cells
-from evorules._data.formats.convert import read_cells
+from evorules._data.formats.records import batch_of
 from evorules._data.formats.source import Header, Source
 from evorules._data.options import ReadOptions
 
@@ -152,24 +153,38 @@ AWKWARD = st.sampled_from(ODD_NUMBERS + ODD_WORDS + ODD_QUOTES)
         st.lists(AWKWARD | st.floats().map(repr), min_size=3, max_size=3), min_size=1, max_size=2
     ),
     st.sampled_from([None, ".", ","]),
+    st.sampled_from([[0, 1, 2], [2, 0], [1], []]),
 )
-def test_reading_in_bulk_agrees_with_reading_cell_by_cell(rows, decimal):
+def test_reading_in_bulk_agrees_with_reading_cell_by_cell(rows, decimal, columns):
     lines = text.Lines(np.arange(len(rows)), [";".join(row) for row in rows])
-    found = []
-    for fewest in (0, math.inf):
-        batch = delimited.DelimitedBatch(Header(("p", "q", "r"), decimal=decimal), lines, ";")
-        with patch.object(delimited, "_FEWEST_CELLS_IN_BULK", fewest):
-            numbers, strays, cells = read_cells(batch, np.array([2, 0]), np.array([1]))
-        texts = [cell and cell.strip() for cell in cells[:, 0]]
-        found.append((repr(numbers.tolist()), strays.tolist(), texts, batch.faults))
+    header, found = Header(("p", "q", "r"), decimal=decimal), []
+    split = partial(delimited.split_record, separator=";", width=3)
+    for cells in (find_cells(lines.texts, ";", 3), None):
+        batch = batch_of(header, lines, split, cells)
+        numbers, strays = batch.numbers(np.array(columns, int))
+        texts = list(map(header.text_of, batch.texts(np.array([1, 0])).cells().flat))
+        found.append((repr((numbers + 0.0).tolist()), strays.tolist(), texts, batch.faults))
     assert found[0] == found[1]
 
 
-@settings(max_examples=300)
-@given(st.from_regex(r"-?[1-9][0-9]{0,24}(\.[0-9]{1,30})?(e-?[12]?[0-9]{1,2})?", fullmatch=True))
-def test_numbers_in_bulk_are_those_of_float(spelling):
-    numbers = find_cells([spelling], ",", 1).numbers(np.array([0]), ".")
-    assert math.isinf(float(spelling)) if numbers is None else numbers[0, 0] == float(spelling)
+def test_cells_that_share_a_hash_slot_or_a_long_start_stay_apart():
+    random = np.random.default_rng(0)
+    words = ["x" * random.integers(40) + str(random.integers(2000)) for _ in range(30_000)]
+    assert find_cells(words, ",", 1).texts(np.array([0])).cells()[:, 0].tolist() == words
+
+
+def test_numbers_in_bulk_are_those_of_float():
+    random = Random(0)
+    spellings = [
+        f"{random.randint(-(10**size), 10**size)}{fraction}{exponent}"
+        for size in range(25)
+        for fraction in ["", *(f".{random.randrange(10**digits)}" for digits in range(30))]
+        for exponent in ("", f"e{random.randint(-340, 280)}", "E+02")
+    ]
+    cells = find_cells(spellings, ",", 1)
+    with patch.object(bulk, "as_numbers", side_effect=AssertionError("not read in bulk")):
+        numbers, _ = cells.numbers(np.array([0]), ".")
+    assert numbers[:, 0].tolist() == list(map(float, spellings))
 
 
 @given(st.integers(-(10**9), 10**9), st.sampled_from([",.", ".,", " ,", "'."]))

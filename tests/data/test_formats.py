@@ -3,6 +3,7 @@ import io
 import json
 from collections import Counter
 from datetime import date
+from unittest.mock import patch
 
 import numpy as np
 import openpyxl
@@ -17,6 +18,7 @@ from sklearn.datasets import dump_svmlight_file
 from evorules import InputError
 from evorules._data.options import ReadOptions
 from evorules._data.reading import read_dataset, read_stream
+from tests.data.conftest import records
 
 reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -82,6 +84,18 @@ def test_arff_is_read_as_weka_reads_it(read):
     }
     assert read(ARFF, "data.arff", categorical="kind") == expected
     assert read(gzip.compress(ARFF.encode()), "data.gz", categorical="kind") == expected
+
+
+@reusing_files
+@given(st.lists(st.sampled_from(["1", "2.5", "u", "v", "?", "", " u", "'u'", "w"]), max_size=4))
+def test_arff_in_bulk_is_arff_record_by_record(write, cells):
+    header = "@relation r\n@attribute n real\n@attribute k {u,v,'?'}\n@attribute y {u,v}\n@data\n"
+    path = write(header + "1,u,v,\n" + ",".join(cells) + ",\n", "a.arff")
+    found = []
+    for fewest in (0, 1000):
+        with patch("evorules._data.formats.records._FEWEST_CELLS_IN_BULK", fewest):
+            found.append(records(read_stream(path, ReadOptions(), note=print)))
+    assert found[0] == found[1]
 
 
 def test_keel_names_its_output(read):

@@ -12,21 +12,7 @@ from evorules import InputError
 from evorules._data.formats import text
 from evorules._data.options import ReadOptions
 from evorules._data.reading import BadRecord, Block, Position, read_stream
-from tests.data.conftest import cells_of
-
-
-def records(items):
-    """What each record gave: its line with its cells and label, or with what was wrong."""
-    found = []
-    for item in items:
-        if isinstance(item, BadRecord):
-            found.append((item.line, item.cause))
-            continue
-        columns = cells_of(item.table).items()
-        for row, code in enumerate(item.labels.codes):
-            label = None if code < 0 else (code, item.labels.classes[code])
-            found.append((item.lines[row], [(name, cells[row]) for name, cells in columns], label))
-    return found
+from tests.data.conftest import cells_of, records
 
 
 @pytest.fixture

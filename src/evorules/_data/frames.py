@@ -1,12 +1,8 @@
 """Arrays, data frames and dict rows as tables and labels."""
 
 import math
-import sys
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from datetime import date, timedelta
-from decimal import Decimal
 from functools import lru_cache
-from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -16,21 +12,14 @@ from evorules._common.arrays import Floats
 from evorules._common.errors import InputError
 from evorules._data.cells import (
     MISSING_NUMBER,
-    as_number,
-    category_text,
-    days_since_1970,
+    Cell,
     is_number,
-    number_text,
 )
 from evorules._data.limits import check_cells, check_classes
-from evorules._data.table import NO_LABEL, Label, Labels, Table, category_code
+from evorules._data.scalars import plain_value, to_category, to_days, to_label, to_number
+from evorules._data.table import NO_LABEL, Label, Labels, Table
 
 Names = Collection[str]
-_Value = str | float | int | None
-
-
-class _ValueTypeError(InputError, TypeError):
-    """scikit-learn expects a TypeError for a value that no column can hold."""
 
 
 def as_table(X: Any, *, categorical: Names = (), numeric: Names = ()) -> Table:
@@ -67,14 +56,14 @@ def row_table(row: Mapping[Any, Any], *, categorical: Names = (), numeric: Names
     for name, key in _in_order(*row):
         value, is_category = row[key], name in categorical
         if type(value) is not float and type(value) is not int:
-            value = _plain(value, name)
+            value = plain_value(value, name)
             is_category = is_category or (isinstance(value, str) and name not in numeric)
             if not is_category:
-                value = _number(value, name)
+                value = to_number(value, name)
         if value is None or value != value:
             continue
         if is_category:
-            value, text = _category(value)
+            value, text = to_category(value)
             categories[value] = text
         names.append(name)
         values.append(value)
@@ -91,13 +80,13 @@ def as_labels(y: Any) -> Labels:
         distinct, codes = np.unique(column, return_inverse=True)
         check_classes(len(distinct), "y")
         return Labels(codes.astype(np.int64), tuple(distinct.tolist()))
-    labels = [_label(value) for value in column.tolist()]
+    labels = [to_label(value) for value in column.tolist()]
     found = {label for label in labels if label is not None}
     check_classes(len(found), "y")
     if len({isinstance(label, str) for label in found}) > 1:
         raise InputError("y mixes text and numbers; give all labels one type")
     classes = tuple(sorted(found))
-    index = {label: code for code, label in enumerate(classes)}
+    index: dict[Label | None, int] = {label: code for code, label in enumerate(classes)}
     return Labels(np.array([index.get(label, NO_LABEL) for label in labels], np.int64), classes)
 
 
@@ -183,7 +172,9 @@ def _pandas_column(series: Any) -> NDArray[Any]:
     if isinstance(series.dtype, np.dtype):
         return series.to_numpy()
     if series.dtype.name == "category":
-        texts = [_category(_plain(value, str(series.name)))[1] for value in series.cat.categories]
+        texts = [
+            to_category(plain_value(value, str(series.name)))[1] for value in series.cat.categories
+        ]
         return np.array([*texts, None], dtype=object)[series.cat.codes.to_numpy()]
     return series.to_numpy(dtype=object, na_value=None)
 
@@ -206,7 +197,7 @@ def _from_columns(
     categories: dict[float, str] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
         if column.dtype.kind in "Mm":
-            column = _days(column)
+            column = to_days(column)
         if column.dtype.kind in "iuf" and name not in categorical:
             values[:, position] = column
             continue
@@ -215,7 +206,7 @@ def _from_columns(
             is_categorical[position] = True
             values[:, position] = _encode(distinct, categories)[rows]
         else:
-            values[:, position] = np.array([_number(value, name) for value in distinct])[rows]
+            values[:, position] = np.array([to_number(value, name) for value in distinct])[rows]
     return Table(tuple(names), values, is_categorical, categories)
 
 
@@ -235,24 +226,24 @@ def _with_kinds(table: Table, categorical: Names, numeric: Names) -> Table:
     for position, name in changes:
         distinct, rows = np.unique(values[:, position], return_inverse=True)
         if kinds[position]:
-            new = np.array([_number(categories.get(code), name) for code in distinct.tolist()])
+            new = np.array([to_number(categories.get(code), name) for code in distinct.tolist()])
         else:
-            new = _encode([_plain(number, name) for number in distinct.tolist()], categories)
+            new = _encode([plain_value(number, name) for number in distinct.tolist()], categories)
         values[:, position], kinds[position] = new[rows], not kinds[position]
     return Table(table.names, values, kinds, categories)
 
 
-def _distinct(column: NDArray[Any], name: str) -> tuple[list[_Value], NDArray[np.intp]]:
+def _distinct(column: NDArray[Any], name: str) -> tuple[list[Cell], NDArray[np.intp]]:
     """A column's different values, and which of them each row has."""
     if column.dtype.kind in "biuf":
         found, rows = np.unique(column, return_inverse=True)
-        return [_plain(value, name) for value in found.tolist()], rows
-    cells = [cell if type(cell) is str else _plain(cell, name) for cell in column.tolist()]
+        return [plain_value(value, name) for value in found.tolist()], rows
+    cells = [cell if type(cell) is str else plain_value(cell, name) for cell in column.tolist()]
     index = {cell: position for position, cell in enumerate(dict.fromkeys(cells))}
     return list(index), np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
 
 
-def _holds_categories(values: list[_Value]) -> bool:
+def _holds_categories(values: list[Cell]) -> bool:
     """Whether there is text, other than the likes of "?" in the gaps between numbers."""
     texts = [value for value in values if isinstance(value, str)]
     if any(isinstance(value, float | int) for value in values):
@@ -264,67 +255,14 @@ def _spell_numbers(texts: NDArray[Any]) -> bool:
     return all(text in MISSING_NUMBER or is_number(text) for text in set(texts.tolist()))
 
 
-def _encode(values: list[_Value], categories: dict[float, str]) -> Floats:
+def _encode(values: list[Cell], categories: dict[float, str]) -> Floats:
     """The values' codes, which are also entered in `categories`."""
     codes = np.full(len(values), np.nan)
     for position, value in enumerate(values):
         if value is not None:
-            code, categories[code] = _category(value)
+            code, categories[code] = to_category(value)
             codes[position] = code
     return codes
-
-
-@lru_cache(maxsize=4096)
-def _category(value: str | float | int) -> tuple[float, str]:
-    text = category_text(value) if isinstance(value, str) else number_text(value)
-    return category_code(text), text
-
-
-def _number(value: _Value, name: str) -> float:
-    if not isinstance(value, str):
-        return math.nan if value is None else float(value)
-    if (number := as_number(value)) is None:
-        raise InputError(f"column {name!r} holds numbers, but here it has {value[:40]!r}")
-    return number
-
-
-def _days(moments: Any) -> Any:
-    if moments.dtype.kind == "M":
-        moments = moments - np.datetime64(0, "s")
-    return moments / np.timedelta64(1, "D")
-
-
-def _is_missing(value: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
-        return True
-    return isinstance(value, float | np.floating | Decimal) and math.isnan(value)
-
-
-def _plain(value: Any, name: str) -> _Value:
-    """Any library's scalar as text, a number or None."""
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, np.datetime64 | np.timedelta64):
-        value = _days(value)
-    if _is_missing(value):
-        return None
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, float | Real | Decimal):
-        return int(value) if isinstance(value, Integral) else float(value)
-    if isinstance(value, date):
-        return days_since_1970(value)
-    if isinstance(value, timedelta):
-        return value / timedelta(days=1)
-    if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
-    if isinstance(value, complex | Collection):
-        raise _ValueTypeError(
-            f"each value of the X argument must be a string, a number, a boolean or a date, "
-            f"but column {name!r} holds a {type(value).__name__}"
-        )
-    return str(value)
 
 
 def _label_column(y: Any) -> NDArray[Any]:
@@ -338,13 +276,3 @@ def _label_column(y: Any) -> NDArray[Any]:
     if column.ndim != 1:
         raise InputError(f"y should be a 1d array of labels, but its shape is {column.shape}")
     return column
-
-
-def _label(value: Any) -> Label | None:
-    if _is_missing(value):
-        return None
-    if isinstance(value, np.generic):
-        value = value.item()
-    if not isinstance(value, Label) or value in (math.inf, -math.inf):
-        raise InputError(f"a label must be text, a finite number or a boolean, not {value!r}")
-    return value

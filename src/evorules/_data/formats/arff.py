@@ -8,8 +8,9 @@ from itertools import chain
 import numpy as np
 
 from evorules._data.cells import Cell, Kind
+from evorules._data.formats.bulk import Cells
+from evorules._data.formats.records import batch_of, bulk_cells
 from evorules._data.formats.source import (
-    Batch,
     Batches,
     Header,
     MalformedError,
@@ -17,7 +18,6 @@ from evorules._data.formats.source import (
     counted,
     row_spans,
     shown,
-    split_records,
 )
 from evorules._data.formats.text import Lines, check_decoded
 from evorules._data.limits import check_columns
@@ -25,6 +25,7 @@ from evorules._data.limits import check_columns
 # Commas and spaces alike only separate. A quotation mark that is left over is a token by itself.
 _TOKEN = re.compile(r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|%.*|[{}'"]|[^\s,{}'"%]+""")
 _SPECIAL = re.compile(r"""['"{}%?<]""")
+_NOT_BARE = "'\"{}%< \t\v\f\x1c\x1d\x1e\x1f"
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _KINDS: dict[str, Kind] = {
     "numeric": "number",
@@ -42,7 +43,7 @@ class _Attribute:
     name: str
     kind: Kind
     left_out: Cell = None
-    values: frozenset[Cell] | None = None
+    values: frozenset[Cell] = frozenset()
 
 
 def read_arff(source: Source, chunks: Iterator[Lines]) -> Batches:
@@ -88,23 +89,48 @@ def _data(
     names = source.distinct_names(attribute.name for attribute in attributes)
     kinds = {name: attribute.kind for name, attribute in zip(names, attributes, strict=True)}
     header = Header(names, kinds, target=next(iter(outputs), None), verbatim=True, decimal=".")
-    left_out = [attribute.left_out for attribute in attributes]
-    nominal = [(column, a.values) for column, a in enumerate(attributes) if a.values is not None]
-
+    rows = _Rows(attributes)
     for lines in chunks:
-        lines = lines.keep([n for n, text in enumerate(lines.texts) if text.strip()[:1] not in "%"])
+        lines = lines.without_comments("%")
         if not lines:
             yield None
-        for span in row_spans(len(lines), len(names)):
-            records = lines.texts[span]
-            grid, faults = split_records(records, lambda text: _row(text, left_out), len(names))
-            for column, values in nominal:
-                if values.issuperset(cells := grid[:, column].tolist()):
-                    continue
-                for row in np.flatnonzero([cell not in values for cell in cells]).tolist():
-                    faults[row] = f"{shown(cells[row])} is not declared for {shown(names[column])}"
-                    grid[row] = None
-            yield Batch(header, lines.numbers[span], grid, faults, records)
+        for part in map(lines.__getitem__, row_spans(len(lines), len(names))):
+            yield batch_of(header, part, rows.split, rows.in_bulk(part))
+
+
+class _Rows:
+    """Splits records, and holds nominal cells to their declared values."""
+
+    def __init__(self, attributes: list[_Attribute]) -> None:
+        self._attributes = attributes
+        self._left_out = [attribute.left_out for attribute in attributes]
+        self._nominal = [place for place, found in enumerate(attributes) if found.values]
+        self._declared = [attributes[place].values for place in self._nominal]
+        self._has_free_text = any(a.kind != "number" and not a.values for a in attributes)
+
+    def split(self, text: str) -> list[Cell]:
+        cells = _row(text, self._left_out)
+        nominal = map(cells.__getitem__, self._nominal)
+        if not all(is_declared := list(map(frozenset.__contains__, self._declared, nominal))):
+            place = self._nominal[is_declared.index(False)]
+            name = self._attributes[place].name
+            raise MalformedError(f"{shown(cells[place])} is not declared for {shown(name)}")
+        return cells
+
+    def in_bulk(self, records: Lines) -> Cells | None:
+        """The cells of dense records that have nothing but bare values and commas, as MOA's do."""
+        text, width = "".join(records.texts), len(self._attributes)
+        if self._has_free_text or not text.isascii() or any(mark in text for mark in _NOT_BARE):
+            return None
+        cells = bulk_cells(records, ",", width)
+        if cells is None or (cells.sizes[:, :width] == 1).any():
+            return None
+        texts = cells.texts(np.array(self._nominal, np.int64))
+        for column, declared in enumerate(self._declared):
+            found = {texts.distinct[place] for place in texts[:, column].used()}
+            if "?" in found or not found <= declared:
+                return None
+        return cells
 
 
 def _row(text: str, left_out: list[Cell]) -> list[Cell]:

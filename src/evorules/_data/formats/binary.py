@@ -10,11 +10,11 @@ import numpy as np
 
 from evorules._common.errors import InputError, import_extra
 from evorules._data.cells import Cell, Kind, cell_text
+from evorules._data.formats.convert import Grid
 from evorules._data.formats.layout import find_layout
 from evorules._data.formats.source import (
     Batch,
     Batches,
-    Grid,
     Header,
     Source,
     grid_of,

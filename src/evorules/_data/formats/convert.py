@@ -1,57 +1,62 @@
-"""A batch's cells as numbers and as text."""
+"""Cells as numbers, and as a list of the different ones."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
-from evorules._data.cells import MISSING, MISSING_NUMBER, Cell, cell_text, parse_number, tidy
-from evorules._data.formats.source import Batch, Grid, Header, Source
+from evorules._data.cells import MISSING_NUMBER, Cell, parse_number
+
+# (rows, columns) of `Cell`s, or of plain numbers.
+Grid = NDArray[Any]
 
 _GAPS: dict[Cell, Cell] = dict.fromkeys([*MISSING_NUMBER, None], math.nan)
 
 
-def read_cells(batch: Batch, numeric: Ints, textual: Ints) -> tuple[Floats, Bools, Grid]:
-    """The `numeric` columns' numbers, where they hold something else, and the `textual` cells."""
-    grid, cells = batch.columns(numeric, textual)
-    numbers, strays = _numbers(grid, batch.header.decimal)
-    return numbers + 0.0, strays, cells  # the sum has one zero, however -0 was parsed
+@dataclass(frozen=True)
+class Texts:
+    """Cells as their places in a list of `distinct` ones, so that each is interpreted once."""
+
+    distinct: list[Cell]
+    which: Ints
+
+    def __getitem__(self, index: Any) -> "Texts":
+        return Texts(self.distinct, self.which[index])
+
+    def used(self) -> list[int]:
+        """The places that occur."""
+        return np.bincount(self.which.ravel()).nonzero()[0].tolist()
+
+    def cells(self) -> Grid:
+        return np.fromiter(self.distinct, object, len(self.distinct))[self.which]
 
 
-def text_of(cell: Cell, header: Header) -> str | None:
-    """What a cell says, or None if it is missing."""
-    if cell is None or cell != cell:
-        return None
-    if header.verbatim:
-        return cell_text(cell)
-    text = tidy(cell_text(cell))
-    return None if text in MISSING else text
-
-
-def distinct_texts(cells: Grid, header: Header) -> tuple[list[str | None], Ints]:
-    """What the different cells say, in order of first appearance, and which each cell is."""
+def as_texts(cells: list[Cell], shape: tuple[int, ...]) -> Texts:
     index: dict[Cell, int] = defaultdict(count().__next__)
-    which = np.fromiter(map(index.__getitem__, cells.ravel().tolist()), np.int64, cells.size)
-    return [text_of(cell, header) for cell in index], which.reshape(cells.shape)
+    which = np.fromiter(map(index.__getitem__, cells), np.int64, len(cells))
+    return Texts(list(index), which.reshape(shape))
 
 
-def refuse_faults(source: Source, batch: Batch, faults: Mapping[int, str]) -> None:
-    if faults:
-        raise source.error(faults[min(faults)], batch.place(min(faults)))
-
-
-def _numbers(grid: Grid, decimal: str | None) -> tuple[Floats, Bools]:
+def as_numbers(grid: Grid, decimal: str | None) -> tuple[Floats, Bools]:
+    """The cells' numbers, and where a cell is neither a number nor missing."""
     if grid.dtype != object:
         return grid, np.zeros(grid.shape, bool)
     cells = grid.ravel().tolist()
     if (numbers := _plain_numbers(cells, decimal)) is not None:
         return numbers.reshape(grid.shape), np.zeros(grid.shape, bool)
-    parsed = {cell: _number(cell, decimal) for cell in set(cells)}
-    found = np.array(list(map(parsed.__getitem__, cells)), dtype=object).reshape(grid.shape)
-    return found.astype(np.float64), np.equal(found, np.array(None))
+    return parse_texts(as_texts(cells, grid.shape), decimal)
+
+
+def parse_texts(texts: Texts, decimal: str | None) -> tuple[Floats, Bools]:
+    """`as_numbers` for any spelling, at the price of a Python call for each different cell."""
+    parsed = [_number(cell, decimal) for cell in texts.distinct]
+    is_stray = np.array([number is None for number in parsed], bool)
+    return np.array(parsed, np.float64)[texts.which], is_stray[texts.which]
 
 
 def _plain_numbers(cells: list[Cell], decimal: str | None) -> Floats | None:

@@ -3,26 +3,14 @@
 import csv
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import partial
 from itertools import chain, repeat
 
 import numpy as np
 
-from evorules._common.arrays import Ints
-from evorules._data.cells import Cell
-from evorules._data.formats.bulk import Cells, find_cells
 from evorules._data.formats.layout import find_layout, most_common
-from evorules._data.formats.source import (
-    Batch,
-    Batches,
-    Grid,
-    Header,
-    MalformedError,
-    Source,
-    counted,
-    row_spans,
-    split_records,
-)
+from evorules._data.formats.records import batch_of, bulk_cells
+from evorules._data.formats.source import Batches, MalformedError, Source, counted, row_spans
 from evorules._data.formats.text import NO_LINES, Lines, check_decoded, is_decoded
 from evorules._data.limits import MAX_LINE, MAX_LINES_IN_CELL, check_columns
 
@@ -30,7 +18,6 @@ _SEPARATORS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"? *')
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 8, 100_000
-_FEWEST_CELLS_IN_BULK = 100
 
 
 def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
@@ -58,11 +45,13 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     if not is_decoded(names := "".join(layout.header.names)) or "\0" in names:
         raise source.error("it is not a table in text; try --encoding or --format")
 
+    width = len(layout.header.names)
+    split = partial(split_record, separator=separator, width=width)
     for records in chain([first[layout.start :]], all_records):
         if not records:
             yield None
-        for span in row_spans(len(records), len(layout.header.names)):
-            yield DelimitedBatch(layout.header, records[span], separator)
+        for part in map(records.__getitem__, row_spans(len(records), width)):
+            yield batch_of(layout.header, part, split, bulk_cells(part, separator, width))
 
 
 def split_cells(record: str, separator: str) -> list[str]:
@@ -73,51 +62,19 @@ def split_cells(record: str, separator: str) -> list[str]:
     return next(csv.reader([record], delimiter=separator, skipinitialspace=True))
 
 
-class DelimitedBatch(Batch):
-    """Records that are split into cells one by one only if they cannot be read in bulk."""
-
-    def __init__(self, header: Header, records: Lines, separator: str) -> None:
-        super().__init__(header, records.numbers, None, records=records.texts)
-        self._separator = separator
-
-    @property
-    def grid(self) -> Grid:
-        if self._grid is None:
-            width = len(self.header.names)
-            self._grid, self.faults = split_records(self.records, self._split, width)
-        return self._grid
-
-    def row(self, row: int) -> list[Cell]:
-        if self._grid is not None:
-            return super().row(row)
-        width = len(self.header.names)
-        return split_records([self.records[row]], self._split, width)[0][0].tolist()
-
-    def columns(self, numeric: Ints, textual: Ints) -> tuple[Grid, Grid]:
-        if self._grid is not None or (cells := self._cells) is None:
-            return super().columns(numeric, textual)
-        numbers = cells.numbers(numeric, self.header.decimal)
-        return cells.texts(numeric) if numbers is None else numbers, cells.texts(textual)
-
-    @cached_property
-    def _cells(self) -> Cells | None:
-        width = len(self.header.names)
-        if len(self) * width < _FEWEST_CELLS_IN_BULK:
-            return None
-        return find_cells(self.records, self._separator, width)
-
-    def _split(self, record: str) -> list[str]:
-        check_decoded(record)
-        if _ends_in_quotes(record, self._separator):
-            raise MalformedError("a quotation mark is not closed")
-        cells, width = split_cells(record, self._separator), len(self.header.names)
-        if len(cells) == width:
-            return cells
-        if not "".join(cells).strip():
-            return [""] * width
-        if len(cells) < width or "".join(cells[width:]).strip():
-            raise MalformedError(f"it has {counted(len(cells), 'cell')} instead of {width:,}")
-        return cells[:width]
+def split_record(record: str, separator: str, width: int) -> list[str]:
+    """Exactly `width` cells. Empty ones at the end, and rows of nothing else, may be any number."""
+    check_decoded(record)
+    if _ends_in_quotes(record, separator):
+        raise MalformedError("a quotation mark is not closed")
+    cells = split_cells(record, separator)
+    if len(cells) == width:
+        return cells
+    if not "".join(cells).strip():
+        return [""] * width
+    if len(cells) < width or "".join(cells[width:]).strip():
+        raise MalformedError(f"it has {counted(len(cells), 'cell')} instead of {width:,}")
+    return cells[:width]
 
 
 def _is_live(source: Source) -> bool:

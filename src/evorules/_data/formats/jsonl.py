@@ -31,6 +31,7 @@ def read_jsonl(source: Source, chunks: Iterator[Lines]) -> Batches:
     for lines in map(Lines.without_blanks, chunks):
         records: list[dict[str, Cell] | str] = []
         for row, text in enumerate(lines.texts):
+            record: dict[str, Cell] | str
             try:
                 record = _parse(text)
                 wider = _widen(header, record, most_keys)

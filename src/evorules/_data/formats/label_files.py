@@ -6,12 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from evorules._data.cells import cell_text, loosely, tidy
-from evorules._data.formats.convert import read_cells, refuse_faults
-from evorules._data.formats.source import Batch, Batches, Grid, Source, grid_of, listed, shown
+from evorules._data.formats.convert import Grid
+from evorules._data.formats.source import Batch, Batches, Source, grid_of, listed, shown
 from evorules._data.formats.text import read_lines
 from evorules._data.options import ReadOptions
-
-_NO_COLUMNS = np.empty(0, np.int64)
 
 
 def with_labels(
@@ -22,8 +20,7 @@ def with_labels(
     batches = list(filter(None, data))
     if not batches:
         return
-    firsts = (read_cells(batch, _NO_COLUMNS, np.array([0]))[2] for batch in batches)
-    samples = [tidy(cell_text(cell)) for column in firsts for cell in column[:, 0]]
+    samples = [tidy(name) for batch in batches for name in batch.first_column()]
 
     options = ReadOptions(header=False, encoding=source.options.encoding)
     file = Source(source.options.labels, options, source.note)
@@ -64,12 +61,12 @@ def _read_cls(file: Source) -> Grid:
 
 
 def _read_table(file: Source, read: Callable[[Source], Batches]) -> Grid:
-    rows = []
+    rows: list[list[str]] = []
     for batch in filter(None, read(file)):
         if not rows and batch.header.names[0] != "x0":  # a format that always has names
             rows.append(list(batch.header.names))
         rows += [[tidy(cell_text(cell)) for cell in row] for row in batch.grid.tolist()]
-        refuse_faults(file, batch, batch.faults)
+        file.refuse_first(batch, batch.faults)
     rows = [row for row in rows if any(row)]
     if not rows or len({len(row) for row in rows}) > 1:
         raise file.error("it is not a table of labels")

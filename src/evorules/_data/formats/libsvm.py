@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from evorules._data.cells import Kind
 from evorules._data.formats.source import (
     Batch,
     Batches,
@@ -24,7 +25,7 @@ def read_libsvm(source: Source, chunks: Iterator[Lines]) -> Batches:
     columns: dict[int, int] = {}
     header = _header(columns)
     for lines in chunks:
-        lines = lines.keep([n for n, text in enumerate(lines.texts) if text.strip()[:1] not in "#"])
+        lines = lines.without_comments("#")
         records: list[_Record | str] = []
         for row, text in enumerate(lines.texts):
             record = _parse(text)
@@ -42,7 +43,7 @@ def read_libsvm(source: Source, chunks: Iterator[Lines]) -> Batches:
 
 def _header(columns: dict[int, int]) -> Header:
     names = [f"x{index}" for index in columns]
-    kinds = dict.fromkeys(names, "number")
+    kinds: dict[str, Kind] = dict.fromkeys(names, "number")
     return Header(("label", *names), kinds, target="label", absent=0.0, decimal=".")
 
 

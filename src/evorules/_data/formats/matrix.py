@@ -7,12 +7,11 @@ from itertools import chain
 import numpy as np
 
 from evorules._data.cells import MISSING_NUMBER, Kind, cell_text, is_number
-from evorules._data.formats.convert import read_cells, refuse_faults
+from evorules._data.formats.convert import Grid
 from evorules._data.formats.delimited import read_delimited
 from evorules._data.formats.source import (
     Batch,
     Batches,
-    Grid,
     Header,
     Source,
     listed,
@@ -91,10 +90,10 @@ def _count_descriptions(source: Source, batch: Batch) -> int:
 
 def _feature_rows(source: Source, batch: Batch, samples: Grid) -> Iterator[tuple[list[str], Grid]]:
     """Runs of rows as their names and numbers, and each row with text by itself, as its cells."""
-    numbers, strays, firsts = read_cells(batch, samples, np.array([0]))
-    refuse_faults(source, batch, batch.faults)
-    names = [cell_text(cell) for cell in firsts[:, 0]]
-    has_text = strays.any(axis=1)
+    source.refuse_first(batch, batch.faults)
+    numbers, strays = batch.numbers(samples)
+    names = batch.first_column()
+    has_text = np.asarray(strays.any(axis=1))
     is_empty = np.isnan(numbers).all(axis=1) & np.array([not name.strip() for name in names])
     start = 0
     for row in [*np.flatnonzero(has_text | is_empty).tolist(), len(batch)]:

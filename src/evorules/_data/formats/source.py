@@ -4,21 +4,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evorules._common.arrays import Ints
+from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._data.cells import Cell, Kind, cell_text, tidy
+from evorules._data.cells import MISSING, Cell, Kind, cell_text, tidy
+from evorules._data.formats.convert import Grid, Texts, as_numbers, as_texts
 from evorules._data.limits import check_columns
 from evorules._data.options import ReadOptions
 
 Note = Callable[[str], None]
-# (rows, columns) of `Cell`s, or of plain numbers.
-Grid = NDArray[Any]
 
 _CELLS_IN_CACHE, _MOST_CELLS_IN_BATCH, _FEWEST_ROWS = 50_000, 1_000_000, 64
 
@@ -53,6 +50,11 @@ class Source:
 
     def error(self, cause: str, place: str | None = None) -> InputError:
         return InputError(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
+
+    def refuse_first(self, batch: "Batch", faults: Mapping[int, str]) -> None:
+        """Stop at the first of these rows, if there is any."""
+        if faults:
+            raise self.error(faults[min(faults)], batch.place(min(faults)))
 
     def distinct_names(self, written: Iterable[str]) -> tuple[str, ...]:
         """Names for columns: a blank one is called after its place, and repeats are numbered."""
@@ -97,6 +99,15 @@ class Header:
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
+    def text_of(self, cell: Cell) -> str | None:
+        """What a cell says, or None if it is missing."""
+        if cell is None or cell != cell:
+            return None
+        if self.verbatim:
+            return cell_text(cell)
+        text = tidy(cell_text(cell))
+        return None if text in MISSING else text
+
 
 class Batch:
     """Consecutive records. `faults` has the cause for each malformed one, whose cells are None."""
@@ -130,9 +141,16 @@ class Batch:
     def row(self, row: int) -> list[Cell]:
         return self.grid[row].tolist()
 
-    def columns(self, numeric: Ints, textual: Ints) -> tuple[Grid, Grid]:
-        """Two sets of columns. The first may come as numbers already. This completes `faults`."""
-        return self.grid.take(numeric, axis=1), self.grid.take(textual, axis=1)
+    def numbers(self, columns: Ints) -> tuple[Floats, Bools]:
+        """The columns' numbers, and where a cell is neither a number nor missing."""
+        return as_numbers(self.grid.take(columns, axis=1), self.header.decimal)
+
+    def texts(self, columns: Ints) -> Texts:
+        cells = self.grid.take(columns, axis=1)
+        return as_texts(cells.ravel().tolist(), cells.shape)
+
+    def first_column(self) -> list[str]:
+        return list(map(cell_text, self.texts(np.array([0])).cells()[:, 0]))
 
     def place(self, row: int) -> str:
         return f"{self.header.unit} {self.lines[row]}"
@@ -163,21 +181,6 @@ def row_spans(n_rows: int, n_columns: int) -> Iterator[slice]:
 
 def grid_of(rows: Sequence[Sequence[Cell]], width: int) -> Grid:
     return np.array(rows, dtype=object).reshape(len(rows), width)
-
-
-def split_records(
-    records: Sequence[str], split: Callable[[str], Sequence[Cell]], width: int
-) -> tuple[Grid, dict[int, str]]:
-    """The grid of `records`, and the faults of those that `split` refuses."""
-    rows: list[Sequence[Cell]] = []
-    faults = {}
-    for record in records:
-        try:
-            rows.append(split(record))
-        except MalformedError as error:
-            faults[len(rows)] = str(error)
-            rows.append([None] * width)
-    return grid_of(rows, width), faults
 
 
 def shown(text: object) -> str:

@@ -50,6 +50,13 @@ class Lines:
             return self
         return self.keep([row for row, text in enumerate(self.texts) if text.strip()])
 
+    def without_comments(self, mark: str) -> "Lines":
+        """The lines that are not blank and do not start with `mark`."""
+        lines = self.without_blanks()
+        if mark not in "".join(lines.texts):
+            return lines
+        return lines.keep([row for row, text in enumerate(lines.texts) if text.lstrip()[0] != mark])
+
 
 NO_LINES = Lines(np.empty(0, np.int64), [])
 

@@ -3,13 +3,15 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import repeat
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evorules._common.arrays import Bools, Floats
+from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.cells import as_number, category_text, cell_text, is_number
-from evorules._data.formats.convert import distinct_texts, read_cells
-from evorules._data.formats.source import Batch, Grid, counted, listed, shown
+from evorules._data.formats.convert import Texts
+from evorules._data.formats.source import Batch, Header, counted, listed, shown
 from evorules._data.table import Table, category_code
 
 _COLUMNS_TO_SCREEN = 8
@@ -25,7 +27,7 @@ class Converted:
     batch: Batch
     table: Table
     strays: Bools
-    apart: list[Grid]
+    apart: list[Texts]
 
     def stray_causes(self, advice: str, where: Bools | None = None) -> dict[int, str]:
         """What is wrong with each row that has strays. `advice` has {} for the column."""
@@ -33,7 +35,7 @@ class Converted:
         causes = {}
         for row in np.flatnonzero(strays.any(axis=1)).tolist() if strays.any() else []:
             name = self.table.names[strays[row].argmax()]
-            text = cell_text(self.batch.grid[row, self.batch.header.positions[name]])
+            text = cell_text(self.batch.row(row)[self.batch.header.positions[name]])
             causes[row] = describe_stray(name, text, self.batch.header.decimal, advice)
         return causes
 
@@ -70,30 +72,35 @@ def convert(
     places = np.fromiter(map(header.positions.get, names, repeat(-1)), np.int64, len(names))
     numeric = np.flatnonzero(~is_categorical & (places >= 0))
     categorical = np.flatnonzero(is_categorical & (places >= 0))
-    present = [name for name in apart if name in header.positions]
-    textual = np.array([*places[categorical], *map(header.positions.get, present)], np.int64)
-    numbers, found_strays, cells = read_cells(batch, places[numeric], textual)
+    present = [name for name in apart if name is not None and name in header.positions]
+    texts = batch.texts(np.array([*places[categorical], *map(header.positions.get, present)], int))
+    values, strays = batch.numbers(places[numeric])
+    values = values + 0.0  # the sum has one zero, however -0 was parsed
 
     categories: dict[float, str] = {}
-    if len(numeric) == len(names):
-        values, strays = numbers, found_strays
-    else:
-        values = np.full((len(batch), len(names)), header.absent, np.float64)
-        strays = np.zeros(values.shape, bool)
-        values[:, numeric], strays[:, numeric] = numbers, found_strays
-        texts, which = distinct_texts(cells[:, : len(categorical)], header)
-        values[:, categorical] = _encode(texts, categories)[which]
+    if len(numeric) < len(names):
+        values = _spread(values, numeric, len(names), header.absent)
+        strays = _spread(strays, numeric, len(names), False)
+        values[:, categorical] = _encode(texts[:, : len(categorical)], header, categories)
     for column in np.flatnonzero(strays.any(axis=0)) if insisted and strays.any() else []:
         if names[column] in insisted:
             rows = np.flatnonzero(strays[:, column])
-            read = [as_number(cell, header.decimal) for cell in batch.grid[rows, places[column]]]
+            cells = batch.texts(places[[column]])[rows, 0].cells()
+            read = [as_number(cell, header.decimal) for cell in cells]
             values[rows, column] = np.array(read, np.float64)
             strays[rows, column] = [number is None for number in read]
 
-    kept = dict(zip(present, cells[:, len(categorical) :].T, strict=True))
-    nothing = np.full(len(batch), None)
+    kept = {name: texts[:, place] for place, name in enumerate(present, len(categorical))}
+    nothing = Texts([None], np.zeros(len(batch), np.int64))
     table = Table(names, values, is_categorical, categories)
-    return Converted(batch, table, strays, [kept.get(name, nothing) for name in apart])
+    return Converted(batch, table, strays, [kept.get(name or "", nothing) for name in apart])
+
+
+def row_names(column: Texts, header: Header) -> list[str | None]:
+    """A column of ids or groups, in which 7 and 7.0 are the same."""
+    texts = {place: header.text_of(column.distinct[place]) for place in column.used()}
+    names = {place: text and category_text(text) for place, text in texts.items()}
+    return list(map(names.__getitem__, column.which.tolist()))
 
 
 def describe_stray(name: str, text: str, decimal: str | None, advice: str) -> str:
@@ -110,11 +117,17 @@ def describe_columns(table: Table) -> str:
     return f"{counted(len(table.names), 'column')} ({kinds}{examples})"
 
 
-def _encode(texts: list[str | None], categories: dict[float, str]) -> Floats:
-    codes = np.full(len(texts), np.nan)
-    for position, text in enumerate(texts):
-        if text is not None:
+def _spread(part: NDArray[Any], columns: Ints, width: int, filler: object) -> NDArray[Any]:
+    whole = np.full((len(part), width), filler, part.dtype)
+    whole[:, columns] = part
+    return whole
+
+
+def _encode(texts: Texts, header: Header, categories: dict[float, str]) -> Floats:
+    codes = np.full(len(texts.distinct), np.nan)
+    for place in texts.used():
+        if (text := header.text_of(texts.distinct[place])) is not None:
             category = category_text(text)
-            codes[position] = code = category_code(category)
+            codes[place] = code = category_code(category)
             categories[code] = category
-    return codes
+    return codes.take(texts.which)

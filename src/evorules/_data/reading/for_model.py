@@ -7,7 +7,6 @@ import numpy as np
 
 from evorules._common.files import PathLike
 from evorules._data.formats import read_batches
-from evorules._data.formats.convert import refuse_faults
 from evorules._data.formats.source import Header, Note, Source, counted, listed, shown
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import convert, describe_columns
@@ -46,11 +45,10 @@ def read_for_model(
         # Where there are no labels to tell, bare separators are a row whose values are all missing.
         has_labels = labels_in is not None
         is_kept = ~read.empty_rows() if has_labels else np.ones(len(batch), bool)
-        cells = np.where(is_kept, read.apart[0], np.array(None))
         exact = kinds.get(labels_in or "") == "category"
-        codes, refused = book.encode(cells, header, labels_in or "", exact)
+        codes, refused = book.encode(read.apart[0], is_kept, header, labels_in or "", exact)
         strays = read.stray_causes(_STRAY_ADVICE, read.strays & is_strict & is_kept[:, None])
-        refuse_faults(source, batch, strays | refused | batch.faults)
+        source.refuse_first(batch, strays | refused | batch.faults)
 
         table = replace(read.table, names=tuple(columns))
         if is_kept.any():

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from evorules._common.arrays import Ints
+from evorules._common.arrays import Bools, Ints
 from evorules._data.cells import category_text, loosely, number_text, parse_number
-from evorules._data.formats.convert import distinct_texts
-from evorules._data.formats.source import Grid, Header, MalformedError, shown
+from evorules._data.formats.convert import Texts
+from evorules._data.formats.source import Header, MalformedError, shown
 from evorules._data.limits import too_many_classes
 from evorules._data.table import MAX_CLASSES, NO_LABEL, Label
 
@@ -29,21 +29,25 @@ class ClassBook:
         self._n_trusted = len(self.classes) if trusted else 0
 
     def encode(
-        self, cells: Grid, header: Header, target: str, exact: bool
+        self, column: Texts, is_read: Bools, header: Header, target: str, exact: bool
     ) -> tuple[Ints, dict[int, str]]:
-        """Each cell's class, and the cause for each row whose label is refused."""
-        texts, which = distinct_texts(cells, header)
-        codes, causes = np.full(len(texts), NO_LABEL), {}
-        for position, text in enumerate(texts):
+        """The class of each row that `is_read`, and the cause for each whose label is refused."""
+        which = np.where(is_read, column.which, -1)
+        cells, causes = [*column.distinct, None], {}
+        codes = np.full(len(cells), NO_LABEL)
+        for place in dict.fromkeys(which.tolist()):
             try:
-                codes[position] = self._code(text, header, target, exact) if text else NO_LABEL
+                if text := header.text_of(cells[place]):
+                    codes[place] = self._code(text, header, target, exact)
             except MalformedError as error:
-                causes[position] = str(error)
+                causes[place] = str(error)
         refused = np.flatnonzero(np.isin(which, list(causes))).tolist() if causes else []
         return codes[which], {row: causes[which[row]] for row in refused}
 
     def _code(self, text: str, header: Header, target: str, exact: bool) -> int:
-        if (code := self._codes.get(text, self._codes.get(_identity(text)))) is not None:
+        if (code := self._codes.get(text)) is not None:
+            return code
+        if (code := self._codes.get(_identity(text))) is not None:
             return code
         if not exact and (code := self._alike.get(_likeness(text))) is not None:
             if code < self._n_trusted:

@@ -12,16 +12,14 @@ from evorules._common.arrays import Bools, Ints
 from evorules._common.files import PathLike
 from evorules._data.cells import Kind, category_text, is_date, is_number
 from evorules._data.formats import read_batches
-from evorules._data.formats.convert import distinct_texts, read_cells, text_of
 from evorules._data.formats.source import Batch, Header, Note, Source, listed, shown
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import Converted, convert, describe_columns
+from evorules._data.reading.columns import Converted, convert, describe_columns, row_names
 from evorules._data.reading.labels import ClassBook
 from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
 from evorules._data.table import NO_LABEL, Labels, Table
 
 _STRAY_ADVICE = "if it holds categories, use --categorical {}"
-_NO_COLUMNS = np.empty(0, np.int64)
 
 
 class Position(Struct, frozen=True, forbid_unknown_fields=True):
@@ -129,10 +127,12 @@ class _Reader:
         read = convert(batch, columns, [self.roles.target, self.roles.side], self.roles.kinds)
         is_empty = read.empty_rows()
         causes = read.stray_causes(_STRAY_ADVICE, read.strays & ~is_empty[:, None]) | batch.faults
-        labels = np.where(is_empty, np.array(None), read.apart[0])
-        labels[list(causes)] = None
+        is_read = ~is_empty
+        is_read[list(causes)] = False
         exact = self.roles.kinds.get(self.roles.target) == "category"
-        codes, refused = self.book.encode(labels, batch.header, self.roles.target, exact)
+        codes, refused = self.book.encode(
+            read.apart[0], is_read, batch.header, self.roles.target, exact
+        )
         causes |= refused
         self._warn_of_numbers(read.table)
 
@@ -177,14 +177,15 @@ class _Reader:
     def _first_values(self, batch: Batch) -> Iterator[tuple[int, str, str]]:
         header, first_row, later = batch.header, batch.row(0), []
         for name in self.undecided:
-            if (text := text_of(first_row[header.positions[name]], header)) is not None:
+            if (text := header.text_of(first_row[header.positions[name]])) is not None:
                 yield 0, name, text
             else:
                 later.append(name)
         if not later or len(batch) == 1:
             return
         places = np.array([header.positions[name] for name in later])
-        texts, which = distinct_texts(read_cells(batch, _NO_COLUMNS, places)[2], header)
+        cells = batch.texts(places)
+        texts, which = list(map(header.text_of, cells.distinct)), cells.which
         has_value = np.array([text is not None for text in texts])[which]
         for column in np.flatnonzero(has_value.any(axis=0)):
             row = int(has_value[:, column].argmax())
@@ -225,11 +226,9 @@ class _Reader:
         labels = Labels(codes[rows], self.position.classes)
         ids, label_only = None, np.zeros(len(table), bool)
         if self.roles.side is not None:
-            texts, which = distinct_texts(read.apart[1][rows], read.batch.header)
-            found = np.array([text and category_text(text) for text in texts], dtype=object)[which]
-            label_only = found.astype(bool) & (labels.codes != NO_LABEL)
+            ids = row_names(read.apart[1][rows], read.batch.header)
+            label_only = np.array(ids, bool) & (labels.codes != NO_LABEL)
             label_only &= np.isnan(table.values).all(axis=1)
-            ids = found.tolist()
         if not self.is_described and self.header is not None:
             self.is_described = True
             target = describe_target(self.source, read.batch.header, self.roles.target)

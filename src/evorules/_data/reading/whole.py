@@ -9,13 +9,12 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Ints
 from evorules._common.files import PathLike
-from evorules._data.cells import Kind, category_text, cell_text
+from evorules._data.cells import Kind, cell_text
 from evorules._data.formats import read_batches
-from evorules._data.formats.convert import distinct_texts, refuse_faults
 from evorules._data.formats.source import Batch, Header, Note, Source, counted, shown
 from evorules._data.limits import check_cells
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import Converted, convert, describe_columns
+from evorules._data.reading.columns import Converted, convert, describe_columns, row_names
 from evorules._data.reading.labels import ClassBook
 from evorules._data.reading.review import review_columns
 from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
@@ -125,7 +124,7 @@ class _Pass:
     def table(self, rows: Ints) -> Table:
         """The columns that are of use, in the given rows."""
         assert self.roles is not None
-        widest, categories = self.tables[-1], {}
+        widest, categories = self.tables[-1], dict[float, str]()
         values = np.empty((len(rows), len(widest.names)))
         places = {name: place for place, name in enumerate(widest.names)}
         start = 0
@@ -159,17 +158,18 @@ class _Pass:
     def _add(self, batch: Batch) -> tuple[Batch, int] | None:
         """Gather a batch, and return its last row that is not empty."""
         if not batch.header.names:
-            refuse_faults(self.source, batch, batch.faults)
+            self.source.refuse_first(batch, batch.faults)
             return None
         if batch.header is not self.header:
             self.header, self.roles = batch.header, self._find_roles(batch.header)
         assert self.roles is not None
         read = self._convert(batch)
         is_kept = ~read.empty_rows()
-        labels = np.where(is_kept, read.apart[0], np.array(None))
         exact = self.roles.kinds.get(self.roles.target) == "category"
-        codes, refused = self.book.encode(labels, batch.header, self.roles.target, exact)
-        refuse_faults(self.source, batch, refused | batch.faults)
+        codes, refused = self.book.encode(
+            read.apart[0], is_kept, batch.header, self.roles.target, exact
+        )
+        self.source.refuse_first(batch, refused | batch.faults)
 
         counts = is_kept & ((codes != NO_LABEL) | (not self.labelled))
         if self._note_text(read, read.strays & counts[:, None]):
@@ -179,9 +179,7 @@ class _Pass:
         self.codes.append(codes[is_kept])
         self.lines.append(batch.lines[is_kept])
         if self.roles.side is not None:
-            texts, which = distinct_texts(read.apart[1][is_kept], batch.header)
-            groups = [text and category_text(text) for text in texts]
-            self.groups += [groups[position] for position in which]
+            self.groups += row_names(read.apart[1][is_kept], batch.header)
         return (batch, int(np.flatnonzero(is_kept)[-1])) if is_kept.any() else None
 
     def _find_roles(self, header: Header) -> Roles:
@@ -213,7 +211,7 @@ class _Pass:
             elif name in self.header.kinds:
                 where = strays & (np.arange(strays.shape[1]) == column)
                 causes = read.stray_causes("correct it, or use --categorical {}", where)
-                refuse_faults(self.source, read.batch, causes)
+                self.source.refuse_first(read.batch, causes)
             else:
                 self.with_text.add(name)
         return len(self.with_text) > before
