@@ -1,8 +1,10 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PEERS ?= .venv-bench
+CAPYMOA := capymoa==0.15.1
 
-.PHONY: demo test lint
+.PHONY: demo test lint bench
 
 demo: $(VENV)/.product
 	$(BIN)/evorules demo
@@ -16,6 +18,10 @@ lint: $(VENV)/.tools
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# `make bench ONLY="genes tables"` runs some of the benchmarks. MOA needs a JDK, 17 or later.
+bench: $(PEERS)/.peers $(PEERS)/moa.jar
+	$(PEERS)/bin/python -m benchmarks $(ONLY)
+
 $(VENV)/.product: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --editable .
@@ -24,3 +30,13 @@ $(VENV)/.product: pyproject.toml
 $(VENV)/.tools: $(VENV)/.product
 	$(BIN)/pip install --quiet --editable '.[test,lint]'
 	touch $@
+
+$(PEERS)/.peers: pyproject.toml benchmarks/requirements.txt
+	$(PYTHON) -m venv $(PEERS)
+	$(PEERS)/bin/pip install --quiet --editable . --requirement benchmarks/requirements.txt
+	touch $@
+
+# Only the jar is wanted: CapyMOA's own dependencies clash with river's.
+$(PEERS)/moa.jar: | $(PEERS)/.peers
+	$(PEERS)/bin/pip install --quiet --no-deps --target $(PEERS)/capymoa $(CAPYMOA)
+	mv $(PEERS)/capymoa/capymoa/jar/moa.jar $@

@@ -1,14 +1,21 @@
 """Timing and printing that every benchmark shares."""
 
+import math
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Sequence
 
 
-def median_seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The median wall time of `work`. Warm it up first if it compiles."""
-    seconds = []
-    for _ in range(repeats):
+def median_seconds(
+    work: Callable[[], object], repeats: int = 3, enough_seconds: float = math.inf
+) -> float:
+    """The median wall time of `work`. Warm it up first if it compiles.
+
+    It is not repeated again once the runs have taken `enough_seconds` together.
+    """
+    seconds: list[float] = []
+    while len(seconds) < repeats and sum(seconds) < enough_seconds:
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)
@@ -33,9 +40,30 @@ def print_target(
     print(f"- {'met' if met else 'MISSED'}: {name} is {_format(measured)} ({bound})", flush=True)
 
 
+def print_note(text: str) -> None:
+    """Print a paragraph under a table, with its lines joined."""
+    print(f"\n{' '.join(text.split())}\n", flush=True)
+
+
+def run_parts(*parts: Callable[[], None]) -> None:
+    """Run the parts that the command line names, or else all of them."""
+    by_name = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - set(by_name):
+        sys.exit(f"no part is called {min(unknown)}; there are {', '.join(by_name)}")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
+
+
+def with_means(rows: Sequence[Sequence]) -> list[Sequence]:
+    """Rows of a name and numbers, then a row of the columns' means."""
+    return [*rows, ["mean", *map(statistics.fmean, list(zip(*rows, strict=True))[1:])]]
+
+
 def _format(cell: object) -> str:
     if not isinstance(cell, float):
         return f"{cell:,}" if isinstance(cell, int) else str(cell)
+    if math.isnan(cell):
+        return "–"
     if abs(cell) >= 1000:
         return f"{cell:,.0f}"
     return f"{cell:.1f}" if abs(cell) >= 10 else f"{cell:.3g}"

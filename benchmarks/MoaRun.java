@@ -1,0 +1,64 @@
+import com.yahoo.labs.samoa.instances.Instance;
+import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import moa.classifiers.Classifier;
+import moa.classifiers.meta.AdaptiveRandomForest;
+import moa.classifiers.trees.HoeffdingTree;
+import moa.options.ClassOption;
+import moa.streams.ArffFileStream;
+
+/**
+ * Test-then-train with a MOA learner: LEARNER MOST_CPU_SECONDS FILE.arff...
+ *
+ * <p>Prints a line of JSON for each file that it gets through in time. MOA's own tasks start a cold
+ * virtual machine for every run; here the earlier files warm it up for the later ones.
+ */
+public class MoaRun {
+    private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
+
+    public static void main(String[] arguments) throws Exception {
+        for (int index = 2; index < arguments.length; index++) {
+            run(arguments[0], Double.parseDouble(arguments[1]), arguments[index]);
+        }
+    }
+
+    private static void run(String name, double mostSeconds, String path) throws Exception {
+        Classifier learner = (Classifier) ClassOption.cliStringToObject(name, Classifier.class, null);
+        learner.prepareForUse();
+        long cpuDeadline = THREADS.getCurrentThreadCpuTime() + (long) (mostSeconds * 1e9);
+
+        long start = System.nanoTime();
+        ArffFileStream stream = new ArffFileStream(path, -1);
+        List<Instance> rows = new ArrayList<>();
+        while (stream.hasMoreInstances()) {
+            rows.add(stream.nextInstance().getData());
+        }
+        long read = System.nanoTime();
+
+        learner.setModelContext(stream.getHeader());
+        int done = 0, right = 0;
+        for (Instance row : rows) {
+            right += learner.correctlyClassifies(row) ? 1 : 0;
+            learner.trainOnInstance(row);
+            if (++done % 1024 == 0 && THREADS.getCurrentThreadCpuTime() > cpuDeadline) {
+                return;
+            }
+        }
+        long learned = System.nanoTime();
+        System.out.println("{\"right\": " + right + ", \"nodes\": " + nodes(learner)
+                + ", \"read_seconds\": " + (read - start) / 1e9
+                + ", \"learn_seconds\": " + (learned - read) / 1e9 + "}");
+    }
+
+    private static long nodes(Classifier learner) {
+        if (learner instanceof HoeffdingTree tree) {
+            return tree.getNodeCount();
+        }
+        return Arrays.stream(((AdaptiveRandomForest) learner).getSublearners())
+                .mapToLong(MoaRun::nodes)
+                .sum();
+    }
+}

@@ -1,0 +1,157 @@
+"""The Boolean engine: against geppy, against a plain loop, as the 2018 paper, and on two threads.
+
+`python -m benchmarks.genes [against_geppy] [against_plain_loop] [paper_variants] [two_threads]`
+"""
+
+import statistics
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from benchmarks import one_gene, vector_loop
+from benchmarks.harness import (
+    median_seconds,
+    print_note,
+    print_table,
+    print_target,
+    run_parts,
+    with_means,
+)
+from benchmarks.stream_learners import SEEDS, encode
+from benchmarks.streams import features_and_labels, load
+from evorules import RuleClassifier
+from evorules._experiments.papers.incremental_gep import configure, table_2_setting
+from evorules._experiments.papers.published import STREAM_SETTINGS, VARIANTS
+from evorules._experiments.streams.run import run_stream
+from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.genes import coding_length
+from evorules._learners.gep import GEP
+
+LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
+GEPPY_SEEDS, OUR_SEEDS = 5, 101
+KERNEL_ROWS = (512, 4096, 65_536, 1_048_576)
+_WORDS_TIMED = 500_000_000
+
+
+def _over_seeds(work: Callable[[int], object], n_seeds: int) -> tuple[float, list]:
+    """The median seconds of `work(seed)`, and its results."""
+    results: list = []
+    return median_seconds(lambda: results.append(work(len(results))), n_seeds), results
+
+
+def against_geppy() -> None:
+    problem, rows, ratios = one_gene.electricity(), [], {}
+    for selection in ("roulette", "tournament"):
+        settings = GEP(head_length=one_gene.HEAD, selection=selection)
+        one_gene.evolve(settings, problem, 0)
+        ours, runs = _over_seeds(partial(one_gene.evolve, settings, problem), OUR_SEEDS)
+        theirs, bests = _over_seeds(
+            partial(one_gene.evolve_with_geppy, settings, problem), GEPPY_SEEDS
+        )
+        our_bests = [one_gene.best_of(run) for run in runs]
+        rows.append([selection, "evorules", 1000 * ours, *np.mean(our_bests, axis=0).tolist()])
+        rows.append([selection, "geppy", 1000 * theirs, *np.mean(bests, axis=0).tolist()])
+        ratios[selection] = theirs / ours
+    header = ["selection", "engine", "milliseconds", "training accuracy in %", "nodes"]
+    print_table("One gene: 100 individuals for 100 generations", header, rows)
+    print_note(
+        f"""Head {one_gene.HEAD}, on the same {len(problem.outcomes)} precomputed comparisons of the
+        first {one_gene.N_ROWS:,} rows of electricity. Median times and mean results over
+        {OUR_SEEDS} seeds for evorules and {GEPPY_SEEDS} for geppy, with NumPy operators."""
+    )
+    for selection, ratio in ratios.items():
+        print_target(f"speed over geppy with {selection}", ratio, low=1000)
+
+
+def against_plain_loop() -> None:
+    problem, settings = one_gene.electricity(), GEP(head_length=one_gene.HEAD)
+    genes = np.vstack([one_gene.evolve(settings, problem, seed).genes for seed in range(10)])
+    lengths = np.array([coding_length(gene) for gene in genes])
+    passes = vector_loop.list_passes(genes, lengths, len(problem.bits))
+
+    def compare(n_rows: int) -> list:
+        shape = len(problem.bits), n_rows // WORD
+        bits = np.random.default_rng(0).integers(2**64, size=shape, dtype=np.uint64)
+        repeats = max(_WORDS_TIMED // (len(passes) * shape[1]), 1)
+        loops = (
+            partial(vector_loop.evaluate_genes, genes, lengths, bits),
+            partial(vector_loop.and_rows, passes, bits),
+        )
+        speeds = []
+        for loop in loops:
+            loop(1)
+            seconds = median_seconds(partial(loop, repeats), 5)
+            speeds.append(repeats * len(passes) * n_rows / seconds / 1e9)
+        return [n_rows, *speeds, 100 * speeds[0] / speeds[1]]
+
+    title = "Evaluating genes, in billions of functions × rows a second"
+    print_table(title, ["rows", "kernel", "plain loop", "kernel in %"], map(compare, KERNEL_ROWS))
+    print_note(
+        f"""{len(genes):,} evolved genes with {len(passes):,} coding functions; terminals and
+        symbols that do not code are not counted. The plain loop is a compiled `out = left & right`
+        over the same rows of the same array, in the same order, with nothing to decode."""
+    )
+
+
+def paper_variants() -> None:
+    def compare(name: str) -> list:
+        table, labels = encode(load(name))
+        cells = []
+        for variant in VARIANTS:
+            settings = configure(variant, table_2_setting(name))
+            runs = [run_stream(settings, table, labels, seed=seed) for seed in SEEDS]
+            cells += [
+                100 * statistics.fmean(run.mean_chunk_accuracy for run in runs),
+                statistics.fmean(run.mean_comparisons for run in runs),
+                statistics.median(run.learn_seconds for run in runs),
+            ]
+        return [name, *cells]
+
+    # This copy of Airlines is shorter than one of the paper's chunks.
+    rows = with_means([compare(name) for name in STREAM_SETTINGS if name != "airlines"])
+    header = [cell for variant in VARIANTS for cell in (variant, "comparisons", "seconds")]
+    print_table("The 2018 paper's methods with its Table 2 settings", ["stream", *header], rows)
+    print_note(
+        f"""Accuracy in %, as the paper's mean over all chunks but the first two. Mean results and
+        median times over {len(SEEDS)} seeds."""
+    )
+    for variant, accuracy in zip(VARIANTS, rows[-1][1::3], strict=True):
+        print_target(f"{variant}'s mean accuracy", accuracy, low=LEAST_ACCURACY[variant])
+    for (before, slow), (after, fast) in pairwise(zip(VARIANTS, rows[-1][3::3], strict=True)):
+        print_target(f"{after}'s speed over {before}", slow / fast, low=1)
+
+
+def two_threads() -> None:
+    stream = load("electricity")
+    (table, labels), (X, y) = encode(stream), features_and_labels(stream)
+    settings = configure("inc-gep1", table_2_setting("electricity"))
+
+    def inc_gep1(jobs: int) -> tuple[float, float]:
+        result = run_stream(settings, table, labels, jobs=jobs)
+        return 100 * result.mean_chunk_accuracy, result.mean_comparisons
+
+    def rule(jobs: int) -> tuple[float, float]:
+        classifier = RuleClassifier(random_state=0, n_jobs=jobs).fit(X, y)
+        return 100 * classifier.score(X, y), classifier.model_.n_comparisons
+
+    rows, ratios = [], {}
+    for name, work in {"Inc-GEP1": inc_gep1, "RuleClassifier": rule}.items():
+        for jobs in (1, 2):
+            result = work(jobs)
+            rows.append([name, jobs, median_seconds(partial(work, jobs), 5, 10), *result])
+        ratios[name] = rows[-2][2] / rows[-1][2]
+    header = ["learner", "threads", "seconds", "accuracy in %", "comparisons"]
+    print_table("Two threads, on electricity", header, rows)
+    print_note("RuleClassifier is fitted and scored on all rows.")
+    for name, ratio in ratios.items():
+        print_target(f"{name}'s speed on two threads over one", ratio, low=1.7)
+
+
+def main() -> None:
+    run_parts(against_geppy, against_plain_loop, paper_variants, two_threads)
+
+
+if __name__ == "__main__":
+    main()

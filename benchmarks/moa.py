@@ -1,0 +1,55 @@
+"""MOA's learners at their defaults, under Java. `make bench` puts `moa.jar` in its environment."""
+
+import json
+import math
+import subprocess
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+JAR = Path(sys.prefix) / "moa.jar"
+FOREST = "meta.AdaptiveRandomForest"
+TREE = "trees.HoeffdingAdaptiveTree"
+
+_DRIVER = Path(__file__).with_name("MoaRun.java")
+
+
+class Run(NamedTuple):
+    right: int
+    nodes: int
+    read_seconds: float
+    learn_seconds: float
+
+
+def run(learner: str, streams: Sequence[pd.DataFrame], most_seconds: float = 1e6) -> list[Run]:
+    """Test-then-train anew on each stream, all in one virtual machine that sees one core.
+
+    A stream that takes more than `most_seconds` of processor time is left out of the result.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [Path(folder) / f"{id(stream)}.arff" for stream in streams]
+        for path, stream in dict(zip(paths, streams, strict=True)).items():
+            _write_arff(path, stream)
+        java = ["java", "-XX:ActiveProcessorCount=1", "--class-path", JAR, _DRIVER]
+        command = [*java, learner, str(most_seconds), *paths]
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    return [Run(**json.loads(line)) for line in output.splitlines()]
+
+
+def _write_arff(path: Path, stream: pd.DataFrame) -> None:
+    """Columns and categories get made-up names, which need no quoting."""
+    lines, columns = ["@relation stream"], {}
+    for number, (name, column) in enumerate(stream.items()):
+        if pd.api.types.is_numeric_dtype(column) and name != stream.columns[-1]:
+            kind, columns[number] = "numeric", column
+        else:
+            codes, categories = pd.factorize(column)
+            kind = "{" + ",".join(f"v{code}" for code in range(len(categories))) + "}"
+            columns[number] = [f"v{code}" if code >= 0 else math.nan for code in codes]
+        lines.append(f"@attribute a{number} {kind}")
+    rows = pd.DataFrame(columns).to_csv(header=False, index=False, na_rep="?")
+    path.write_text("\n".join([*lines, "@data", rows]))
