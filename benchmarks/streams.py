@@ -17,7 +17,7 @@ def load(name: str) -> pd.DataFrame:
     if generate := (GENERATORS | SEVERAL_CLASSES).get(name):
         return pd.DataFrame([row | {"label": label} for row, label in generate()])
     path = DATA_DIR / "streams" / f"{name}.csv.gz"
-    return pd.read_csv(path, keep_default_na=False, na_values=[""], float_precision="round_trip")
+    return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 
 def features_and_labels(table: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:

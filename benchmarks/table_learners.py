@@ -1,5 +1,6 @@
 """`RuleClassifier` and its peers, all aiming at balanced accuracy within the same size."""
 
+import warnings
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ from sklearn.tree import DecisionTreeClassifier
 from wittgenstein import RIPPER
 
 from evorules import RuleClassifier
+
+# wittgenstein sets off a pandas deprecation warning in every fit.
+warnings.filterwarnings("ignore", module="wittgenstein")
 
 MOST_COMPARISONS = 15
 
