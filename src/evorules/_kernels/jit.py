@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import binding as llvm
 from numba.core.caching import FunctionCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
 from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,22 +38,52 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Compile a function into the kernels that call it. Called from Python, it stays Python."""
-    return cast(Function, register_jitable(fastmath=False, **_OPTIONS)(function))
+    return _register(function)
 
 
 def inlined(function: Function) -> Function:
     """A `step` so small or so hot that calling it would cost more than running it."""
-    return cast(Function, register_jitable(forceinline=True, fastmath=False, **_OPTIONS)(function))
+    return _register(function, forceinline=True)
 
 
 def spliced(function: Function) -> Function:
     """A `step` pasted into its callers before typing, which lets it return a record."""
-    return cast(Function, register_jitable(inline="always", **_OPTIONS)(function))
+    return _register(function, inline="always")
 
 
 def summing(function: Function) -> Function:
     """A `step` whose floating-point sums may be vectorised."""
-    return cast(Function, register_jitable(fastmath=_REORDERED_SUMS, **_OPTIONS)(function))
+    return _register(function, fastmath=_REORDERED_SUMS)
+
+
+def _register(function: Function, **options: Any) -> Function:
+    options = {"fastmath": False, "pipeline_class": _StepCompiler} | _OPTIONS | options
+    return cast(Function, register_jitable(**options)(function))
+
+
+class _StepLibrary(JITCodeLibrary):
+    """Code that is only ever linked into a kernel, which then optimises and compiles all of it.
+
+    Numba would otherwise do both again at each level of calls, which is most of a cold start.
+    """
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        # Numba goes on to set the step's globals, so it is left a module with only those.
+        self._finalized = True
+        self._get_module_for_linking()
+        names = [item.name for item in self._final_module.global_variables]
+        self._final_module = llvm.parse_assembly(
+            "\n".join(f'@"{name}" = common global i8* null' for name in names if "NumbaEnv" in name)
+        )
+        super()._finalize_final_module()
+
+
+class _StepCompiler(Compiler):
+    def __init__(self, typing: Any, target: Any, _library: Any, *rest: Any) -> None:
+        super().__init__(typing, target, _StepLibrary(target.codegen(), "step"), *rest)
 
 
 class _EngineCache(FunctionCache):
