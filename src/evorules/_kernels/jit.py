@@ -19,7 +19,7 @@ from numba.extending import register_jitable
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, and passing or slicing an array costs no
-# reference counting. The "numpy" error model drops the zero checks that keep loops from vectorising.
+# reference counting. The "numpy" error model drops the zero checks that stop vectorising.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # Lets sums be reordered into vector lanes. Full fast-math would also assume away NaN and infinity.

@@ -7,7 +7,7 @@ import numpy as np
 from evorules._kernels.boolean.adaptive import CLASS, SPARE_WORDS, STATE, Learner
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
-from evorules._kernels.boolean.metagene import new_votes
+from evorules._kernels.boolean.metagene import Votes
 from evorules._kernels.boolean.scales import SCALE, Memory
 
 
@@ -18,6 +18,7 @@ class Scale(NamedTuple):
     half_life: float
     interval: int
     shortest_interval: int
+    effort_when_right: float
     max_rules: int
     max_comparisons: int
     base_price: float
@@ -30,16 +31,21 @@ class Scale(NamedTuple):
     alarm_level: float
     pair_cost: float = 1.7
     new_rate: float = 0.4
+    credit: float = 1.0
+    duty: float = 1.0
 
 
+# fmt: off
 SCALES = (
-    Scale(8, 1.0, 1, 1, 0, 0, 0.0, 0.0, 1.0, 2, 0, 0, 0.0, 0.0),
-    Scale(16, 3.0, 1, 1, 1, 2, 0.1, 0.0, 0.1, 6, 4, 1, 0.0, 0.0),
-    Scale(64, 16.0, 2, 2, 2, 3, 0.8, 0.0, 0.5, 6, 4, 1, 0.0, 0.0),
-    Scale(384, 128.0, 6, 2, 6, 8, 1.5, 0.0, 1.5, 8, 6, 2, 0.1, 0.0),
-    Scale(2048, 1000.0, 32, 3, 16, 24, 1.2, 0.04, 1.5, 10, 8, 3, 0.2, 8.0),
-    Scale(8192, 8000.0, 96, 4, 24, 48, 1.2, 0.04, 1.5, 12, 10, 3, 0.3, 10.0),
+    #     window        rounds      size    price      ridge  search     tilt  alarm
+    Scale(8,    1.0,    1,  1, 1.0, 0,  0,  0.0, 0.0,  1.0,   2,  0,  0, 0.0,  0.0),
+    Scale(16,   3.0,    1,  1, 0.4, 1,  2,  0.1, 0.0,  0.1,   6,  4,  1, 0.0,  0.0),
+    Scale(96,   20.0,   3,  2, 0.3, 4,  5,  0.5, 0.0,  0.5,   6,  4,  1, 0.0,  0.0),
+    Scale(384,  128.0,  8,  2, 0.3, 8,  10, 1.0, 0.0,  1.5,   8,  6,  2, 0.1,  0.0),
+    Scale(2048, 1000.0, 32, 3, 0.3, 16, 24, 0.3, 0.03, 1.5,   10, 8,  3, 0.2,  4.0),
+    Scale(8192, 8000.0, 72, 4, 0.3, 24, 48, 0.9, 0.03, 1.5,   12, 10, 3, 0.3,  10.0),
 )
+# fmt: on
 
 LONGEST_SPAN = max(scale.span for scale in SCALES)
 MOST_WORDS = LONGEST_SPAN // WORD + SPARE_WORDS
@@ -76,7 +82,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         generator=np.zeros(1, np.uint64),
         classes=np.zeros(n_classes, CLASS),
         scales=scales,
-        votes=new_votes(len(SCALES)),
+        votes=Votes.allocate(len(SCALES), n_classes),
         points=np.zeros(deck.weights.shape, np.int32),
         class_weights=np.zeros(n_classes, np.float32),
         chances=np.zeros(n_classes),
@@ -88,9 +94,10 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
 
 def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
     """Everything but the rows that decides what the learner does next."""
-    own = ("state", "generator", "classes", "scales", "votes", "points")
+    own = ("state", "generator", "classes", "scales", "points")
     return (
         {name: getattr(learner, name) for name in own}
         | {name: getattr(learner.memory, name) for name in ("usable", "is_usable")}
+        | {"standing": learner.votes.standing}
         | learner.deck._asdict()
     )

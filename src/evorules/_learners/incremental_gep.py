@@ -203,7 +203,7 @@ class IncrementalLearner:
         values, is_positive = self._values[rows], self._codes[rows] == code
         columns = self._schema.columns_by_name()
         columns = columns[columns < values.shape[1]]
-        columns = columns[~np.isnan(self._values[: self._n_stored]).all(axis=0)[columns]]
+        columns = columns[~np.isnan(self._values[: self._n_stored, columns]).all(axis=0)]
         weights = self._class_weights(rows)
         rest = weights[self._codes[rows][~is_positive]]
         pair = (float(weights[code]), float(rest.mean()) if len(rest) else 1.0)

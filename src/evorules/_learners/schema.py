@@ -39,7 +39,7 @@ class Schema:
             table, positions = self._reconcile(table)
         self.categories.update(table.categories)
         if table.names == self.names:
-            return np.require(table.values, np.float64, "CW")
+            return np.require(table.values, np.float64, ["C", "W"])
         rows = np.full((len(table), len(self.names)), np.nan)
         rows[:, positions] = table.values
         return rows

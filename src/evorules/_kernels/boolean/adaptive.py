@@ -12,8 +12,15 @@ from evorules._kernels.boolean.cards import LOG_ODDS_PER_POINT, Deck, Workspace,
 from evorules._kernels.boolean.comparisons import Record, Records
 from evorules._kernels.boolean.genes import coding_length, evaluate_row
 from evorules._kernels.boolean.logistic import scored_classes
-from evorules._kernels.boolean.metagene import elect, judge, softmax
-from evorules._kernels.boolean.scales import Memory, forget_oldest, watch_for_drift, window_of
+from evorules._kernels.boolean.metagene import Votes, elect, judge, say_of
+from evorules._kernels.boolean.scales import (
+    Memory,
+    effort_for,
+    forget_oldest,
+    spend_credit,
+    watch_for_drift,
+    window_of,
+)
 from evorules._kernels.boolean.scorecard import refine
 from evorules._kernels.jit import inlined, kernel, spliced, step
 
@@ -21,7 +28,7 @@ from evorules._kernels.jit import inlined, kernel, spliced, step
 SPARE_WORDS = 32
 
 _CLASS_MEMORY = 10_000.0
-_MOST_ROUNDS_AT_ONCE = 64
+_MOST_SLOWING = 6.0
 
 # Rows of a forecast's `facts`.
 LABEL, VERSION, SIZE = range(3)
@@ -45,7 +52,7 @@ class Learner(NamedTuple):
     generator: Words
     classes: Records
     scales: Records
-    votes: Records
+    votes: Votes
     points: NDArray[np.int32]
     class_weights: Floats32
     chances: Floats
@@ -71,6 +78,18 @@ def _score_row(
             for label in scored_classes(n_classes):
                 evidence[label * n_cards + card] += fires * deck.weights[card, 1 + rule, label]
                 totals[label] += fires * points[card, 1 + rule, label]
+
+
+@inlined
+def _turn_into_chances(totals: Floats) -> None:
+    highest, total = totals[0], 0.0
+    for points in totals:
+        highest = max(highest, points)
+    for label in range(len(totals)):
+        totals[label] = math.exp((totals[label] - highest) * LOG_ODDS_PER_POINT)
+        total += totals[label]
+    for label in range(len(totals)):
+        totals[label] /= total
 
 
 @inlined
@@ -103,16 +122,18 @@ def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32
     n_cards, n_classes = len(learner.scales), state.n_classes
     while n_classes > 0 and math.isnan(evidence[(n_classes - 1) * n_cards]):
         n_classes -= 1
-    if label >= n_classes:
-        return
-    weight, chances = learner.class_weights[label], learner.chances[:n_classes]
-    judge(learner.votes, evidence, n_cards, label, weight, chances)
+    if label < n_classes:
+        judge(learner.votes, evidence, n_cards, n_classes, label, learner.class_weights[label])
+    # Rarer updates are asked for to save time, so they make up only part of the missed rounds.
+    pace = 1.0 / min(math.sqrt(state.update_every), _MOST_SLOWING)
     for card in range(n_cards):
-        if learner.scales[card].alarm_level > 0.0:
-            is_error = False
-            for other in range(n_classes):
-                is_error |= evidence[other * n_cards + card] > evidence[label * n_cards + card]
-            watch_for_drift(learner.scales[card], is_error, state.n_learned)
+        scale, is_error = learner.scales[card], label >= n_classes
+        for other in range(n_classes):
+            is_error |= evidence[other * n_cards + card] > evidence[label * n_cards + card]
+        if scale.alarm_level > 0.0:
+            watch_for_drift(scale, is_error, state.n_learned)
+        say = say_of(learner.votes, state.vote, card)
+        scale.credit += pace * effort_for(scale, is_error, say, state.n_learned)
 
 
 @inlined
@@ -138,19 +159,15 @@ def _refine_cards(learner: Learner, state: Record) -> None:
     class_weights = learner.class_weights[: state.n_classes]
     for index in range(len(learner.scales)):
         scale = learner.scales[index]
-        if state.n_learned < scale.due:
-            continue
         n_rows = min(scale.span, state.n_learned - scale.since, state.n_stored)
-        interval = max(scale.interval * n_rows // scale.span, scale.shortest_interval)
-        # Rarer updates are asked for to save time, so they make up only part of the missed rounds.
-        n_rounds = int(math.sqrt(min(state.update_every, state.n_learned) / interval))
-        interval = max(interval, int(math.sqrt(interval * state.update_every)))
-        scale.due = state.n_learned + min(interval, state.n_learned)
+        n_rounds = spend_credit(scale, n_rows)
+        if n_rounds == 0:
+            continue
         end, n_columns = state.n_stored, state.n_columns
         window = window_of(learner.memory, index, n_rows, end, n_columns, class_weights)
         card = card_at(learner.deck, index)
         card.status.price = scale.base_price + scale.price_growth * math.sqrt(n_rows)
-        for _ in range(min(max(n_rounds, 1), _MOST_ROUNDS_AT_ONCE)):
+        for _ in range(n_rounds):
             refine(learner.generator, card, window, learner.work)
 
 
@@ -170,14 +187,13 @@ def _publish_term(points: NDArray[np.int32], weights: Floats32, say: float) -> t
 def _publish(learner: Learner, state: Record) -> None:
     """Make the elected vote the model. Only its cards and the last vote's have points to change."""
     deck, n_classes = learner.deck, state.n_classes
-    before = learner.votes[state.vote].cards
-    state.vote = elect(learner.votes, deck.status, state.n_learned, state.max_comparisons)
-    cards, says = learner.votes[state.vote].cards, learner.votes[state.vote].says
+    votes, before = learner.votes, state.vote
+    state.vote = elect(votes, before, deck.status, state.n_learned, state.max_comparisons)
     changed, size, revisions = state.n_published != n_classes, 0, 0
     for card in range(len(deck.status)):
-        if card not in (cards[0], cards[1], before[0], before[1]):
+        say = say_of(votes, state.vote, card)
+        if say == 0.0 and card not in (votes.cards[0, before], votes.cards[1, before]):
             continue
-        say = says[0] * (card == cards[0]) + says[1] * (card == cards[1])
         status, points, weights = deck.status[card], learner.points[card], deck.weights[card]
         for term in range(1 + status.max_rules):
             term_say = say if term <= status.n_rules else 0.0
@@ -223,7 +239,7 @@ def play(
             if move >= 0:
                 facts[LABEL, row] = _winner(totals, learner.classes)
                 facts[VERSION, row], facts[SIZE, row] = state.version, state.size
-                softmax(totals, LOG_ODDS_PER_POINT)
+                _turn_into_chances(totals)
         if move < 0:
             _count_class(learner, state, labels[row])
             _judge_cards(learner, state, labels[row], evidence[row])

@@ -63,7 +63,7 @@ NO_GAIN = Gain(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0)
 
 
 @inlined
-def sum_levels(rows: np.uint64, planes: Words, word: np.uint64, low: int, n_bits: int) -> int:
+def sum_levels(rows: np.uint64, planes: Words, word: int, low: int, n_bits: int) -> int:
     """The sum over `rows` of numbers that are stored one bit to a plane."""
     total = 0
     for bit in range(n_bits):

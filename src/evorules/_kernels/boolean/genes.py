@@ -1,7 +1,7 @@
 """Genes: fixed-length strings of symbols, read breadth-first as Boolean expressions.
 
 A gene has a head of `h` functions or terminals and a tail of `h + 1` terminals, so that it always
-decodes. A terminal names a row of `bits`: the outcomes of a comparison or, in a metagene, of a gene.
+decodes. A terminal names a row of `bits`: the outcomes of a comparison or, in a metagene, a gene.
 """
 
 import numpy as np

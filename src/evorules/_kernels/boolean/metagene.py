@@ -6,100 +6,139 @@ cards, and keeps a fading mean of its Brier score. The best vote for its size is
 
 import itertools
 import math
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Floats32
+from evorules._common.arrays import Floats32, Ints
 from evorules._kernels.boolean.comparisons import Records
+from evorules._kernels.boolean.logistic import ONE, ZERO, quick_exp
 from evorules._kernels.jit import inlined, step
 
-# `information` is the curvature that each say has met. Of the two `losses`, the first fades faster.
-VOTE = np.dtype(
-    [
-        ("cards", "i8", 2),
-        ("says", "f8", 2),
-        ("information", "f8", 2),
-        ("losses", "f8", 2),
-    ]
-)
+# Loops over the votes have a fixed length, so that they become a few vector instructions.
+_N_VOTES = 32
 
-_KEPT = (1 - 1 / 40, 1 - 1 / 1000)
-_INFORMATION_KEPT = 1 - 1 / 500
-_PRIOR_INFORMATION = 20.0
-_MOST_SAY = 2.0
-_LOSS_PER_COMPARISON = 0.0004
+# Rows of `Votes.standing`, two of each. `INFORMATION` is the curvature that each say has met. Of
+# the two losses, the first fades faster.
+SAYS, INFORMATION, LOSSES = 0, 2, 4
 
+# Rows of `Votes.scratch`. Each class has three more: its two cards' scores and the vote's odds.
+_HIGHEST, _TOTAL, _SQUARES, _MEANS, _MEAN_SQUARES, _BY_CLASS = 0, 1, 2, 3, 5, 7
 
-def new_votes(n_cards: int) -> Records:
-    """A card on its own is paired with itself. Vote number `card` is that card's."""
-    alone = [(card, card) for card in range(n_cards)]
-    pairs = alone + list(itertools.combinations(range(n_cards), 2))
-    votes = np.zeros(len(pairs), VOTE)
-    votes["cards"], votes["says"] = pairs, 0.45
-    return votes
+_LOSS_FADING = (np.float32(1 / 30), np.float32(1 / 1000))
+_INFORMATION_KEPT = np.float32(1 - 1 / 500)
+_PRIOR_INFORMATION = np.float32(20.0)
+_FIRST_SAY, _MOST_SAY = 0.45, np.float32(2.0)
+_LOSS_PER_COMPARISON = 0.0003
+
+# Keeps the model from flickering between votes that are as good as each other.
+_INCUMBENT_LEAD = 0.001
 
 
-@inlined
-def softmax(scores: Floats, unit: float) -> None:
-    if len(scores) == 2:
-        scores[0] = 1.0 / (1.0 + math.exp((scores[1] - scores[0]) * unit))
-        scores[1] = 1.0 - scores[0]
-        return
-    highest, total = scores[0], 0.0
-    for score in scores:
-        highest = max(highest, score)
-    for label in range(len(scores)):
-        scores[label] = math.exp((scores[label] - highest) * unit)
-        total += scores[label]
-    for label in range(len(scores)):
-        scores[label] /= total
+class Votes(NamedTuple):
+    """Each array has a column for each vote. A card on its own is paired with itself."""
+
+    cards: Ints
+    standing: Floats32
+    scratch: Floats32
+
+    @classmethod
+    def allocate(cls, n_cards: int, n_classes: int) -> Self:
+        alone = [(card, card) for card in range(n_cards)]
+        pairs = [*alone, *itertools.combinations(range(n_cards), 2)]
+        standing = np.zeros((LOSSES + 2, _N_VOTES), np.float32)
+        standing[SAYS : SAYS + 2] = _FIRST_SAY
+        return cls(
+            np.array(pairs).T.copy(),
+            standing,
+            np.zeros((_BY_CLASS + 3 * n_classes, _N_VOTES), np.float32),
+        )
 
 
 @inlined
-def _slope_and_curvature(
-    evidence: Floats32, n_cards: int, card: int, label: int, chances: Floats
-) -> tuple[float, float]:
-    """Of the row's log-likelihood, as the card's say changes."""
-    mean = mean_square = 0.0
-    for other in range(len(chances)):
-        score = evidence[np.uint64(other * n_cards + card)]
-        mean += chances[other] * score
-        mean_square += chances[other] * score * score
-    return evidence[np.uint64(label * n_cards + card)] - mean, mean_square - mean * mean
+def _add_up_says(votes: Votes, evidence: Floats32, n_cards: int, n_classes: int) -> None:
+    """Give each class its cards' scores and their weighted sum, and find the highest sum."""
+    cards, standing, scratch = votes
+    for lane in range(_N_VOTES):
+        scratch[_HIGHEST, lane] = -math.inf
+    for label in range(n_classes):
+        row, scores = np.uint64(_BY_CLASS + 3 * label), evidence[label * n_cards :]
+        first, second, total = scratch[row], scratch[row + 1], scratch[row + 2]
+        for vote in range(cards.shape[1]):
+            first[vote] = scores[np.uint64(cards[0, vote])]
+            second[vote] = scores[np.uint64(cards[1, vote])]
+        for lane in range(_N_VOTES):
+            says = standing[SAYS, lane], standing[SAYS + 1, lane]
+            total[lane] = says[0] * first[lane] + says[1] * second[lane]
+            scratch[_HIGHEST, lane] = max(scratch[_HIGHEST, lane], total[lane])
+
+
+@inlined
+def _sum_over_classes(scratch: Floats32, n_classes: int) -> None:
+    """Turn the sums into odds. Total these, their squares, and each card's scores under them."""
+    for row in range(_TOTAL, _BY_CLASS):
+        for lane in range(_N_VOTES):
+            scratch[row, lane] = ZERO
+    for label in range(n_classes):
+        row = np.uint64(_BY_CLASS + 3 * label)
+        odds = scratch[row + 2]
+        for lane in range(_N_VOTES):
+            odds[lane] = quick_exp(odds[lane] - scratch[_HIGHEST, lane])
+            scratch[_TOTAL, lane] += odds[lane]
+            scratch[_SQUARES, lane] += odds[lane] * odds[lane]
+        for side in range(2):
+            scores = scratch[row + side]
+            for lane in range(_N_VOTES):
+                scratch[_MEANS + side, lane] += odds[lane] * scores[lane]
+                scratch[_MEAN_SQUARES + side, lane] += odds[lane] * scores[lane] * scores[lane]
 
 
 @step
 def judge(
-    votes: Records, evidence: Floats32, n_cards: int, label: int, weight: float, chances: Floats
+    votes: Votes, evidence: Floats32, n_cards: int, n_classes: int, label: int, weight: np.float32
 ) -> None:
     """Score each vote on one row, and move its says by an online Newton step."""
-    for vote in votes:
-        cards, says, information = vote.cards, vote.says, vote.information
-        for other in range(len(chances)):
-            chances[other] = says[0] * evidence[np.uint64(other * n_cards + cards[0])]
-            chances[other] += says[1] * evidence[np.uint64(other * n_cards + cards[1])]
-        softmax(chances, 1.0)
-        loss = 1.0 - 2.0 * chances[np.uint64(label)]
-        for chance in chances:
-            loss += chance * chance
-        for side in range(2):
-            vote.losses[side] = vote.losses[side] * _KEPT[side] + weight * loss
-            slope, curvature = _slope_and_curvature(evidence, n_cards, cards[side], label, chances)
-            information[side] = information[side] * _INFORMATION_KEPT + weight * curvature
-            says[side] += weight * slope / (information[side] + _PRIOR_INFORMATION)
-            says[side] = min(max(says[side], 0.0), _MOST_SAY)
+    _, standing, scratch = votes
+    _add_up_says(votes, evidence, n_cards, n_classes)
+    _sum_over_classes(scratch, n_classes)
+    true_odds = scratch[_BY_CLASS + 3 * label + 2]
+    for side in range(2):
+        true_scores, losses = scratch[_BY_CLASS + 3 * label + side], standing[LOSSES + side]
+        says, information = standing[SAYS + side], standing[INFORMATION + side]
+        for lane in range(_N_VOTES):
+            share = ONE / scratch[_TOTAL, lane]
+            truth = share * true_odds[lane]
+            loss = ONE - truth - truth + share * share * scratch[_SQUARES, lane]
+            losses[lane] += weight * loss - _LOSS_FADING[side] * losses[lane]
+        for lane in range(_N_VOTES):
+            share = ONE / scratch[_TOTAL, lane]
+            mean = share * scratch[_MEANS + side, lane]
+            curvature = max(share * scratch[_MEAN_SQUARES + side, lane] - mean * mean, ZERO)
+            information[lane] = information[lane] * _INFORMATION_KEPT + weight * curvature
+            change = weight * (true_scores[lane] - mean) / (information[lane] + _PRIOR_INFORMATION)
+            says[lane] = min(max(says[lane] + change, ZERO), _MOST_SAY)
+
+
+@inlined
+def say_of(votes: Votes, vote: int, card: int) -> float:
+    first = votes.standing[SAYS, vote] * (votes.cards[0, vote] == card)
+    return float(first + votes.standing[SAYS + 1, vote] * (votes.cards[1, vote] == card))
 
 
 @step
-def elect(votes: Records, status: Records, n_judged: int, max_comparisons: int) -> int:
+def elect(
+    votes: Votes, incumbent: int, status: Records, n_judged: int, max_comparisons: int
+) -> int:
     """The vote with the least loss, after a price for its comparisons."""
-    quick = max((1 - _KEPT[0]), 1 / (n_judged + 1))
-    slow = max((1 - _KEPT[1]), 1 / (n_judged + 1))
+    cards, losses = votes.cards, votes.standing[LOSSES:]
+    quick = max(_LOSS_FADING[0], 1 / (n_judged + 1))
+    slow = max(_LOSS_FADING[1], 1 / (n_judged + 1))
     best, least = 0, math.inf
-    for index in range(len(votes)):
-        cards, losses = votes[index].cards, votes[index].losses
-        size = status[cards[0]].size + status[cards[1]].size * (cards[0] != cards[1])
-        loss = quick * losses[0] + slow * losses[1] + _LOSS_PER_COMPARISON * size
+    for vote in range(cards.shape[1]):
+        first, second = np.uint64(cards[0, vote]), np.uint64(cards[1, vote])
+        size = status[first].size + status[second].size * (first != second)
+        loss = quick * losses[0, vote] + slow * losses[1, vote] + _LOSS_PER_COMPARISON * size
+        loss -= _INCUMBENT_LEAD * (vote == incumbent)
         if loss < least and size <= max_comparisons:
-            best, least = index, loss
+            best, least = vote, loss
     return best

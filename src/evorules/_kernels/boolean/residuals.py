@@ -28,7 +28,7 @@ _TOP_CURVATURE = 2**CURVATURE_BITS - 1
 
 @inlined
 def _largest_magnitude(values: Floats32) -> float:
-    """Floats without their signs sort like their bit patterns, and a maximum of those vectorises."""
+    """Floats without their signs sort like their bit patterns, whose maximum vectorises."""
     largest = np.int32(0)
     for row in range(len(values)):
         largest = max(largest, np.int32(np.float32(values[row]).view(np.int32) & 0x7FFFFFFF))

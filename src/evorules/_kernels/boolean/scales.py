@@ -15,20 +15,24 @@ from evorules._kernels.boolean.proposals import Rows
 from evorules._kernels.boolean.scorecard import Window
 from evorules._kernels.jit import inlined, step
 
-# A scale looks back at most `span` rows, and never before row `since`. It has a round every
-# `interval` rows when its window is full, and sooner while the window is young. The last four
-# fields watch its errors for a drift.
+# A scale looks back at most `span` rows, and never before row `since`. Rows earn it `credit`, and a
+# round on its full window costs `interval`. `duty` is its card's usual say in the model. The last
+# four fields watch its errors for a drift.
 SCALE = np.dtype(
     [
-        *[(name, "i8") for name in ("span", "interval", "shortest_interval")],
+        *[(name, "i8") for name in ("span", "interval", "shortest_interval", "since")],
         *[(name, "f8") for name in ("half_life", "base_price", "price_growth", "alarm_level")],
-        *[(name, "i8") for name in ("since", "due")],
+        *[(name, "f8") for name in ("effort_when_right", "credit", "duty")],
         *[(name, "f8") for name in ("error_rate", "n_judged", "surprise")],
         ("surprised_since", "i8"),
     ]
 )
 
 _ERROR_MEMORY = 2000.0
+_DUTY_MEMORY, _FULL_DUTY = 500.0, 0.2
+_IDLE_EFFORT = 0.15
+_YOUTH = 500.0
+_SPAN_PER_ROUND = 8
 
 
 class Memory(NamedTuple):
@@ -89,6 +93,24 @@ def window_of(
 
 
 @inlined
+def effort_for(scale: Record, is_error: bool, say: float, n_learned: int) -> float:
+    """Search goes where it pays: to cards that have a say, have just erred or have started anew."""
+    scale.duty += (say - scale.duty) / _DUTY_MEMORY
+    effort = _IDLE_EFFORT + (1.0 - _IDLE_EFFORT) * min(scale.duty / _FULL_DUTY, 1.0)
+    effort *= 1.0 if is_error else scale.effort_when_right
+    return float(effort + _YOUTH / (_YOUTH + n_learned - scale.since))
+
+
+@inlined
+def spend_credit(scale: Record, n_rows: int) -> int:
+    """How many rounds the card gets now. They cost less while its window is not full."""
+    cost = max(scale.interval * n_rows / scale.span, scale.shortest_interval)
+    n_rounds = int(scale.credit / cost)
+    scale.credit -= n_rounds * cost
+    return int(min(n_rounds, scale.span // _SPAN_PER_ROUND))
+
+
+@inlined
 def watch_for_drift(scale: Record, is_error: bool, n_learned: int) -> None:
     """Cut the window where the card's errors began to rise, by Page's cumulative sum test."""
     scale.n_judged = min(scale.n_judged + 1.0, _ERROR_MEMORY)
@@ -99,5 +121,5 @@ def watch_for_drift(scale: Record, is_error: bool, n_learned: int) -> None:
     if scale.surprise <= 0.0:
         scale.surprise, scale.surprised_since = 0.0, n_learned
     elif scale.surprise > scale.alarm_level:
-        scale.since, scale.due = scale.surprised_since, 0
+        scale.since, scale.duty = scale.surprised_since, 1.0
         scale.surprise, scale.n_judged = 0.0, 0.0
