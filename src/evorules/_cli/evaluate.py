@@ -10,9 +10,10 @@ from evorules._cli.batch import AUTO, METHODS_HELP, Group, Learning, check_metho
 from evorules._cli.console import print_json, say
 from evorules._cli.csv_output import as_text, write_rows
 from evorules._cli.grids import print_grids
-from evorules._cli.options import Json, Seed
+from evorules._cli.options import Json, Report, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
+from evorules._cli.report import check_report, source_name, write_report
 from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
 from evorules._common.files import write_atomically
@@ -64,6 +65,7 @@ def evaluate(
     seed: Seed = 0,
     workers: Workers,
     as_json: Json = False,
+    report: Report = None,
     reading: Reading,
 ) -> None:
     """Estimate how well a method predicts unseen rows, and which features it keeps choosing."""
@@ -76,7 +78,8 @@ def evaluate(
     if folds and test_share is not None:
         raise InputError("--folds and --test-share are two ways to split; give only one")
     check_methods(method or [])
-    check_outputs(reading.files(data), [predictions])
+    check_outputs(reading.files(data), [predictions, report])
+    check_report(report)
     dataset = read_dataset(data, reading.options(), group=group, note=say)
     learners = learning.learners(method or [AUTO], dataset)
     splits_a_run = folds or 1
@@ -93,6 +96,10 @@ def evaluate(
         )
         if predictions:
             _write_predictions(predictions, result, dataset)
+        if report:
+            from evorules._report.pages.tables import evaluation_page
+
+            write_report(report, evaluation_page(source_name(data), result))
     if as_json:
         methods = [_method_json(scores, result) for scores in result.methods]
         print_json({**describe_data(dataset), "scheme": result.scheme, "methods": methods})

@@ -9,9 +9,10 @@ import typer
 from evorules._cli.batch import AUTO, METHODS_HELP, Learning, check_methods, describe_data
 from evorules._cli.console import announce_compiling, print_json, progress, say
 from evorules._cli.grids import print_grids
-from evorules._cli.options import Jobs, Json, Seed
+from evorules._cli.options import Jobs, Json, Report, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
+from evorules._cli.report import check_report, source_name, write_report
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ def fit(
     seed: Seed = 0,
     jobs: Jobs = 1,
     as_json: Json = False,
+    report: Report = None,
     reading: Reading,
 ) -> None:
     """Learn a short rule or formula from a whole table."""
@@ -48,7 +50,8 @@ def fit(
     if trade_off and method not in (AUTO, "rule"):
         raise InputError(f"--trade-off is for --method rule, not for {method}")
     check_methods([method])
-    check_outputs(reading.files(data), [model_file])
+    check_outputs(reading.files(data), [model_file, report])
+    check_report(report)
     dataset = read_dataset(data, reading.options(), note=say)
     [learner] = learning.learners(["rule" if trade_off else method], dataset).values()
     announce_compiling()
@@ -62,11 +65,17 @@ def fit(
         sizes = learner.trade_off(training()) if trade_off and isinstance(learner, Rules) else []
     if model_file:
         model.save(model_file)
+    grids = [_trade_off_grid(sizes)] if sizes else []
+    if report:
+        from evorules._report.pages.tables import fit_page
+
+        page = fit_page(source_name(data), model, dataset.table, dataset.labels, grids)
+        write_report(report, page)
     summary = _summary(model, dataset)
     if as_json:
         print_json(summary | ({"trade_off": [size._asdict() for size in sizes]} if sizes else {}))
     else:
-        _print(summary, sizes)
+        _print(summary, grids)
     if model_file:
         say(f"Saved the model as {model_file}.")
 
@@ -89,7 +98,7 @@ def _summary(model: "Model", dataset: "Dataset") -> dict[str, Any]:
     }
 
 
-def _print(summary: dict[str, Any], sizes: list["SizeAndScore"]) -> None:
+def _print(summary: dict[str, Any], grids: list["Grid"]) -> None:
     from evorules._data.formats.source import counted
 
     unit = "comparison" if summary["method"] == "rule" else "node"
@@ -100,9 +109,9 @@ def _print(summary: dict[str, Any], sizes: list["SizeAndScore"]) -> None:
         f"balanced accuracy {summary['training_balanced_accuracy']:.1%}.\n"
         "New rows are harder; evorules evaluate estimates how it does on those."
     )
-    if sizes:
+    if grids:
         print()
-        print_grids([_trade_off_grid(sizes)])
+        print_grids(grids)
 
 
 def _trade_off_grid(sizes: list["SizeAndScore"]) -> "Grid":

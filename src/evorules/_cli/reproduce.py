@@ -7,7 +7,9 @@ import typer
 
 from evorules._cli.console import print_json, say
 from evorules._cli.grids import print_grids
-from evorules._cli.options import Json, Seed
+from evorules._cli.options import Json, Report, Seed
+from evorules._cli.outputs import check_outputs
+from evorules._cli.report import check_report, write_report
 from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
 
@@ -16,7 +18,6 @@ if TYPE_CHECKING:
     from evorules._experiments.trials import Data
 
 _SUFFIXES = (".csv.gz", ".csv")
-_VERDICTS = {True: "holds", False: "fails", None: "untested"}
 
 
 def reproduce(
@@ -34,12 +35,15 @@ def reproduce(
     seed: Seed = 0,
     workers: Workers,
     as_json: Json = False,
+    report: Report = None,
 ) -> None:
     """Rebuild both papers' tables, published beside measured, and judge their claims."""
     from evorules._experiments.papers import reproduction
 
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
+    check_outputs(folder.glob("*/*.csv*"), [report])
+    check_report(report)
     with workers.runner() as runner:
         result = reproduction.reproduce(
             lambda name: _load(folder / name),
@@ -49,6 +53,10 @@ def reproduce(
             study_every_stream=l9,
             note=say,
         )
+        if report:
+            from evorules._report.pages.studies import reproduction_page
+
+            write_report(report, reproduction_page(result, quick))
     if as_json:
         print_json({"tables": result.tables, "claims": result.claims, "skipped": result.skipped})
     else:
@@ -70,6 +78,6 @@ def _print(result: "Reproduction", quick: bool) -> None:
     print_grids(result.tables)
     print("\nThe papers' claims" + (", judged on too few runs to be trusted" if quick else ""))
     for claim in result.claims:
-        print(f"  {_VERDICTS[claim.holds]:8}  {claim.statement}\n{'':14}({claim.evidence})")
+        print(f"  {claim.verdict:8}  {claim.statement}\n{'':14}({claim.evidence})")
     if result.skipped:
         print("\nLeft out", *result.skipped, sep="\n  ")

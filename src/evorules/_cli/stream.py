@@ -9,6 +9,7 @@ from evorules._cli.console import announce_compiling, print_json
 from evorules._cli.options import Jobs, Json, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
+from evorules._cli.report import check_report, source_name, write_report
 from evorules._cli.streaming.options import Files, LateLabels, Learning, Request
 
 
@@ -25,12 +26,19 @@ def stream(
     """Learn a rule from a drifting stream: predict each row, then learn its label."""
     request = Request(data, reading, learning, late, files, seed, jobs)
     check_outputs(reading.files(data), files.paths)
+    check_report(files.report)
 
-    from evorules._cli.streaming.display import summary_json, summary_text
+    from evorules._cli.streaming.display import scores_text, summary_json, summary_text
     from evorules._cli.streaming.job import run_job
 
     announce_compiling()
     outcome = run_job(request)
+    if files.report:
+        from evorules._report.pages.stream import stream_page
+
+        scores = scores_text(outcome.result, outcome.counts)
+        page = stream_page(source_name(data), outcome.result, outcome.snapshots, scores)
+        write_report(files.report, page)
     with redirect_stdout(sys.stderr if files.use_standard_output else sys.stdout):
         if as_json:
             print_json(summary_json(outcome.result, outcome.counts))

@@ -8,8 +8,10 @@ import typer
 from evorules._cli.batch import AUTO, Group
 from evorules._cli.console import print_json
 from evorules._cli.grids import print_grids
-from evorules._cli.options import Json, Seed
+from evorules._cli.options import Json, Report, Seed
+from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import Reading
+from evorules._cli.report import check_report, source_name, write_report
 from evorules._cli.settings import Assignments
 from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
@@ -53,6 +55,7 @@ def tune(
     seed: Seed = 0,
     workers: Workers,
     as_json: Json = False,
+    report: Report = None,
     reading: Reading,
 ) -> None:
     """Find good settings in few trials, by an orthogonal array, and see which ones matter."""
@@ -60,6 +63,9 @@ def tune(
     from evorules._cli.responses import analyse_file
     from evorules._experiments.summaries import study_grids, tuning_grids
 
+    if source := data or responses:
+        check_outputs(reading.files(source), [report])
+    check_report(report)
     if responses and not (data or factor or assignments):
         study = analyse_file(responses, reading.options(), smaller_is_better)
         summary, grids, advice = (
@@ -67,13 +73,21 @@ def tune(
             study_grids(study),
             tuning.best_levels(study),
         )
+        if report:
+            from evorules._report.pages.studies import responses_page
+
+            write_report(report, responses_page(source_name(responses), study))
     elif data and not (responses or smaller_is_better):
         request = tuning.Request(
             data, reading, method, factor or [], assignments or [], metric, group, runs, seed
         )
         with workers.runner() as runner:
             result = request.run(runner)
-        command = request.as_command(result)
+            command = request.as_command(result)
+            if report:
+                from evorules._report.pages.studies import tuning_page
+
+                write_report(report, tuning_page(source_name(data), result, command))
         summary, grids = tuning.tuning_json(result) | {"command": command}, tuning_grids(result)
         advice = f"To use the best setting:\n  {command}"
     else:

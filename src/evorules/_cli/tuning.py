@@ -8,7 +8,6 @@ from typing import Any
 
 from evorules._cli.batch import AUTO, check_classes, resolve
 from evorules._cli.console import say
-from evorules._cli.grids import printable
 from evorules._cli.reading import Reading
 from evorules._cli.settings import (
     find_method,
@@ -28,6 +27,7 @@ from evorules._experiments.taguchi import Setting, setting_at
 from evorules._experiments.trials import Data
 from evorules._experiments.tuning import Bench, default_factors, tune
 from evorules._learners.methods import BATCH_METHODS, STREAM_METHODS
+from evorules._models.notation import printable
 
 
 @dataclass(frozen=True)

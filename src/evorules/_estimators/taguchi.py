@@ -77,7 +77,7 @@ class TaguchiSearchCV(BaseSearchCV):
         found = search([factor for factor in factors if factor.name not in held], measure)
         effects = found.study.means
         self.array_ = found.array
-        self.study_ = found.study
+        self._study = found.study
         self.effects_ = {
             factor.name: {
                 "levels": list(factor.levels),

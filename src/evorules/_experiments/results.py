@@ -1,5 +1,6 @@
 """What `evaluate`, `tune` and `reproduce` find, as plain data. Scores are fractions."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,8 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
+
+_FIGURE = re.compile(r"(.*: )?[<+-]?\d[\d.,e%±+ -]*(of \d+)?")
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,11 @@ class Grid:
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
     notes: Sequence[str] = ()
+
+    def figure_columns(self) -> list[bool]:
+        """Whether each column holds mostly figures, which are set to the right."""
+        columns = ([row[n] for row in self.rows if row[n]] for n in range(len(self.header)))
+        return [2 * sum(map(bool, map(_FIGURE.fullmatch, each))) >= len(each) for each in columns]
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +164,10 @@ class Claim:
     statement: str
     holds: bool | None
     evidence: str
+
+    @property
+    def verdict(self) -> str:
+        return {True: "holds", False: "fails", None: "untested"}[self.holds]
 
 
 @dataclass(frozen=True, eq=False)

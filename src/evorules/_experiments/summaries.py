@@ -52,13 +52,18 @@ def metric_name(metric: str) -> str:
 
 
 def evaluation_grids(evaluation: Evaluation) -> list[Grid]:
+    features = [_features_grid(scores) for scores in evaluation.methods if scores.times_chosen]
+    return score_grids(evaluation) + features
+
+
+def score_grids(evaluation: Evaluation) -> list[Grid]:
     methods = evaluation.methods
     grids = [_scores_grid(evaluation), _recalls_grid(evaluation)]
     if len(methods) > 1:
         grids.append(_wilcoxon_grid(methods))
     if len(methods[0].shuffled):
         grids.append(_permutations_grid(methods))
-    return grids + [_features_grid(scores) for scores in methods if scores.times_chosen]
+    return grids
 
 
 def _scores_grid(evaluation: Evaluation) -> Grid:
@@ -157,8 +162,6 @@ def tuning_grids(tuning: Tuning) -> list[Grid]:
     show = (lambda auc: f"{auc:.3f}") if tuning.metric == "auc" else lambda score: percent(score, 2)
     response = metric_name(tuning.metric) + ("" if tuning.metric == "auc" else " %")
     title = f"Trials of {tuning.method} ({tuning.array})"
-    mark, p = wilcoxon_mark(tuning.best_scores, tuning.starting_scores)
-    verdict = {"+": "better than", "=": "not clearly different from", "−": "worse than"}[mark]
     confirmation = Grid(
         f"Confirmation on {tuning.confirmed_on}",
         ["setting", response],
@@ -167,11 +170,17 @@ def tuning_grids(tuning: Tuning) -> list[Grid]:
             ["untuned", spread(tuning.starting_scores, show)],
         ],
         [
-            f"The best found is {verdict} the untuned (Wilcoxon p {p_value(p)}).",
+            tuning_verdict(tuning),
             "These are the same rows that chose it; only new data can rule out a fit to them.",
         ],
     )
     return [*study_grids(tuning.study, title, response, show), confirmation]
+
+
+def tuning_verdict(tuning: Tuning) -> str:
+    mark, p = wilcoxon_mark(tuning.best_scores, tuning.starting_scores)
+    verdict = {"+": "better than", "=": "not clearly different from", "−": "worse than"}[mark]
+    return f"The best found is {verdict} the untuned (Wilcoxon p {p_value(p)})."
 
 
 def study_grids(

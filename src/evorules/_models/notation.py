@@ -48,6 +48,10 @@ def quoted(text: str, mark: str = '"') -> str:
     return mark + "".join(map(escaped, text)) + mark
 
 
+def printable(text: str) -> str:
+    return text if text.isprintable() else quoted(text)
+
+
 def column_text(name: str) -> str:
     plain = _PLAIN_COLUMN.fullmatch(name) and not _RESERVED.fullmatch(name)
     return name if plain else quoted(name, "`")

@@ -21,6 +21,7 @@ from evorules._common.files import remove_drafts
 from evorules._data.reading import BadRecord, Block, read_stream
 from evorules._experiments.streams.changes import Change
 from evorules._experiments.streams.run import StreamResult, StreamRun
+from evorules._experiments.streams.snapshots import Snapshots
 from evorules._learners.checkpoint import write_checkpoint
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30.0
@@ -35,6 +36,7 @@ class Outcome:
     result: StreamResult
     counts: dict[str, int]
     cut_short_by: int
+    snapshots: Snapshots
 
 
 def run_job(request: Request) -> Outcome:
@@ -77,6 +79,7 @@ class _Job:
         self.source = identify_source(request)
         self.outputs = Outputs(request, self.progress, stack)
         self.run = StreamRun(self.settings, self.learner, self.progress.state)
+        self.snapshots = Snapshots(first_row=self.run.state.rows)
         self.run.on_look = self._record_look
         if self.outputs.records_versions:
             self.run.on_version = self.outputs.add_version
@@ -104,7 +107,9 @@ class _Job:
         )
         self.outputs.flush()
         self._save_model()
-        return Outcome(result, self._counts(), 0 if self.request.is_live else self.stop.signal)
+        self.snapshots.add(result.rows, result.model)
+        cut_short_by = 0 if self.request.is_live else self.stop.signal
+        return Outcome(result, self._counts(), cut_short_by, self.snapshots)
 
     def _read_to_the_end(self) -> None:
         request, progress = self.request, self.progress
@@ -205,6 +210,8 @@ class _Job:
 
     def _record_look(self, change: Change | None) -> None:
         state, version = self.run.state, self.learner.version
+        if self.request.files.report:
+            self.snapshots.offer(state.rows, self.learner.model)
         if change:
             say(change_text(change))
             self.outputs.add_change(version, change)

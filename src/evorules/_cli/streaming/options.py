@@ -88,6 +88,9 @@ class Files:
         Path | None, _output("FILE", "A CSV line for each row; - is standard output.")
     ] = None
     model: Annotated[Path | None, _output("FILE", "The current model, as JSON.")] = None
+    report: Annotated[
+        Path | None, _output("FILE.html", "A self-contained HTML report, when the run ends.")
+    ] = None
     events: Annotated[
         Path | None, _output("FILE", "Append metrics and changes of concept, as JSON Lines.")
     ] = None
@@ -111,7 +114,8 @@ class Files:
     @property
     def paths(self) -> list[Path | None]:
         """The outputs that are not standard output."""
-        paths = [self.predictions, self.model, self.events, self.checkpoint, self.rejects_path]
+        logs = [self.predictions, self.events, self.rejects_path]
+        paths = [*logs, self.model, self.checkpoint, self.report]
         return [path for path in paths if path != STANDARD_OUTPUT]
 
     @property

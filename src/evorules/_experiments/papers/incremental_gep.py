@@ -1,7 +1,6 @@
 """The 2018 paper's comparison of its three variants: Tables 3, 8 and 9, and its tests."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -21,6 +20,7 @@ from evorules._experiments.significance import ALPHA, anova
 from evorules._experiments.summaries import describe_anova, p_value, percent, significant
 from evorules._experiments.taguchi import Setting
 from evorules._experiments.trials import Data, Outcome, StreamTrial, column
+from evorules._learners.incremental_gep import IncrementalGEP
 from evorules._learners.methods import STREAM_METHODS
 from evorules._learners.stream import StreamSettings
 
@@ -35,13 +35,14 @@ def table_2_setting(stream: str) -> Setting:
     return dict(zip(names, published.STREAM_SETTINGS[stream], strict=True))
 
 
-def configure(variant: str, setting: Setting) -> StreamSettings:
+def configure(variant: str, setting: Setting) -> IncrementalGEP:
     """The paper's one reduction rate is both RB and RM. Inc-GEP1 reduces nothing."""
-    changes = {"chunk_size": setting["chunk_size"], "base_rules": setting["base_rules"]}
+    changes: Setting = {name: setting[name] for name in ("chunk_size", "base_rules")}
+    changes["variant"] = variant
     if variant != "inc-gep1":
         rows = setting["rows"]
         changes |= {"attributes": setting["attributes"], "base_rows": rows, "meta_rows": rows}
-    return replace(STREAM_METHODS[variant], **changes)
+    return IncrementalGEP(**changes)
 
 
 def compare_variants(
@@ -49,7 +50,9 @@ def compare_variants(
 ) -> Findings:
     runs = {}
     for number, (name, data) in enumerate(streams.items(), 1):
-        methods = {variant: configure(variant, table_2_setting(name)) for variant in VARIANTS}
+        methods: dict[str, StreamSettings] = {
+            variant: configure(variant, table_2_setting(name)) for variant in VARIANTS
+        }
         methods[OURS] = STREAM_METHODS[OURS]
         tasks = [
             [(data, StreamTrial(settings, seed, run)) for run in range(n_runs)]

@@ -1,0 +1,1 @@
+"""One function a chart, shared by the reports and `evorules.plot`. Importing needs matplotlib."""

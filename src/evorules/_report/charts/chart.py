@@ -1,0 +1,68 @@
+"""What all charts share: their form, their colours and how they take the user's text."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.ticker import PercentFormatter
+
+from evorules._models.notation import printable
+
+# Okabe and Ito's colours, which the colour-blind can tell apart.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
+BLUE, RED = COLOURS[:2]
+GREY, PALE = "#8a929b", "#e6eaee"
+SHADES = LinearSegmentedColormap.from_list("shades", ["#f6f8fa", BLUE])
+
+FULL_WIDTH = 9.6
+HALF = (4.7, 3.7)
+
+
+@dataclass(frozen=True)
+class Chart:
+    """How to draw on one pair of axes, and the width and height in inches that suit it."""
+
+    draw: Callable[[Axes], None]
+    size: tuple[float, float]
+
+    @property
+    def is_half_width(self) -> bool:
+        return self.size[0] == HALF[0]
+
+
+def shortened(text: object, length: int = 36) -> str:
+    """The user's text on one line. A long one keeps both its ends, where names differ."""
+    line = printable(str(text))
+    return line if len(line) <= length else f"{line[: length // 2]}…{line[1 - length // 2 :]}"
+
+
+def literal(text: str) -> str:
+    """Between two dollar signs, matplotlib would read TeX."""
+    return text.replace("$", r"\$")
+
+
+def name(text: object, length: int = 36) -> str:
+    return literal(shortened(text, length))
+
+
+def tidy(ax: Axes, *, percent: str = "") -> None:
+    """Drop the frame's far sides, and write fractions as percentages on the axes named."""
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.spines[["left", "bottom"]].set_color(GREY)
+    ax.set_axisbelow(True)
+    for axis in percent:
+        getattr(ax, f"{axis}axis").set_major_formatter(PercentFormatter(1))
+
+
+def list_down(ax: Axes, names: Sequence[object]) -> None:
+    """Name the rows 0, 1, ... from the top."""
+    ax.set_yticks(range(len(names)), map(name, names))
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+
+
+def legend(ax: Axes, names: Sequence[object], **placing: Any) -> None:
+    """Name the first lines drawn. Left to itself, a legend skips names that begin with `_`."""
+    ax.legend(ax.lines[: len(names)], [name(each, 44) for each in names], frameon=False, **placing)

@@ -1,0 +1,140 @@
+"""Charts of predictions against the truth. Classes are codes into `classes`."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from evorules._common.arrays import Floats, Ints
+from evorules._data.table import Label
+from evorules._experiments.metrics import roc_curve
+from evorules._report.charts.chart import (
+    BLUE,
+    COLOURS,
+    FULL_WIDTH,
+    GREY,
+    HALF,
+    PALE,
+    SHADES,
+    Chart,
+    legend,
+    list_down,
+    name,
+    tidy,
+)
+
+MOST_CLASSES = 14
+MOST_FEATURES = 20
+
+_SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+_BINS = np.linspace(0, 1, 21)
+
+
+def confusion_matrix(counts: Ints, classes: Sequence[Label]) -> Chart:
+    """A row for each true class, shaded by the share of that row."""
+    shown = _commonest(counts.sum(axis=1))
+    cells = counts[np.ix_(shown, shown)]
+    shares = cells / np.maximum(counts.sum(axis=1)[shown, None], 1)
+    names = [name(classes[code], 20) for code in shown]
+    is_small = len(shown) <= 4
+
+    def draw(ax: Axes) -> None:
+        edges = np.arange(len(shown) + 1) - 0.5
+        ax.pcolormesh(edges, edges, shares, cmap=SHADES, vmin=0, vmax=1, edgecolors="white")
+        for (row, column), count in np.ndenumerate(cells):
+            text = f"{count:,}\n{shares[row, column]:.0%}" if is_small else f"{count:,}"
+            colour = "white" if shares[row, column] > 0.65 else "black"
+            ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
+        is_crowded = len(names) * max(map(len, names), default=0) > 32
+        ax.set_xticks(range(len(names)), names, **(_SLANT if is_crowded else {}))
+        ax.set_yticks(range(len(names)), names)
+        ax.set(xlabel="predicted", ylabel="true class", ylim=(edges[-1], edges[0]))
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+
+    return Chart(draw, HALF if is_small else (FULL_WIDTH, 1.8 + 0.36 * len(shown)))
+
+
+def score_distributions(actual: Ints, probabilities: Floats, classes: Sequence[Label]) -> Chart:
+    """A histogram for each true class: of the rarer class's probability, or of more, its own."""
+    counts = np.bincount(actual, minlength=len(classes))
+    shown = _commonest(counts)
+    rarer = _rarer(counts)
+
+    def draw(ax: Axes) -> None:
+        for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS))):
+            scores = probabilities[actual == code, code if rarer is None else rarer]
+            heights = np.histogram(scores, _BINS)[0]
+            floor = place + 0.45
+            tops = floor - 0.85 * heights / max(heights.max(), 1)
+            ax.stairs(tops, _BINS, baseline=floor, fill=True, color=colour)
+            ax.axhline(floor, color=GREY, lw=0.5)
+        list_down(ax, [classes[code] for code in shown])
+        whose = "the true class" if rarer is None else name(classes[rarer], 20)
+        ax.set(xlabel=f"probability given to {whose}", ylabel="true class", xlim=(0, 1))
+        tidy(ax, percent="x")
+
+    return Chart(draw, (HALF[0], max(HALF[1], 0.4 * len(shown))))
+
+
+def roc(actual: Ints, probabilities: Floats, classes: Sequence[Label]) -> Chart:
+    """The curve of the rarer of two classes, or of each of more against the rest."""
+    counts = np.bincount(actual, minlength=len(classes))
+    rarer = _rarer(counts)
+    shown = _commonest(counts) if rarer is None else [rarer]
+
+    def draw(ax: Axes) -> None:
+        for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS))):
+            rates = roc_curve(actual == code, probabilities[:, code])
+            ax.plot(*rates, color=colour, ls="-" if place < len(COLOURS) else "--")
+        ax.plot([0, 1], [0, 1], color=GREY, lw=1, ls=":")
+        names = [*(classes[code] for code in shown), "guessing"]
+        legend(ax, names, loc="lower right", fontsize=8, ncols=1 + len(names) // 10)
+        ax.set(xlabel="other rows wrongly flagged", ylabel="rows of the class found")
+        ax.margins(0.02)
+        tidy(ax, percent="xy")
+
+    return Chart(draw, HALF)
+
+
+def feature_counts(times_chosen: Mapping[str, int], n_models: int) -> Chart:
+    """`times_chosen` has the commonest first."""
+    shown = dict(islice(times_chosen.items(), MOST_FEATURES))
+
+    def draw(ax: Axes) -> None:
+        bars = ax.barh(range(len(shown)), list(shown.values()), color=BLUE, height=0.7)
+        ax.bar_label(bars, padding=3, fontsize=9)
+        list_down(ax, list(shown))
+        ax.set(xlabel=f"models that use it, of {n_models:,}", xlim=(0, 1.08 * n_models))
+        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        tidy(ax)
+
+    return Chart(draw, (HALF[0], max(HALF[1], 0.8 + 0.21 * len(shown))))
+
+
+def scores_by_split(scores: Mapping[str, Floats], measure: str) -> Chart:
+    """A dot for each split's score and a bar at their mean, in a row for each name."""
+
+    def draw(ax: Axes) -> None:
+        for place, each in enumerate(scores.values()):
+            # Spread out, since equal scores are common and would hide one another.
+            heights = place + np.linspace(-0.22, 0.22, len(each) + 2)[1:-1]
+            ax.plot(each, heights, "o", color=BLUE, alpha=0.55, ms=5, mew=0)
+            ax.vlines(each.mean(), place - 0.36, place + 0.36, color="black")
+        list_down(ax, list(scores))
+        ax.set_xlabel(measure)
+        ax.grid(axis="x", color=PALE)
+        tidy(ax, percent="x")
+
+    return Chart(draw, (FULL_WIDTH, 0.8 + 0.5 * len(scores)))
+
+
+def _commonest(counts: Ints) -> Ints:
+    return np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
+
+
+def _rarer(counts: Ints) -> int | None:
+    return int(counts[1] <= counts[0]) if len(counts) == 2 else None

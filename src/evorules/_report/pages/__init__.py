@@ -1,0 +1,1 @@
+"""What each command's report says, in words for a reader who has never run it."""

@@ -1,0 +1,96 @@
+"""The blocks that several reports have."""
+
+from collections.abc import Sequence
+
+from evorules._common.arrays import Floats, Ints
+from evorules._data.table import Label
+from evorules._experiments.metrics import confusion_matrix
+from evorules._experiments.results import Study
+from evorules._models.expressions import Rule
+from evorules._models.model import Model
+from evorules._report.charts import scores
+from evorules._report.charts.effects import main_effects
+from evorules._report.charts.tree import tree
+from evorules._report.page import Block, Listing, Picture
+
+BALANCED_ACCURACY = (
+    "Balanced accuracy is the share of each class that is predicted right, averaged over the "
+    "classes, so a rare class counts as much as a common one."
+)
+
+
+def model_blocks(model: Model) -> list[Block]:
+    if all(isinstance(term.expression, Rule) for term in model.terms):
+        reading = "White boxes test a row, grey ones join the tests, and blue ones give the answer."
+    else:
+        reading = "White boxes are inputs, grey ones calculate, and blue ones give the answer."
+    return [
+        Listing(str(model)),
+        Picture("The same model as a tree", f"Read it from right to left. {reading}", tree(model)),
+    ]
+
+
+def confusion_picture(counts: Ints, classes: Sequence[Label], counted: str = "Rows") -> Picture:
+    caption = (
+        f"{counted} by true class and prediction. Those on the diagonal from the top left are "
+        f"right.{_classes_left_out(classes)}"
+    )
+    return Picture("Confusion matrix", caption, scores.confusion_matrix(counts, classes))
+
+
+def prediction_pictures(
+    actual: Ints, predicted: Ints, probabilities: Floats, classes: Sequence[Label], counted: str
+) -> list[Picture]:
+    ideal = (
+        "The less the two overlap, the better the model tells them apart."
+        if len(classes) == 2
+        else "The further to the right, the better the model knows that class."
+    )
+    return [
+        Picture(
+            "Scores by class",
+            f"How sure the model was about the rows of each class. {ideal}"
+            f"{_classes_left_out(classes)}",
+            scores.score_distributions(actual, probabilities, classes),
+        ),
+        Picture(
+            "ROC curve",
+            "Flagging rows at a lower probability finds more of a class and raises more false "
+            f"alarms. The nearer the top left corner, the better.{_classes_left_out(classes)}",
+            scores.roc(actual, probabilities, classes),
+        ),
+        confusion_picture(confusion_matrix(actual, predicted, len(classes)), classes, counted),
+    ]
+
+
+def effects_pictures(study: Study, response: str, *, is_fraction: bool) -> list[Picture]:
+    """The main effects on the mean, the signal-to-noise ratio and the time, if each is known."""
+    kinds = [
+        (
+            study.means,
+            f"mean {response}",
+            "Each dot is the mean of the trials that had that level, and the dashed line is the "
+            "mean of the dots. The steeper a line, the more its setting matters.",
+        ),
+        (
+            study.signal_to_noise,
+            "signal-to-noise ratio, dB",
+            "Higher means results that are both better and steadier from run to run.",
+        ),
+        (study.times, "seconds", "The processor time that one trial took."),
+    ]
+    return [
+        Picture(
+            f"Main effects: {name}",
+            caption,
+            main_effects(effects, name, is_fraction=is_fraction and effects is study.means),
+        )
+        for effects, name, caption in kinds
+        if effects
+    ]
+
+
+def _classes_left_out(classes: Sequence[Label]) -> str:
+    if len(classes) <= scores.MOST_CLASSES:
+        return ""
+    return f" Only the {scores.MOST_CLASSES} commonest of {len(classes)} classes are shown."

@@ -1,0 +1,146 @@
+"""The charts of `--report`, as functions. They need the `report` extra.
+
+Each draws on `ax`, or on a new pyplot figure of a size that suits it, and returns the axes. A
+`model` is a fitted estimator's `model_`, or what `evorules.load` gives.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from evorules._common.errors import InputError, import_extra
+
+import_extra("matplotlib", extra="report")
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from evorules._common.arrays import Ints
+from evorules._common.checks import check_choice
+from evorules._data.frames import as_labels
+from evorules._data.table import NO_LABEL, Label
+from evorules._experiments import metrics
+from evorules._experiments.streams.scores import Baselines
+from evorules._experiments.streams.timeline import Curves
+from evorules._models.model import Model
+from evorules._models.prediction import winners
+from evorules._report.charts import effects, scores, timeline
+from evorules._report.charts.chart import Chart
+from evorules._report.charts.tree import tree as tree_chart
+
+__all__ = [
+    "accuracy_over_time",
+    "columns_over_time",
+    "confusion_matrix",
+    "feature_counts",
+    "main_effects",
+    "roc",
+    "score_distributions",
+    "tree",
+]
+
+
+def tree(model: Model, *, ax: Axes | None = None) -> Axes:
+    """The model as a tree, from the vote on the left to the columns on the right."""
+    return _show(tree_chart(_checked(model)), ax)
+
+
+def accuracy_over_time(
+    y: Any, predictions: Any, *, changes: Sequence[int] = (), ax: Axes | None = None
+) -> Axes:
+    """The accuracy of `test_then_train`'s predictions along a stream, and of both baselines.
+
+    `changes` are row numbers to mark.
+    """
+    labels = as_labels(y)
+    predicted = _codes(predictions, labels.classes, len(labels))
+    rows = np.flatnonzero(labels.codes != NO_LABEL)
+    actual = labels.codes[rows]
+    majority, no_change = Baselines().follow(actual, len(labels.classes))
+    guesses = np.array([predicted[rows], majority[:-1], no_change[:-1]])
+    curves = Curves(rows + 1, *(guesses == actual).astype(float))
+    return _show(timeline.accuracy_over_time(curves, changes), ax)
+
+
+def columns_over_time(models: Mapping[int, Model], *, ax: Axes | None = None) -> Axes:
+    """Which columns a stream's model leaned on. `models` maps a row number to the model then."""
+    if not models:
+        raise InputError("models is empty, so there is nothing to draw")
+    return _show(timeline.columns_over_time({row: _checked(m) for row, m in models.items()}), ax)
+
+
+def score_distributions(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """For each true class, a histogram of the probabilities that the model gives."""
+    chances = _checked(model).predict_proba(X)
+    actual = _true_codes(y, model, len(chances))
+    return _show(scores.score_distributions(actual, chances, model.classes), ax)
+
+
+def roc(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """The ROC curve of the rarer of two classes, or of each of more against the rest."""
+    chances = _checked(model).predict_proba(X)
+    return _show(scores.roc(_true_codes(y, model, len(chances)), chances, model.classes), ax)
+
+
+def confusion_matrix(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """How many rows of each true class get each prediction."""
+    predicted = winners(_checked(model).points(X))
+    actual = _true_codes(y, model, len(predicted))
+    counts = metrics.confusion_matrix(actual, predicted, len(model.classes))
+    return _show(scores.confusion_matrix(counts, model.classes), ax)
+
+
+def feature_counts(models: Iterable[Model], *, ax: Axes | None = None) -> Axes:
+    """How many of the models, such as those of a cross-validation, use each feature."""
+    features = [_checked(model).features for model in models]
+    if not features:
+        raise InputError("models is empty, so there is nothing to draw")
+    counts = Counter(name for names in features for name in names)
+    return _show(scores.feature_counts(dict(counts.most_common()), len(features)), ax)
+
+
+def main_effects(
+    search: Any,
+    *,
+    response: Literal["score", "signal_to_noise", "seconds"] = "score",
+    ax: Axes | None = None,
+) -> Axes:
+    """The mean response at each level of each parameter of a fitted `TaguchiSearchCV`."""
+    if (study := getattr(search, "_study", None)) is None:
+        raise InputError("main_effects needs a fitted TaguchiSearchCV")
+    known = {"score": study.means, "signal_to_noise": study.signal_to_noise, "seconds": study.times}
+    check_choice("response", response, known)
+    if known[response] is None:
+        raise InputError("a signal-to-noise ratio needs scores above 0")
+    return _show(effects.main_effects(known[response], response.replace("_", " ")), ax)
+
+
+def _show(chart: Chart, ax: Axes | None) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(figsize=chart.size, layout="constrained").add_subplot()
+    chart.draw(ax)
+    return ax
+
+
+def _checked(model: object) -> Model:
+    if not isinstance(model, Model):
+        raise InputError(f"expected a model, such as a fitted model_, not {type(model).__name__}")
+    return model
+
+
+def _codes(y: Any, classes: Sequence[Label], n_rows: int) -> Ints:
+    """Each label's place in `classes`, or `NO_LABEL`."""
+    labels = as_labels(y)
+    if len(labels) != n_rows:
+        raise InputError(f"there are {len(labels):,} labels for {n_rows:,} rows")
+    places = [classes.index(label) if label in classes else NO_LABEL for label in labels.classes]
+    return np.array([*places, NO_LABEL])[labels.codes]
+
+
+def _true_codes(y: Any, model: Model, n_rows: int) -> Ints:
+    codes = _codes(y, model.classes, n_rows)
+    for row in np.flatnonzero(codes == NO_LABEL)[:1]:
+        raise InputError(f"y[{row}] is none of the model's classes, {list(model.classes)}")
+    return codes
