@@ -1,3 +1,4 @@
+import bz2
 import csv
 import gzip
 import io
@@ -38,6 +39,7 @@ SAVED_AS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
+    "bzip2": bz2.compress(CLEAN.encode()),
     "no final line end": CLEAN.strip(),
     "title": "Report, final\n\n" + SEMICOLONS,
     "padded title": "Report,,\n,,\n" + CLEAN,
@@ -102,6 +104,15 @@ def test_options_overrule_what_is_found(read):
 def test_a_bad_option_is_refused(option):
     with pytest.raises(InputError, match=next(iter(option))):
         ReadOptions(**option)
+
+
+def test_sound_utf_8_is_never_taken_for_windows_text(read, notes):
+    cities = ["Köln", "Oslo"] * 10
+    rows = "".join(f"−0.{n}55,{city},u\n" for n, city in enumerate(cities))
+    assert read("a,city,y\n" + rows)["city"] == cities
+    assert not any("Windows" in note for note in notes)
+    read(SAVED_AS["windows"])
+    assert any("Windows" in note for note in notes)
 
 
 def test_counting_numbers_are_names(read):

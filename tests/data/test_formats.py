@@ -122,6 +122,8 @@ GCT = "#1.2\n2\t3\n" + MATRIX.replace(",", "\t")
         ("a.arff", "@relation r\n@attribute bag relational\n", "line 2: .*'relational'"),
         ("a.svm", "1 1:2\n1 9999999:1\n", "line 2: .*limit of 1,000,000"),
         ("a.svm", "1 1:2\n1 3\n", "line 2: expected index:value"),
+        ("a.svm", "1 1:2\n1 3:x\n", "line 2: the value in '3:x'"),
+        ("a.json", '[\n{"a": 1}\n]\n', "line 1: it is a JSON array"),
         ("a.json", '[{"a": 1}]\n', "line 1: .*one object a line"),
         ("a.jsonl", '{"a": 1, "y": 1}\n{"a": \n', "line 2: it is not JSON"),
         pytest.param("a.jsonl", '{"a":' * 10**5, "nested too deeply", id="deep"),
@@ -145,6 +147,7 @@ def test_a_bad_file_gets_its_cause(read, name, content, message):
         ("l.txt", "status\nu\nv\nu\n"),
         ("l.csv", "u,v,u\n"),
         ("l.csv", "s3,u\ns2,v\ns1,u\ns9,w\n"),
+        ("l.csv", "status,sample\nu,S3\nv,S2\nu,S1\n"),
         ("l.csv", "age;sample;status\n3;s2;v\n4;s3;u\n5;s1;u\n"),
         ("l.cls", "3 2 1\n# v u\n1 0 1\n"),
         ("l.cls", "3 2 1\n#u v\nu v u\n"),
@@ -225,6 +228,19 @@ def test_parquet_and_excel_keep_their_types(read, notes):
 def test_matlab_has_x_and_y(read, make, labels):
     content = matlab(X=make([[1.0, 0], [0, 2], [3, 0]]), Y=labels)
     assert read(content, "a.mat") == {"x0": [1, 0, 3], "x1": [0, 2, 0], "->": list(labels)}
+
+
+def test_a_sparse_file_too_large_to_hold_is_refused_before_it_is_held(read):
+    huge = matlab(X=sparse.csc_array((10**5, 10**4)), Y=np.ones(10**5))
+    for content, name in ((huge, "a.mat"), ("1 20000:1\n" * 30_000, "a.svm")):
+        with pytest.raises(InputError, match="more than 500,000,000 cells"):
+            read(content, name)
+
+
+def test_long_whole_numbers_in_parquet_stay_apart(read):
+    frame = pd.DataFrame({"card": [2**60, 2**60 + 1], "y": [0, 1]})
+    found = read(frame.to_parquet(), "a.parquet", categorical="card")
+    assert found["card"] == [str(2**60), str(2**60 + 1)]
 
 
 def test_json_keys_come_go_and_nest(read):

@@ -55,12 +55,24 @@ def test_a_word_before_numbers_is_not_silent(stream, notes):
     assert "'a' is read as categories because its first value is 'unknown'" in notes[0]
 
 
+def test_numbers_with_units_are_not_silently_categories(stream, notes):
+    stream("a,y\n$5,u\n$7.50,v\n")
+    assert "look like numbers" in notes[0]
+
+
+def test_a_dash_fixes_no_kind(stream):
+    assert cells_of(stream("a,k,y\n-,-,u\n2,+,v\n-,-,u\n")[-1].table) == {
+        "a": [2, None],
+        "k": ["+", "-"],
+    }
+
+
 def test_a_column_comes_with_its_first_value(stream):
     blocks = stream("a,k,y\n1,NA,u\n2,p,v\n")
     assert [block.table.names for block in blocks] == [("a",), ("a", "k")]
 
 
-CELL = st.sampled_from(["", "", "1", "2.5", "p", "q", "2024-01-01"])
+CELL = st.sampled_from(["", "", "1", "2.5", "p", "q", "-", "2024-01-01"])
 LABEL = st.sampled_from(["u", "u", "v", "V", "", "1", "1.0"])
 ROWS = st.lists(st.tuples(CELL, CELL, LABEL) | st.none(), min_size=1, max_size=50)
 WRITERS = {

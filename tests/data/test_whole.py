@@ -101,6 +101,8 @@ def test_labels_that_differ_only_in_case_need_a_decision(read):
 def test_too_many_classes_suggest_an_id(read):
     with pytest.raises(InputError, match=r"more than 256 classes.*ID"):
         read("a,y\n" + "".join(f"1,{n}\n" for n in range(257)))
+    with pytest.raises(InputError, match=r"30 classes in 40 rows.*ID"):
+        read("a,y\n" + "".join(f"1,{n % 30}\n" for n in range(40)))
 
 
 def test_unlabelled_rows_are_counted_and_groups_kept_apart(write, notes):

@@ -37,6 +37,7 @@ _DATE = re.compile(
     rf"|\d\d?[ -]{_MONTH}[ -]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})(,?[ t]{_CLOCK})?|{_CLOCK}",
     re.IGNORECASE,
 )
+_DECORATED_NUMBER = re.compile(r"[-($€£¥ ]*[0-9][0-9.,]* ?(%|[$€£¥)-]|[^\W\d]{1,4})?")
 _SECONDS_PER_DAY = 86_400
 
 
@@ -67,7 +68,7 @@ def tidy(text: str) -> str:
 
 def loosely(text: str) -> str:
     """What is left of a name or label when letter case and spacing do not count."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return "".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").split())
 
 
 def parse_number(text: str, decimal: str | None = None) -> float | None:
@@ -102,6 +103,11 @@ def is_number(text: str, decimal: str | None = None) -> bool:
     if decimal is None and "," in text:
         return is_number(text, ",") or is_number(text, ".")
     return parse_number(text, decimal) is not None
+
+
+def is_decorated_number(text: str) -> bool:
+    """Whether `text` is a number with a unit or a sign around it, as in $5, 12% or (3)."""
+    return _DECORATED_NUMBER.fullmatch(text) is not None
 
 
 def is_date(text: str) -> bool:

@@ -9,6 +9,8 @@ MAX_LINE = 64 * 2**20
 MAX_LINES_IN_CELL = 1_000
 MAX_LATER_KEYS = 10_000
 
+NOT_A_CLASS = "is it an ID or a continuous quantity rather than a class?"
+
 
 def check_columns(count: int, where: str) -> None:
     if count > MAX_COLUMNS:
@@ -28,7 +30,4 @@ def check_classes(count: int, where: str) -> None:
 
 
 def too_many_classes(where: str) -> str:
-    return (
-        f"{where} has more than {MAX_CLASSES} classes, which is the limit; "
-        "is it an ID or a continuous quantity rather than a class?"
-    )
+    return f"{where} has more than {MAX_CLASSES} classes, which is the limit; {NOT_A_CLASS}"

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator
 from itertools import chain
-from pathlib import Path
 
 from evorules._data.formats.arff import read_arff
 from evorules._data.formats.binary import read_excel, read_matlab, read_parquet
@@ -51,7 +50,7 @@ def read_batches(source: Source) -> Batches:
 
 
 def _read_format(source: Source) -> Batches:
-    suffix = Path(str(source.path).lower().removesuffix(".gz")).suffix
+    suffix = source.suffix
     name = source.options.format or _SUFFIXES.get(suffix)
     if name in _BINARY:
         batches = _BINARY[name](source)

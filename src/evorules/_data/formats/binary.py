@@ -23,6 +23,7 @@ from evorules._data.formats.source import (
     rows_per_batch,
     shown,
 )
+from evorules._data.formats.typed import TypedBatch
 from evorules._data.frames import default_names
 from evorules._data.limits import check_cells, check_columns
 
@@ -43,13 +44,17 @@ def read_parquet(source: Source) -> Batches:
             verbatim=True,
             decimal=".",
             unit="row",
+            n_rows=table.metadata.num_rows,
         )
         done = 0
         for rows in table.iter_batches(rows_per_batch(len(names))):
-            grid = np.empty((len(rows), len(names)), object)
+            values, cells = np.zeros((len(rows), len(names))), {}
             for position, column in enumerate(rows.columns):
-                grid[:, position] = _arrow_cells(arrow.types, column)
-            yield Batch(header, np.arange(done + 1, done + 1 + len(rows)), grid)
+                if (found := _arrow_cells(arrow.types, column)).dtype == object:
+                    cells[position] = found
+                else:
+                    values[:, position] = found
+            yield TypedBatch(header, np.arange(done + 1, done + 1 + len(rows)), values, cells)
             done += len(rows)
 
 
@@ -59,12 +64,15 @@ def _arrow_kind(types: Any, found: Any) -> Kind:
     return "unused" if types.is_temporal(found) or types.is_nested(found) else "category"
 
 
-def _arrow_cells(types: Any, column: Any) -> Any:
+def _arrow_cells(types: Any, column: Any) -> Grid:
+    """Numbers where a float holds them exactly, and otherwise cells."""
     if types.is_nested(column.type):
-        return None
-    if types.is_floating(column.type) or (types.is_integer(column.type) and not column.null_count):
-        return column.to_numpy(zero_copy_only=False)
-    return list(map(_cell, column.to_pylist()))
+        return np.full(len(column), None)
+    if types.is_floating(column.type) or types.is_integer(column.type):
+        numbers = column.to_numpy(zero_copy_only=False).astype(np.float64)
+        if types.is_floating(column.type) or not (np.abs(numbers) >= 2**53).any():
+            return numbers
+    return np.fromiter(map(_cell, column.to_pylist()), object, len(column))
 
 
 def read_excel(source: Source) -> Batches:
@@ -114,12 +122,12 @@ def read_matlab(source: Source) -> Batches:
     if is_sparse := hasattr(X, "tocsr"):
         X = X.tocsr()
     names = default_names(X.shape[1]) + (() if labels is None else ("Y",))
-    header = Header(names, target="Y", decimal=".", unit="row")
+    header = Header(names, target="Y", decimal=".", unit="row", n_rows=X.shape[0])
     for span in row_spans(*X.shape):
-        grid = (X[span].toarray() if is_sparse else X[span]).astype(np.float64)
-        if labels is not None:
-            grid = np.column_stack([grid, labels[span]])
-        yield Batch(header, np.arange(span.start, span.stop) + 1, grid)
+        values = np.zeros((span.stop - span.start, len(names)))
+        values[:, : X.shape[1]] = X[span].toarray() if is_sparse else X[span]
+        cells = {} if labels is None else {X.shape[1]: labels[span]}
+        yield TypedBatch(header, np.arange(span.start, span.stop) + 1, values, cells)
 
 
 def _matlab_labels(Y: Any) -> Grid:

@@ -43,7 +43,7 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     rows = [split_cells(record, separator) for record in first.texts[: len(sample)]]
     layout = find_layout(source, rows, separator)
     if not is_decoded(names := "".join(layout.header.names)) or "\0" in names:
-        raise source.error("it is not a table in text; try --encoding or --format")
+        raise source.error("it is not a table in text; unpack it, or try --encoding or --format")
 
     width = len(layout.header.names)
     split = partial(split_record, separator=separator, width=width)

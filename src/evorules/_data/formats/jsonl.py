@@ -52,6 +52,8 @@ def read_jsonl(source: Source, chunks: Iterator[Lines]) -> Batches:
 
 def _parse(text: str) -> dict[str, Cell]:
     check_decoded(text)
+    if text.lstrip()[0] == "[":
+        raise MalformedError("it is a JSON array; JSON Lines has one object a line")
     try:
         record = _DECODER.decode(text)
         if not isinstance(record, dict):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from evorules._data.cells import Kind
+from evorules._data.cells import Kind, as_number
 from evorules._data.formats.source import (
     Batch,
     Batches,
@@ -15,9 +15,10 @@ from evorules._data.formats.source import (
     shown,
 )
 from evorules._data.formats.text import Lines, check_decoded
+from evorules._data.formats.typed import TypedBatch
 from evorules._data.limits import MAX_COLUMNS
 
-_Record = tuple[str | None, dict[int, str]]
+_Record = tuple[str | None, dict[int, float]]
 
 
 def read_libsvm(source: Source, chunks: Iterator[Lines]) -> Batches:
@@ -64,19 +65,21 @@ def _parse(text: str) -> _Record | str:
             return f"expected index:value, not {shown(pair)}"
         if (number := float(index)) > MAX_COLUMNS:
             return f"index {shown(index)} is over the limit of {MAX_COLUMNS:,} columns"
-        values[int(number)] = value
+        if (found := as_number(value, ".")) is None:
+            return f"the value in {shown(pair)} is not a number"
+        values[int(number)] = found
     return label, values
 
 
 def _batch(
     header: Header, columns: dict[int, int], lines: Lines, records: list[_Record | str]
 ) -> Batch:
-    grid = np.full((len(records), len(header.names)), 0.0, dtype=object)
-    faults = {}
+    values = np.zeros((len(records), len(header.names)))
+    labels, faults = np.full(len(records), None), {}
     for row, record in enumerate(records):
         if isinstance(record, str):
-            grid[row], faults[row] = None, record
+            values[row], faults[row] = np.nan, record
         else:
-            grid[row, 0], values = record
-            grid[row, [columns[index] for index in values]] = list(values.values())
-    return Batch(header, lines.numbers, grid, faults, lines.texts)
+            labels[row], found = record
+            values[row, [columns[index] for index in found]] = list(found.values())
+    return TypedBatch(header, lines.numbers, values, {0: labels}, faults, lines.texts)

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from evorules._common.arrays import Floats, Ints
 from evorules._data.cells import MISSING_NUMBER, Kind, cell_text, is_number
 from evorules._data.formats.convert import Grid
 from evorules._data.formats.delimited import read_delimited
@@ -18,6 +19,7 @@ from evorules._data.formats.source import (
     row_spans,
 )
 from evorules._data.formats.text import NO_LINES, Lines
+from evorules._data.formats.typed import TypedBatch
 from evorules._data.limits import check_cells, check_columns
 
 _SAMPLE_ROWS = 50
@@ -50,8 +52,8 @@ def transposed(
 ) -> Iterator[Batch]:
     """The matrix with a row for each sample. Its first column is the samples' names."""
     written: list[str] = []
-    parts: list[Grid] = []
-    text_rows: list[int] = []
+    parts: list[Floats] = []
+    text_rows: dict[int, Grid] = {}
     for batch in filter(None, batches):
         if not parts:
             across = batch.header
@@ -59,21 +61,22 @@ def transposed(
                 _count_descriptions(source, batch) if n_descriptions is None else n_descriptions
             )
             samples = np.arange(first, len(across.names))
-        for names, part in _feature_rows(source, batch, samples):
-            if part.dtype == object:
-                text_rows.append(len(written) + 1)
-            written += names
-            parts.append(part)
+        names, numbers, texts = _feature_rows(source, batch, samples)
+        text_rows |= {len(written) + 1 + row: cells for row, cells in texts.items()}
+        written += names
+        parts.append(numbers)
         check_columns(len(written), source.name)
         check_cells(len(written) * len(samples), source.name)
     if not written or not len(samples):
         raise source.error("it has no rows of numbers to transpose")
 
-    sample_names = np.array(across.names[first:], dtype=object)
-    header = _header(source, across, written, text_rows)
+    header = _header(source, across, written, list(text_rows))
+    text_rows[0] = np.array(across.names[first:], dtype=object)
+    parts.insert(0, np.zeros((1, len(samples))))
     for span in row_spans(len(samples), len(header.names)):
-        grid = np.vstack([sample_names[span], *(part[:, span] for part in parts)]).T
-        yield Batch(header, np.arange(span.start, span.stop) + 1, grid)
+        values = np.hstack([part[:, span].T for part in parts])
+        cells = {column: row[span] for column, row in text_rows.items()}
+        yield TypedBatch(header, np.arange(span.start, span.stop) + 1, values, cells)
 
 
 def _count_descriptions(source: Source, batch: Batch) -> int:
@@ -88,20 +91,19 @@ def _count_descriptions(source: Source, batch: Batch) -> int:
     return 0
 
 
-def _feature_rows(source: Source, batch: Batch, samples: Grid) -> Iterator[tuple[list[str], Grid]]:
-    """Runs of rows as their names and numbers, and each row with text by itself, as its cells."""
+def _feature_rows(
+    source: Source, batch: Batch, samples: Ints
+) -> tuple[list[str], Floats, dict[int, Grid]]:
+    """The names and numbers of the rows that are not empty, and the cells of those with text."""
     source.refuse_first(batch, batch.faults)
     numbers, strays = batch.numbers(samples)
-    names = batch.first_column()
-    has_text = np.asarray(strays.any(axis=1))
-    is_empty = np.isnan(numbers).all(axis=1) & np.array([not name.strip() for name in names])
-    start = 0
-    for row in [*np.flatnonzero(has_text | is_empty).tolist(), len(batch)]:
-        if start < row:
-            yield names[start:row], numbers[start:row]
-        if row < len(batch) and has_text[row]:
-            yield [names[row]], batch.grid[row : row + 1, samples]
-        start = row + 1
+    names = np.array([name.strip() for name in batch.first_column()], dtype=object)
+    kept = np.flatnonzero(names.astype(bool) | (strays | ~np.isnan(numbers)).any(axis=1))
+    texts = {
+        row: np.array(batch.row(kept[row]), dtype=object)[samples]
+        for row in np.flatnonzero(strays[kept].any(axis=1)).tolist()
+    }
+    return names[kept].tolist(), numbers[kept], texts
 
 
 def _header(source: Source, across: Header, written: list[str], text_rows: list[int]) -> Header:

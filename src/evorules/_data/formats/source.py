@@ -48,6 +48,10 @@ class Source:
     def name(self) -> str:
         return "standard input" if self.is_standard_input else str(self.path)
 
+    @property
+    def suffix(self) -> str:
+        return Path(str(self.path).lower().removesuffix(".gz").removesuffix(".bz2")).suffix
+
     def error(self, cause: str, place: str | None = None) -> InputError:
         return InputError(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
 
@@ -83,7 +87,7 @@ class Header:
     Where `absent` is not None, later batches may add names at the end, and it is the value of a
     column that has not come yet. In a `verbatim` format text is exactly what it says: only None is
     missing. `index` is the unnamed first column that data frames write, and `unit` is what the
-    format calls the place of a record.
+    format calls the place of a record. `n_rows` is there if the file states it.
     """
 
     names: tuple[str, ...]
@@ -94,6 +98,7 @@ class Header:
     verbatim: bool = False
     decimal: str | None = None
     unit: str = "line"
+    n_rows: int | None = None
 
     @cached_property
     def positions(self) -> dict[str, int]:

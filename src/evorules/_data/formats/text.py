@@ -1,5 +1,6 @@
 """A file or pipe as lines of text."""
 
+import bz2
 import codecs
 import gzip
 import io
@@ -9,10 +10,12 @@ import re
 import select
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +25,8 @@ from evorules._data.limits import MAX_LINE
 
 _CHUNK_BYTES = 2**20
 _IDLE_SECONDS = 0.2
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
+_PACKED: dict[bytes, Callable[[Any], Any]] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open}
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
@@ -63,17 +67,21 @@ NO_LINES = Lines(np.empty(0, np.int64), [])
 
 def read_lines(source: Source) -> Iterator[Lines]:
     """Whole lines, as many at a time as have come."""
-    count, unfinished = 0, ""
+    count, unfinished = 0, io.StringIO()
     for text in _decode(source):
         texts = text.split("\n")
-        texts[0] = unfinished + texts[0]
-        if len(texts[0]) > MAX_LINE:
+        unfinished.write(texts[0])
+        if unfinished.tell() > MAX_LINE:
             raise source.error(f"it is over the limit of {MAX_LINE >> 20} MiB", f"line {count + 1}")
-        unfinished = texts.pop()
+        if len(texts) == 1:
+            yield NO_LINES
+            continue
+        texts[0], unfinished = unfinished.getvalue(), io.StringIO()
+        unfinished.write(texts.pop())
         yield Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
         count += len(texts)
-    if unfinished:
-        yield Lines(np.array([count + 1]), [unfinished])
+    if unfinished.tell():
+        yield Lines(np.array([count + 1]), [unfinished.getvalue()])
 
 
 def is_decoded(text: str) -> bool:
@@ -89,7 +97,7 @@ def _decode(source: Source) -> Iterator[str]:
     """Bytes that do not decode become surrogates, so that they spoil only their own record."""
     chunks = _pipe_chunks(source) if source.is_pipe else _file_chunks(source)
     first = b"" if source.is_pipe else next(chunks, b"")
-    encoding = source.options.encoding or _find_encoding(first)
+    encoding = source.options.encoding or _find_encoding(source, first)
     if codecs.lookup(encoding).name == "utf-8":
         encoding = "utf-8-sig"
     characters = codecs.getincrementaldecoder(encoding)("surrogateescape")
@@ -101,25 +109,33 @@ def _decode(source: Source) -> Iterator[str]:
         raise source.error(f"it is not {encoding} text throughout; try --encoding") from None
 
 
-def _find_encoding(start: bytes) -> str:
+def _find_encoding(source: Source, start: bytes) -> str:
     if len(start) == _CHUNK_BYTES:
         # Stop between characters: at a line end or comma, and on an even byte for UTF-16.
         end = max(start.rfind(b"\n"), start.rfind(b","), 0)
         start = start[: end + end % 2]
     from charset_normalizer import from_bytes
 
-    best = from_bytes(start, cp_isolation=_ENCODINGS, threshold=math.inf).best()
-    return best.encoding if best else "utf-8"
+    matches = from_bytes(start, cp_isolation=_ENCODINGS, threshold=math.inf)
+    possible = {name for match in matches for name in match.could_be_from_charset}
+    # The list's order decides: the library may rank Windows text above sound UTF-8, as "KÃ¶ln".
+    encoding = min(possible, key=_ENCODINGS.index, default="utf_8")
+    if encoding == "cp1252":
+        source.note(f"Reading {source.name} as Western Windows text; --encoding names another.")
+    return encoding
 
 
 def _file_chunks(source: Source) -> Iterator[bytes]:
     with Path(source.path).open("rb") as file:
-        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        start = file.peek(10)
+        unpack = next((found for mark, found in _PACKED.items() if re.match(mark, start)), None)
+        if unpack is None:
+            yield from iter(partial(file.read, _CHUNK_BYTES), b"")
+            return
         try:
-            while chunk := stream.read(_CHUNK_BYTES):
-                yield chunk
-        except (EOFError, zlib.error, gzip.BadGzipFile):
-            raise source.error("the gzip file is cut off or damaged") from None
+            yield from iter(partial(unpack(file).read, _CHUNK_BYTES), b"")
+        except (EOFError, OSError, zlib.error):
+            raise source.error("the compressed file is cut off or damaged") from None
 
 
 def _pipe_chunks(source: Source) -> Iterator[bytes]:

@@ -7,7 +7,14 @@ from collections.abc import Callable
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
-from evorules._data.cells import MISSING_NUMBER, is_date, is_number, loosely, parse_number
+from evorules._data.cells import (
+    MISSING_NUMBER,
+    is_date,
+    is_decorated_number,
+    is_number,
+    loosely,
+    parse_number,
+)
 from evorules._data.formats.source import Header, Source, listed
 from evorules._data.reading.columns import describe_stray
 from evorules._data.reading.roles import Roles
@@ -21,7 +28,6 @@ _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?id|index|row|#|no\.?|unnamed: 0|(sample|patient|subject|row)[ _.-]?(id|no)?)"
     r"|.*[a-z]I[dD]"
 )
-_DECORATED_NUMBER = re.compile(r"[-($€£¥ ]*[0-9][0-9.,]* ?(%|[$€£¥)-]|[^\W\d]{1,4})?")
 _STRAY_ADVICE = "correct it, read words as missing with --numeric {}, or use --categorical {}"
 
 
@@ -106,7 +112,7 @@ def _reason_to_leave_out(counts: dict[str, int]) -> str | None:
     if 2 * _count_matching(counts, is_date) > total:
         return "dates"
     if total >= _FEWEST_NAMES and len(counts) > 0.95 * total:
-        has_units = 2 * _count_matching(counts, _DECORATED_NUMBER.fullmatch) > total
+        has_units = 2 * _count_matching(counts, is_decorated_number) > total
         return "numbers with units or signs around them" if has_units else _NAMES
     return None
 
@@ -115,7 +121,7 @@ def _doubt(counts: dict[str, int]) -> str | None:
     total = sum(counts.values())
     if 2 * _count_matching(counts, is_number) >= total > 0:
         return "most cells are numbers (see --numeric)"
-    if 2 * _count_matching(counts, _DECORATED_NUMBER.fullmatch) > total:
+    if 2 * _count_matching(counts, is_decorated_number) > total:
         return "most cells are numbers with units or signs around them"
     if len({loosely(text).rstrip(".") for text in counts}) < len(counts):
         return "some differ only in case, spacing or a full stop"

@@ -10,7 +10,14 @@ from msgspec import Struct, structs
 
 from evorules._common.arrays import Bools, Ints
 from evorules._common.files import PathLike
-from evorules._data.cells import Kind, category_text, is_date, is_number
+from evorules._data.cells import (
+    MISSING_NUMBER,
+    Kind,
+    category_text,
+    is_date,
+    is_decorated_number,
+    is_number,
+)
 from evorules._data.formats import read_batches
 from evorules._data.formats.source import Batch, Header, Note, Source, listed, shown
 from evorules._data.options import ReadOptions
@@ -20,6 +27,8 @@ from evorules._data.reading.roles import Names, Roles, describe_target, find_rol
 from evorules._data.table import NO_LABEL, Labels, Table
 
 _STRAY_ADVICE = "if it holds categories, use --categorical {}"
+# "-" and the like are gaps among numbers and categories elsewhere, so they fix no kind.
+_NO_EVIDENCE = {None, *MISSING_NUMBER}
 
 
 class Position(Struct, frozen=True, forbid_unknown_fields=True):
@@ -177,8 +186,8 @@ class _Reader:
     def _first_values(self, batch: Batch) -> Iterator[tuple[int, str, str]]:
         header, first_row, later = batch.header, batch.row(0), []
         for name in self.undecided:
-            if (text := header.text_of(first_row[header.positions[name]])) is not None:
-                yield 0, name, text
+            if (text := header.text_of(first_row[header.positions[name]])) not in _NO_EVIDENCE:
+                yield 0, name, str(text)
             else:
                 later.append(name)
         if not later or len(batch) == 1:
@@ -186,7 +195,7 @@ class _Reader:
         places = np.array([header.positions[name] for name in later])
         cells = batch.texts(places)
         texts, which = list(map(header.text_of, cells.distinct)), cells.which
-        has_value = np.array([text is not None for text in texts])[which]
+        has_value = np.array([text not in _NO_EVIDENCE for text in texts])[which]
         for column in np.flatnonzero(has_value.any(axis=0)):
             row = int(has_value[:, column].argmax())
             yield row, later[column], str(texts[which[row, column]])
@@ -202,16 +211,18 @@ class _Reader:
         return "category"
 
     def _warn_of_numbers(self, table: Table) -> None:
-        """Say so if a word has made categories of a column whose next values are all numbers."""
+        """Say so if a word has made categories of a column whose next values are mostly numbers."""
         for name, word in list(self.first_words.items()):
             codes = np.unique(table.values[:, table.names.index(name)]).tolist()
             others = {table.categories.get(code) for code in codes} - {category_text(word), None}
-            if others:
-                del self.first_words[name]
-            if others and all(is_number(str(text)) for text in others):
+            if not others:
+                continue
+            del self.first_words[name]
+            texts = list(map(str, others))
+            if 2 * sum(is_number(t) or is_decorated_number(t) for t in texts) > len(texts):
                 self.source.note(
                     f"Column {shown(name)} is read as categories because its first value is "
-                    f"{shown(word)}, but numbers follow; see --numeric."
+                    f"{shown(word)}, but the next look like numbers; see --numeric."
                 )
 
     def _bad_record(self, batch: Batch, row: int, cause: str) -> BadRecord:

@@ -12,7 +12,7 @@ from evorules._common.files import PathLike
 from evorules._data.cells import Kind, cell_text
 from evorules._data.formats import read_batches
 from evorules._data.formats.source import Batch, Header, Note, Source, counted, shown
-from evorules._data.limits import check_cells
+from evorules._data.limits import NOT_A_CLASS, check_cells
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import Converted, convert, describe_columns, row_names
 from evorules._data.reading.labels import ClassBook
@@ -20,6 +20,8 @@ from evorules._data.reading.review import review_columns
 from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 
+_FEW_CLASSES = 20
+_CELLS_WORTH_COUNTING = 10_000_000
 _TOTALS = {"total", "totals", "grand total"}
 _WHOLE = re.compile("0|-?[1-9][0-9]{0,14}")
 
@@ -57,6 +59,9 @@ def read_dataset(
     if not len(rows):
         raise source.error(f"no row has a label in column {shown(target)}")
     labels = _ascending(codes[rows], found.book.classes)
+    if len(labels.classes) > max(_FEW_CLASSES, len(rows) / 2):
+        where = f"the target {shown(target)} has {len(labels.classes)} classes in {len(rows)} rows"
+        raise source.error(f"{where}; {NOT_A_CLASS}")
     table = found.table(rows)
     groups = None if group is None else found.group_numbers(rows)
 
@@ -112,10 +117,14 @@ class _Pass:
     n_forgiven: int = 0
 
     def read(self, batches: Iterable[Batch | None]) -> None:
-        last, n_rows = None, 0
+        last, n_rows, is_counted = None, 0, self.source.is_pipe
         for batch in filter(None, batches):
             n_rows += len(batch)
-            check_cells(n_rows * len(batch.header.names), self.source.name)
+            n_cells = (batch.header.n_rows or n_rows) * len(batch.header.names)
+            check_cells(n_cells, self.source.name)
+            if batch.header.absent == 0 and n_cells > _CELLS_WORTH_COUNTING and not is_counted:
+                is_counted = True
+                _check_sparse_size(self.source)
             last = self._add(batch) or last
         if last is None:
             raise self.source.error("it has no rows of data")
@@ -224,6 +233,14 @@ class _Pass:
         is_own_class = codes[-1] != NO_LABEL and codes[-1] not in codes[:-1]
         if is_own_class and cell_text(batch.row(row)[0]).strip().casefold() in _TOTALS:
             raise self.source.error("it is a row of totals; remove it", batch.place(row))
+
+
+def _check_sparse_size(source: Source) -> None:
+    """A small sparse file can be a huge table. Refuse it before it has filled the memory."""
+    n_rows = 0
+    for batch in filter(None, read_batches(source)):
+        n_rows += len(batch)
+        check_cells(n_rows * len(batch.header.names), source.name)
 
 
 def _ascending(codes: Ints, texts: list[Label]) -> Labels:
