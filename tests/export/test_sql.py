@@ -104,7 +104,7 @@ def test_generated_models_agree_with_predict(database):
 
 
 def test_a_tree_of_depth_ten_agrees_with_predict(database):
-    model = Generator(3).build([0, 1], [0, 0], [Term(Generator(3).formula(10), (0, 1))])
+    model = Generator(3).build([0, 1], [0, 0], [Term(Generator(0).formula(10), (0, 1))])
     assert model.n_nodes > 300
     assert database.predict(model) == model.predict(TABLE).tolist()
 
@@ -143,6 +143,13 @@ def test_integer_columns_are_divided_as_floats_and_only_prediction_is_added(data
     assert database.predict(model, "whole numbers") == ["yes", "no", "yes", "yes"]
     sql = evorules.export(model, "sql", dialect=database.dialect, table="whole numbers")
     assert database.select(sql)[0] == ["id", "x", "y", "prediction"]
+
+
+def test_the_1_of_a_division_by_zero_is_not_a_whole_number(database):
+    database.create("zeros", {"x": "INTEGER", "y": "INTEGER"}, [{"x": 3, "y": 0}])
+    one = Arithmetic("/", Feature("x"), Feature("y"))
+    model = model_of(Arithmetic("/", one, Arithmetic("+", one, one)), start=-0.4)
+    assert database.predict(model, "zeros") == ["yes"]
 
 
 def test_categories_may_be_stored_as_integers_floats_or_booleans(database):

@@ -56,6 +56,7 @@ class Generator(random.Random):
     def __init__(self, seed, numeric=NUMERIC, thresholds=THRESHOLDS):
         super().__init__(seed)
         self.numeric, self.thresholds = numeric, thresholds
+        self.share_clipped = [0, 0.5, 1][seed % 3]
         self.names = (*numeric, *CATEGORICAL)
         self.is_categorical = np.array([name in CATEGORICAL for name in self.names])
 
@@ -84,7 +85,8 @@ class Generator(random.Random):
         kind = self.random() * (1 if depth else 0.15)
         if kind < 0.1:
             scaling = self.choice([(0.0, 1.0), (0.0, 1.0), (0.1, 3.0), (-2.0, 1e-60), (1.0, 1.0)])
-            return Feature(self.choice(self.numeric), *scaling)
+            feature = Feature(self.choice(self.numeric), *scaling)
+            return Clip(feature, 2.0) if self.random() < self.share_clipped else feature
         if kind < 0.135:
             return Constant(self.choice([0.0, 1.0, -1.0, 0.1, 1e90, self.uniform(-1, 1)]))
         if kind < 0.15:

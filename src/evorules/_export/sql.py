@@ -24,13 +24,16 @@ from evorules._models.expressions import (
     Xor,
 )
 from evorules._models.model import Model, Term
+from evorules._models.ranges import is_plain_scaling, needs_bound
 from evorules._models.sheet import single_rule_outcomes
 
 _CHOICE = "CASE WHEN {0} THEN {1} ELSE {2} END"
 _CLIP = "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} ELSE {0} END"
 _BOUND = (
-    "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} WHEN ABS({0}) < {3} THEN 0 ELSE {0} END"
+    "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} WHEN ABS({0}) < {3} THEN 0e0 ELSE {0} END"
 )
+# With a plain 1, SQLite would go on to divide whole numbers.
+_DIVIDE = "CASE WHEN {1} = 0 THEN 1e0 ELSE {0} / {1} END"
 # Longer chains of AND, OR or + are split, as parsers and planners recurse along them. SQLite's
 # MAX also takes only about a hundred arguments.
 _LONGEST_CHAIN = 40
@@ -133,26 +136,23 @@ class _Writer:
         match node:
             case Constant(value):
                 return self._literal(value)
-            case Feature(column, centre, scale):
-                shift = self._literal(centre), self._literal(scale)
-                bounded = self._bound(self._cells[column])
-                if node == Feature(column):
-                    return self._fill("COALESCE({0}, 0)", bounded)
-                return self._bound(self._fill("COALESCE(({0} - {1}) / {2}, 0)", bounded, *shift))
+            case Feature(column) if node == Feature(column):
+                return self._fill("COALESCE({0}, 0e0)", self._bound(self._cells[column]))
+            case Feature(column):
+                return self._bound(self._scale(node, self._bound(self._cells[column])))
+            case Clip(Feature(column) as feature, limit) if is_plain_scaling(feature, limit):
+                # The input is still clipped, as PostgreSQL raises an error on overflow.
+                scaled = self._scale(feature, self._clip(self._cells[column], LARGEST))
+                return self._clip(scaled, limit)
             case Arithmetic(operator, left, right):
-                template = (
-                    "CASE WHEN {1} = 0 THEN 1 ELSE {0} / {1} END"
-                    if operator == "/"
-                    else f"{{0}} {operator} {{1}}"
-                )
-                return self._bound(self._fill(template, self._number(left), self._number(right)))
+                template = _DIVIDE if operator == "/" else f"({{0}} {operator} {{1}})"
+                result = self._fill(template, self._number(left), self._number(right))
+                return self._bound(result) if needs_bound(node) else result
             case IfNegative(test, then, otherwise):
                 parts = map(self._number, (test, then, otherwise))
                 return self._fill("CASE WHEN {0} < 0 THEN {1} ELSE {2} END", *parts)
             case Clip(operand, limit):
-                return self._fill(
-                    _CLIP, self._number(operand), *map(self._literal, (limit, -limit))
-                )
+                return self._clip(self._number(operand), limit)
         return self._fill(_CHOICE, self._truth(node), self._literal(1.0), self._literal(0.0))
 
     def _truth(self, rule: Rule) -> Sql:
@@ -179,7 +179,7 @@ class _Writer:
         return self._comparison(rule)
 
     def _comparison(self, comparison: Comparison) -> Sql:
-        operator = "<>" if comparison.operator == "!=" else comparison.operator
+        operator: str = "<>" if comparison.operator == "!=" else comparison.operator
         if not isinstance(comparison.value, str):
             value = self._dialect.number(comparison.value)
         elif len(texts := self._dialect.spellings(comparison.value)) == 1:
@@ -194,6 +194,13 @@ class _Writer:
 
     def _bound(self, value: Sql) -> Sql:
         return self._fill(_BOUND, value, *map(self._literal, (LARGEST, -LARGEST, SMALLEST)))
+
+    def _clip(self, value: Sql, limit: float) -> Sql:
+        return self._fill(_CLIP, value, self._literal(limit), self._literal(-limit))
+
+    def _scale(self, feature: Feature, cell: Sql) -> Sql:
+        centre, scale = self._literal(feature.centre), self._literal(feature.scale)
+        return self._fill("COALESCE(({0} - {1}) / {2}, 0e0)", cell, centre, scale)
 
     def _literal(self, number: float) -> Sql:
         return Sql(self._dialect.number(number))

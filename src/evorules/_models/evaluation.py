@@ -28,6 +28,7 @@ from evorules._models.expressions import (
     Xor,
     columns_of,
 )
+from evorules._models.ranges import is_plain_scaling, needs_bound
 
 COMPARE: dict[str, Any] = {
     "<": operator.lt,
@@ -37,7 +38,12 @@ COMPARE: dict[str, Any] = {
     "=": operator.eq,
     "!=": lambda left, right: (left < right) | (left > right),  # false on NaN, like the others
 }
-_CALCULATE = {"+": np.add, "-": np.subtract, "*": np.multiply}
+_CALCULATE: dict[str, Any] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": lambda left, right: np.divide(left, right, out=np.ones(len(left)), where=right != 0),
+}
 
 _category_code = lru_cache(maxsize=4096)(category_code)
 
@@ -55,19 +61,13 @@ def bound_each(numbers: Floats) -> Floats:
     return numbers.clip(-LARGEST, LARGEST) * (sizes >= SMALLEST)
 
 
-def calculate(operation: str, left: Floats, right: Floats) -> Floats:
-    if operation == "/":
-        return bound_each(np.divide(left, right, out=np.ones(len(left)), where=right != 0))
-    return bound_each(_CALCULATE[operation](left, right))
-
-
 class Block:
     """Some rows' columns by name, on which expressions are evaluated."""
 
     def __init__(self, columns: Mapping[str, Floats], n_rows: int) -> None:
         self._columns = columns
         self._n_rows = n_rows
-        self._features: dict[Feature, Floats] = {}
+        self._features: dict[Expression, Floats] = {}
 
     def truth(self, rule: Rule) -> Bools:
         match rule:
@@ -93,12 +93,15 @@ class Block:
     def value(self, expression: Expression) -> Floats:
         """The result may be shared, so it must not be changed in place."""
         match expression:
-            case Feature():
-                if expression not in self._features:
-                    self._features[expression] = self._scale(expression)
+            case Feature() | Clip(Feature()) if expression in self._features:
                 return self._features[expression]
+            case Feature():
+                return self._features.setdefault(expression, self._scale(expression))
+            case Clip(Feature() as feature, limit):
+                return self._features.setdefault(expression, self._scale_within(feature, limit))
             case Arithmetic(operation, left, right):
-                return calculate(operation, self.value(left), self.value(right))
+                result = _CALCULATE[operation](self.value(left), self.value(right))
+                return bound_each(result) if needs_bound(expression) else result
             case Constant(value):
                 return np.full(self._n_rows, bound(value))
             case IfNegative(test, then, otherwise):
@@ -112,6 +115,16 @@ class Block:
         scaled /= feature.scale
         scaled[np.isnan(scaled)] = 0.0
         return bound_each(scaled)
+
+    def _scale_within(self, feature: Feature, limit: float) -> Floats:
+        if not is_plain_scaling(feature, limit):
+            return self._scale(feature).clip(-limit, limit)
+        scaled = self._columns[feature.column] - feature.centre
+        with np.errstate(over="ignore"):
+            scaled /= feature.scale
+        scaled.clip(-limit, limit, out=scaled)
+        scaled[np.isnan(scaled)] = 0.0
+        return scaled
 
 
 def evaluate(expression: Expression, table: Table) -> Floats:
