@@ -40,6 +40,8 @@ class _LatexNotation(Notation):
 def to_latex(model: Model) -> str:
     sheet = sheet_of(model, _LatexNotation)
     blocks = ["\n".join(map(_statement, paragraph)) for paragraph in sheet.paragraphs]
+    if sheet.scales:
+        blocks.append("\n".join(_scales(sheet.scales)))
     if sheet.card:
         blocks.append("\n".join(_table(sheet.card)))
     if sheet.notes:
@@ -49,6 +51,14 @@ def to_latex(model: Model) -> str:
 
 def _statement(text: Text) -> str:
     return rf"\hangindent=2em ${text}$\par"
+
+
+def _scales(scales: Sequence[tuple[str, str, str]]) -> Iterator[str]:
+    yield r"\begin{tabular}{lrr}"
+    yield r"\hline & centre & scale \\ \hline"
+    for row in scales:
+        yield " & ".join(f"${cell}$" for cell in row) + r" \\"
+    yield r"\hline \end{tabular}\par"
 
 
 def _table(card: Sequence[CardRow]) -> Iterator[str]:

@@ -1,5 +1,6 @@
 """Models as versioned JSON, checked on the way in."""
 
+import codecs
 import math
 from pathlib import Path
 from typing import Any
@@ -45,7 +46,7 @@ def from_dict(content: Any) -> Model:
             f"the model is in format {version}, and this evorules reads up to format {VERSION}; "
             "upgrade evorules"
         )
-    _require(version == VERSION, "it has no known format version")
+    _require(type(version) is int and version == VERSION, "it has no known format version")
     fields = {key: value for key, value in content.items() if key not in ("format", "version")}
     try:
         model = msgspec.convert(fields, Model)
@@ -92,8 +93,9 @@ def _lay_out(content: dict[str, Any]) -> str:
 
 
 def _parse(data: bytes) -> object:
+    is_utf16 = data.startswith(codecs.BOM_UTF16_LE)  # what `>` writes in Windows PowerShell
     try:
-        return msgspec.json.decode(data.decode("utf-8-sig"))
+        return msgspec.json.decode(data.decode("utf-16" if is_utf16 else "utf-8-sig"))
     except RecursionError as error:
         raise _too_deep() from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:

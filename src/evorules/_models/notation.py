@@ -1,7 +1,7 @@
 """Names, numbers and expressions as people read them."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from evorules._data.table import Label
 from evorules._models.expressions import (
@@ -66,14 +66,16 @@ class Notation:
     """Writes the expressions of one model. The first four methods spell the smallest pieces.
 
     A scaled column is written `z(column)`, or `z2(column)` and so on if it has several scalings.
+    If all of them are clipped alike, `z` includes that.
     """
 
     def __init__(self, expressions: Iterable[Expression] = ()) -> None:
+        uses = [use for expression in expressions for use in _scaled_features(expression)]
+        limits = {limit for _, limit in uses}
+        self._limit = limits.pop() if len(limits) == 1 else None
         self._scalings: dict[str, list[Feature]] = {}
-        nodes = (node for expression in expressions for node in walk(expression))
-        for feature in dict.fromkeys(node for node in nodes if isinstance(node, Feature)):
-            if feature != Feature(feature.column):
-                self._scalings.setdefault(feature.column, []).append(feature)
+        for feature in dict.fromkeys(feature for feature, _ in uses):
+            self._scalings.setdefault(feature.column, []).append(feature)
 
     def word(self, word: str) -> str:
         return word
@@ -112,8 +114,10 @@ class Notation:
         match node:
             case Constant(value):
                 return self.number(value)
-            case Feature():
-                return self._feature(node)
+            case Feature(column):
+                return self.column(column) if node == Feature(column) else self._z(node)
+            case Clip(Feature() as feature) if self._limit is not None:
+                return self._z(feature)
             case Arithmetic():
                 text = self._chain(node)
                 return enclose("(", text, ")") if _binding(node) < binding else text
@@ -121,8 +125,7 @@ class Notation:
                 question = enclose("", self.formula(test), f" {self.sign('<')} 0")
                 return self._call("if", question, self.formula(then), self.formula(otherwise))
             case Clip(operand, limit):
-                limits = f"{self.number(-limit)}, {self.number(limit)}"
-                return self._call("clip", self.formula(operand), limits)
+                return self._clip(self.formula(operand), limit)
         return enclose("[", self.rule(node), "]")
 
     def head(self, node: Expression) -> str:
@@ -140,10 +143,17 @@ class Notation:
                 return self._scaling(node)
         return str(self.formula(node) if isinstance(node, Constant) else self.rule(node))
 
-    def scalings(self) -> list[str]:
-        """The definition of each `z(column)`."""
+    def scaling(self) -> str:
+        """The definition of `z`."""
+        x, centre, scale = map(self.word, ("x", "centre", "scale"))
+        scaled = f"({x} - {centre}) / {scale}"
+        clipped = scaled if self._limit is None else self._clip(scaled, self._limit)
+        return f"{self.word('z')}({x}) = {clipped}"
+
+    def scales(self) -> list[tuple[str, str, str]]:
+        """Each `z(column)` with its centre and scale."""
         features = (feature for features in self._scalings.values() for feature in features)
-        return [f"{self._feature(feature)} = {self._scaling(feature)}" for feature in features]
+        return [(self._z(f), self.number(f.centre), self.number(f.scale)) for f in features]
 
     def gains(self, points: Sequence[float], classes: Sequence[Label]) -> list[str]:
         """Such as `+12 for UP`, for each class that gets points, the most first."""
@@ -186,9 +196,10 @@ class Notation:
     def _call(self, name: str, *arguments: Text) -> Text:
         return enclose(f"{self.word(name)}(", listed(arguments), ")")
 
-    def _feature(self, feature: Feature) -> str:
-        if feature == Feature(feature.column):
-            return self.column(feature.column)
+    def _clip(self, text: Text, limit: float) -> Text:
+        return self._call("clip", text, f"{self.number(-limit)}, {self.number(limit)}")
+
+    def _z(self, feature: Feature) -> str:
         nth = self._scalings[feature.column].index(feature) + 1
         return f"{self.word(f'z{nth}' if nth > 1 else 'z')}({self.column(feature.column)})"
 
@@ -199,6 +210,17 @@ class Notation:
         if feature.scale == 1:
             return text
         return f"{f'({text})' if feature.centre else text} / {self.number(feature.scale)}"
+
+
+def _scaled_features(expression: Expression) -> Iterator[tuple[Feature, float | None]]:
+    """Each use of a column that is not taken as it is, with the limit that it is clipped to."""
+    before = None
+    for node in walk(expression):
+        if isinstance(node, Feature) and isinstance(before, Clip):
+            yield node, before.limit
+        elif isinstance(node, Feature) and node != Feature(node.column):
+            yield node, None
+        before = node
 
 
 def _binding(node: Arithmetic) -> int:

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from evorules._models.expressions import (
+    Always,
     Arithmetic,
     Comparison,
     Feature,
@@ -15,7 +16,7 @@ from evorules._models.expressions import (
     walk,
 )
 from evorules._models.notation import Notation
-from evorules._models.simplify import favourite
+from evorules._models.simplify import adds_up_exactly, favourite
 from evorules._models.wrapping import Phrase, Text, enclose
 
 if TYPE_CHECKING:
@@ -26,15 +27,17 @@ if TYPE_CHECKING:
 class CardRow:
     rule: Text
     gains: list[str]
+    points: Sequence[float]
     support: "Support | None" = None
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """A model has either a scorecard or paragraphs of statements. Notes in prose follow."""
+    """A model has either a scorecard or paragraphs of statements, and then scales and notes."""
 
     card: Sequence[CardRow] = ()
     paragraphs: Sequence[Sequence[Text]] = ()
+    scales: Sequence[tuple[str, str, str]] = ()
     notes: list[str] = field(default_factory=list)
 
 
@@ -49,7 +52,7 @@ def sheet_of(model: "Model", notation_type: type[Notation] = Notation) -> Sheet:
     elif outcomes := single_rule_outcomes(model):
         sheet = _single_rule(model, rules[0], outcomes, notation)
     else:
-        sheet = _scorecard(model, rules, notation)
+        sheet = _scorecard(model, notation)
     sheet.notes.extend(_conventions(model))
     return sheet
 
@@ -94,16 +97,23 @@ def _decision(
     ]
 
 
-def _scorecard(model: "Model", rules: Sequence[Rule], notation: Notation) -> Sheet:
-    card = [CardRow(notation.word("always"), notation.gains(model.start, model.classes))]
-    card += (
-        CardRow(notation.rule(rule), notation.gains(term.points, model.classes), term.support)
-        for rule, term in zip(rules, model.terms, strict=True)
-    )
+def _scorecard(model: "Model", notation: Notation) -> Sheet:
+    terms = list(model.terms)
+    if adds_up_exactly(model.start, terms):
+        terms.sort(key=lambda term: (favourite(term.points), -max(term.points)))
+    entries = [(term.expression, term.points, term.support) for term in terms]
+    card = [
+        CardRow(
+            notation.rule(cast(Rule, rule)), notation.gains(points, model.classes), points, seen
+        )
+        for rule, points, seen in [(Always(True), model.start, None), *entries]
+    ]
     notes = [f"The class with the most points wins. {_ties(model, notation)}"]
     if len(model.classes) == 2:
         lead = float(f"{math.log(9) / model.log_odds_per_point:.2g}")
         notes.append(f"A lead of about {lead:g} points means odds of 9 to 1.")
+    if any(term.support for term in terms):
+        notes.append("Right is the share of a rule's training rows in the class it favours.")
     return Sheet(card=[row for row in card if row.gains], notes=notes)
 
 
@@ -112,7 +122,8 @@ def _formulas(model: "Model", notation: Notation) -> Sheet:
         enclose(f"{notation.word(f'f{number}')} = ", notation.formula(term.expression))
         for number, term in enumerate(model.terms, start=1)
     ]
-    details = [paragraph for paragraph in (formulas, notation.scalings()) if paragraph]
+    scales = notation.scales()
+    details = [formulas, [notation.scaling()]] if scales else [formulas]
     score = notation.word("score")
     scored = [i for i in range(len(model.classes)) if any(term.points[i] for term in model.terms)]
     if len(model.classes) == 2 and len(scored) == 1:
@@ -120,13 +131,14 @@ def _formulas(model: "Model", notation: Notation) -> Sheet:
         beats = notation.sign(">" if then else ">=")
         test = f"{score} {beats} {notation.number(model.start[otherwise])}"
         decision = Phrase(_decision(model, test, (then, otherwise), notation))
-        return Sheet(paragraphs=[[decision, _total(model, then, score, notation)], *details])
+        summary = [decision, _total(model, then, score, notation)]
+        return Sheet(paragraphs=[summary, *details], scales=scales)
     totals = [
         _total(model, index, f"{score}({notation.label(label)})", notation)
         for index, label in enumerate(model.classes)
     ]
     notes = [f"The class with the highest score wins. {_ties(model, notation)}"]
-    return Sheet(paragraphs=[totals, *details], notes=notes)
+    return Sheet(paragraphs=[totals, *details], scales=scales, notes=notes)
 
 
 def _total(model: "Model", class_index: int, name: str, notation: Notation) -> Text:
@@ -145,7 +157,7 @@ def _total(model: "Model", class_index: int, name: str, notation: Notation) -> T
 def _ties(model: "Model", notation: Notation) -> str:
     labels = [notation.label(label) for label in model.classes]
     if len(labels) <= 2:
-        return f"A tie goes to {labels[0]}."
+        return f"A tie goes to {' rather than '.join(labels)}."
     return f"A tie goes to the first of {', '.join(labels)}."
 
 

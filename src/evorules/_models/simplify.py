@@ -46,14 +46,14 @@ def simplify_terms(
         for term in terms
     ]
     terms = [term for term in terms if term.expression not in (Always(False), _ZERO)]
-    if _adds_up_exactly(start, terms):
+    if adds_up_exactly(start, terms):
         start, terms = _merge(start, terms)
         start = _level(start)
         terms = [replace(term, points=_level(term.points)) for term in terms]
     return start, tuple(term for term in terms if any(term.points))
 
 
-def _adds_up_exactly(start: Points, terms: Sequence["Term"]) -> bool:
+def adds_up_exactly(start: Points, terms: Sequence["Term"]) -> bool:
     """Whether points come to the same total in any order."""
     points = [*start, *(weight for term in terms for weight in term.points)]
     return (
