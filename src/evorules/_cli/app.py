@@ -45,6 +45,7 @@ def _root(
 
 
 def main() -> None:
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         app(prog_name="evorules")
     except (InputError, MissingExtraError) as error:

@@ -1,0 +1,134 @@
+"""`predict`, `score`, `show` and `export`."""
+
+import csv
+import io
+import json
+from pathlib import Path
+
+import pytest
+
+import evorules
+from evorules._models.expressions import Always, Comparison
+from tests.models.generated import model_of
+
+SAMPLE = Path(__file__).parents[1] / "models" / "samples" / "format-1-rule.json"
+DATA = """\
+label,day,demand,extra,price
+UP,Mon,0.5,a,0.06
+UP,Sun,,b,0.057
+UP,Sun,0.25,c,0.057
+DOWN,never seen,0,d,NA
+,Mon,0,e,1
+"""
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path):
+    (tmp_path / "model.json").write_bytes(SAMPLE.read_bytes())
+    (tmp_path / "data.csv").write_text(DATA)
+
+
+def rows_of(printed):
+    return list(csv.DictReader(io.StringIO(printed.out)))
+
+
+def predictions(printed):
+    return [row["prediction"] for row in rows_of(printed)]
+
+
+def test_predict_gives_a_line_for_each_row_whatever_the_order_of_columns(call):
+    rows = rows_of(call("predict model.json data.csv --explain"))
+    assert list(rows[0]) == ["prediction", "probability_DOWN", "probability_UP", "explanation"]
+    assert [(row["prediction"], row["explanation"]) for row in rows] == [
+        ("UP", "price > 0.057"),
+        ("UP", 'day = "Sun" AND demand is missing'),
+        ("DOWN", "price <= 0.057 AND demand >= 0.25"),
+        ("DOWN", 'price is missing AND day != "Sun"'),
+        ("UP", "price > 0.057"),
+    ]
+    assert float(rows[0]["probability_UP"]) == pytest.approx(0.731059)
+
+
+def test_predict_needs_no_labels_and_no_columns_for_a_constant_model(call):
+    Path("new.csv").write_text("price,demand,day\n1,1,Mon\n,,\n")
+    assert predictions(call("predict model.json new.csv")) == ["UP", "DOWN"]
+    model_of(Always(True)).save("always.json")
+    assert predictions(call("predict always.json new.csv")) == ["yes", "yes"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("demand,day\n1,Mon\n", "price"),
+        ("price,demand,day\n" + "1,1,Mon\n" * 20_000 + "high,1,Mon\n", "high"),
+        ("price,demand,day\n", "no rows"),
+    ],
+    ids=["a lacking column", "a late stray word", "a header alone"],
+)
+def test_bad_data_gives_one_line_and_no_half_of_a_result(call, data, message):
+    Path("bad.csv").write_text(data)
+    printed = call("predict model.json bad.csv", status=2)
+    assert printed.out == ""
+    assert printed.err.startswith("evorules: bad.csv")
+    assert message in printed.err
+    assert printed.err.count("\n") == 1
+
+
+def test_the_users_text_is_no_formula_in_a_spreadsheet(call):
+    rule = Comparison("x", ">", 0)
+    model_of(rule, ["-1", "=cmd|' /C calc'!A0"]).save("odd.json")
+    Path("new.csv").write_text("x,y\n1,0\n0,0\n")
+    assert predictions(call("predict odd.json new.csv")) == ["'=cmd|' /C calc'!A0", "-1"]
+
+
+def test_score_counts_only_labelled_rows(call):
+    summary = json.loads(call("score model.json data.csv --json --positive up").out)
+    assert (summary["rows"], summary["scored"], summary["positive"]) == (5, 4, "UP")
+    assert summary["confusion"] == [[1, 0], [1, 2]]
+    expected = {"accuracy": 3 / 4, "balanced_accuracy": 5 / 6, "precision": 1, "recall": 2 / 3}
+    expected |= {"f1": 0.8, "auc": 5 / 6, "kappa": 0.5, "majority_accuracy": 3 / 4}
+    assert {key: summary[key] for key in expected} == pytest.approx(expected)
+    assert "83.3%" in call("score model.json data.csv").out
+
+
+def test_score_counts_an_unknown_label_as_wrong_and_says_so(call):
+    Path("data.csv").write_text(DATA.replace("\n,Mon", "\nFLAT,Mon"))
+    printed = call("score model.json data.csv --json")
+    assert json.loads(printed.out)["accuracy"] == 3 / 5
+    assert "'FLAT'" in printed.err
+    assert "FLAT" in call("score model.json data.csv").out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("score model.json data.csv --target extra", "none of the model's classes"),
+        ("score model.json data.csv --positive FLAT", "none of the model's classes"),
+        ("predict data.csv model.json", "data.csv: this is not an evorules model"),
+        ("show absent.json", "absent.json: No such file"),
+        ("export model.json --to java", "must be one of"),
+        ("export model.json --to c --output model.json", "model.json"),
+        ("export model.json --to c --output absent/model.c", "absent"),
+    ],
+)
+def test_a_wrong_call_is_named(call, line, message):
+    printed = call(line, status=2)
+    assert message in printed.err.splitlines()[-1]
+    assert printed.out == ""
+    assert Path("model.json").read_bytes() == SAMPLE.read_bytes()
+
+
+def test_show_and_export_print_what_the_library_gives(call):
+    model = evorules.load(SAMPLE)
+    assert call("show model.json").out == f"{model}\n"
+    assert json.loads(call("show model.json --json").out)["features"] == ["price", "demand", "day"]
+    assert call("export model.json --to python").out == evorules.export(model, "python")
+    call("export model.json --to sql --dialect duckdb --table sales --output model.sql")
+    sql = evorules.export(model, "sql", dialect="duckdb", table="sales")
+    assert Path("model.sql").read_text() == sql
+
+
+def test_results_are_utf8_whatever_the_locale(run, tmp_path):
+    model_of(Comparison("語", ">", 0), numeric=["語"]).save(tmp_path / "model.json")
+    printed = run("export", "model.json", "--to", "sql", env={"PYTHONIOENCODING": "cp1252"})
+    assert '"語"' in printed.stdout
