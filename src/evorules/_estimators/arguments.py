@@ -72,7 +72,10 @@ def check_not_empty(table: Table) -> None:
 
 
 def row_weights_from(sample_weight: Any, n_rows: int) -> Floats:
-    weights = np.asarray(sample_weight, np.float64)
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except ValueError as error:
+        raise InputError(f"sample_weight must hold numbers: {error}") from error
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

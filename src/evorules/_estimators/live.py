@@ -27,17 +27,23 @@ class _Saved(msgspec.Struct):
     """What a checkpoint holds beside the learner. One from the command line has none of it."""
 
     early_counts: list[tuple[Label, int]] = []
+    declared: list[Label] = []
 
 
 @dataclass(eq=False)
 class LiveLearner:
-    """`early_counts` has the rows of each class that were learned before there was a model."""
+    """A learner, with what it was started from.
+
+    `early_counts` has the rows of each class that were learned before there was a model, and
+    `declared` the classes that the user said would come, in ascending order.
+    """
 
     settings: StreamSettings
     seed: int
     jobs: int
     learner: StreamLearner
     early_counts: dict[Label, int] = field(default_factory=dict)
+    declared: list[Label] = field(default_factory=list)
     _model: tuple[object, Model | None] = (None, None)
     _record: tuple[object, Record | None] = (None, None)
 
@@ -52,10 +58,12 @@ class LiveLearner:
             learner, saved = checkpoint.resume(settings, jobs), checkpoint.run_state(_Saved)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        return cls(settings, checkpoint.seed, jobs, learner, dict(saved.early_counts))
+        return cls(
+            settings, checkpoint.seed, jobs, learner, dict(saved.early_counts), saved.declared
+        )
 
     def save(self, path: PathLike) -> None:
-        saved = _Saved(list(self.early_counts.items()))
+        saved = _Saved(list(self.early_counts.items()), self.declared)
         write_checkpoint(path, self.settings, self.seed, self.learner, saved)
 
     def count_early(self, label: Label) -> None:

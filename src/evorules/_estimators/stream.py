@@ -88,7 +88,7 @@ class StreamClassifier(Classifier):
         self._begin(LiveLearner.load(path, self._settings(), jobs_from(self.n_jobs)))
         names = self._live.learner.names
         self._note_columns(names, are_users=names != default_names(len(names)))
-        self._note_classes(self._live.learner.classes)
+        self._note_classes()
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -103,9 +103,8 @@ class StreamClassifier(Classifier):
 
     def _begin(self, live: LiveLearner) -> None:
         self._live = live
-        self._declared: list[Label] = []
         self._note_columns((), are_users=False)
-        self.classes_ = np.array([])
+        self._note_classes()
 
     def _play(
         self, X: Any, table: Table, labels: Labels, classes: Any
@@ -116,14 +115,16 @@ class StreamClassifier(Classifier):
         elif self._settings() != self._live.settings:
             raise InputError("the parameters have changed in mid-stream; call fit to start anew")
         learner = self._live.learner
-        if classes is not None:
-            self._declared = list(as_labels(classes).classes)
         table, are_users = self._line_up(table, arguments.has_names(X, table))
+        named = () if classes is None else as_labels(classes).classes
+        declared = _ascending(self._live.declared, named)
+        _ascending(declared, learner.classes, labels.classes)  # refuses a mix of text and numbers
+        self._live.declared = declared
         try:
             forecast = learner.play(table, labels, predict_then_learn(labels))
         finally:  # after Ctrl-C too, the attributes describe what was learned
             self._note_columns(learner.names, are_users=are_users)
-            self._note_classes([*self._declared, *learner.classes])
+            self._note_classes()
         early = labels.take(forecast.labels == NO_LABEL)
         return forecast.labels, [self._guess_then_count(early, code) for code in early.codes]
 
@@ -141,10 +142,14 @@ class StreamClassifier(Classifier):
             self._live.count_early(labels.classes[code])
         return guess
 
-    def _note_classes(self, classes: Iterable[Label]) -> None:
-        self.classes_ = label_array(as_labels([*classes, *self.classes_.tolist()]).classes)
+    def _note_classes(self) -> None:
+        self.classes_ = label_array(_ascending(self._live.learner.classes, self._live.declared))
 
     def _blind_guess(self) -> Any:
-        if self._declared:
-            return self._declared[0]
+        if self._live.declared:
+            return self._live.declared[0]
         return type(self._live.learner.classes[0])() if self._live.learner.classes else None
+
+
+def _ascending(*groups: Iterable[Label]) -> list[Label]:
+    return list(as_labels([label for group in groups for label in group]).classes)

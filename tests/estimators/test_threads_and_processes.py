@@ -1,0 +1,85 @@
+"""A seed fixes the result wherever a fit runs, and Ctrl-C ends it."""
+
+import _thread
+import multiprocessing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import cross_validate
+
+from tests.estimators.conftest import NAMES, numbers, quick
+
+
+def fitted_model(estimator):
+    return clone(estimator).fit(*numbers(n_classes=3)).model_
+
+
+def test_threads_change_nothing(estimator):
+    serial = fitted_model(estimator)
+    with ThreadPoolExecutor(2) as pool:
+        models = pool.map(fitted_model, [estimator, clone(estimator).set_params(n_jobs=2)])
+        assert list(models) == [serial, serial]
+
+
+@pytest.mark.parametrize("source", [np.random.RandomState, np.random.default_rng])
+def test_a_generator_may_give_the_seed(source):
+    first, again, other = (quick("GPClassifier", random_state=source(s)) for s in (1, 1, 2))
+    assert fitted_model(first) == fitted_model(again) != fitted_model(other)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*multi-threaded.*fork:DeprecationWarning")
+def test_fit_fork_fit():
+    estimators = [quick(name, n_jobs=2) for name in NAMES]
+    before = list(map(fitted_model, estimators))
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.map_async(fitted_model, estimators).get(timeout=300) == before
+    assert list(map(fitted_model, estimators)) == before
+
+
+def test_worker_processes_give_the_serial_result():
+    X, y = numbers()
+    for name in NAMES:
+        serial, parallel = (
+            cross_validate(quick(name), X, y, cv=2, n_jobs=n_jobs, return_estimator=True)
+            for n_jobs in (1, 2)
+        )
+        assert [e.model_ for e in parallel["estimator"]] == [e.model_ for e in serial["estimator"]]
+
+
+HOURS_OF_WORK = {
+    "IncrementalGEPClassifier": {"base_rules": 10_000, "generations": 300},
+    "RuleClassifier": {"max_comparisons": 1000},
+    "GPClassifier": {"generations": 1_000_000, "population_size": 2000},
+    "TreeReuseClassifier": {"generations": 1_000_000, "population_size": 2000},
+}
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2])
+@pytest.mark.parametrize("name", HOURS_OF_WORK)
+def test_ctrl_c_ends_a_fit_that_would_take_hours(name, n_jobs):
+    fitted_model(quick(name))  # so that the interrupt meets the search and not the compiler
+    X, y = numbers(50_000)
+    threads = threading.active_count()
+    ctrl_c = threading.Timer(0.3, _thread.interrupt_main)
+    ctrl_c.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            quick(name, n_jobs=n_jobs, **HOURS_OF_WORK[name]).fit(X, y)
+    finally:
+        ctrl_c.cancel()
+        ctrl_c.join()
+    assert threading.active_count() <= threads
+
+
+def test_after_ctrl_c_a_stream_learner_goes_on():
+    X, y = numbers(2_000_000)
+    adaptive = quick("AdaptiveRuleClassifier").fit(X[:10], y[:10])
+    ctrl_c = threading.Timer(0.5, _thread.interrupt_main)
+    ctrl_c.start()
+    with pytest.raises(KeyboardInterrupt):
+        adaptive.partial_fit(X, y)
+    assert adaptive.partial_fit(X[:500], y[:500]).score(X[:500], y[:500]) > 0.9
