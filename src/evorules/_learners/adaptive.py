@@ -190,5 +190,7 @@ class AdaptiveLearner:
     def _regrow(self, values: Floats, labels: Ints, version: int) -> None:
         """Learn the window again, and carry on numbering the models from `version`."""
         self._arrays.state["n_classes"] = len(self.classes)
-        self._play(np.require(values, np.float64, ["C", "W"]), labels, ~np.arange(len(labels)), None)
+        self._play(
+            np.require(values, np.float64, ["C", "W"]), labels, ~np.arange(len(labels)), None
+        )
         self._arrays.state["version"] = version + 1 if len(labels) else 0

@@ -30,11 +30,25 @@ MOST_COMPARISONS = 1000
 _MOST_ROWS = 100_000
 
 _N_CARDS = 4
-_STAGES = 12
+_STAGES, _COOLING_STAGES = 12, 8
 _ROUNDS_PER_COMPARISON = 4
 _CELLS_AT_ONCE = 4_000_000
 _HELD_OUT_EVERY = 4
-PRICE, GROWTH, RIDGE, PAIR = 1.5, 0.03, 2.0, 2.0
+
+# The log-likelihood that a comparison must add: a base, and so much more per root of the rows.
+_BASE_PRICE, _PRICE_GROWTH = 1.6, 0.03
+_FIRST_PRICE_PER_ROW = 0.01
+
+# `STATUS` in the kernels explains these.
+_SEARCH = {
+    "population": 16,
+    "proposals": 12,
+    "generations": 4,
+    "ridge": 3.0,
+    "pair_cost": 1.8,
+    "tilt_rate": 0.3,
+    "new_rate": 0.3,
+}
 
 
 class SizeAndScore(NamedTuple):
@@ -58,7 +72,6 @@ class Rules:
     def fit(self, training: Training) -> Fitted:
         """Evolve several cards apart, and keep the one with the least penalised loss."""
         window = _window(training, row_weights(training, self.class_weight))
-
         searches = [_Search(self.max_comparisons, window, training, i) for i in range(_N_CARDS)]
         for stage in range(_STAGES):
             for search in searches:
@@ -100,10 +113,9 @@ class _Search:
     def __init__(self, limit: int, window: Window, training: Training, index: int) -> None:
         status = np.zeros(1, STATUS)
         status["max_rules"] = status["max_comparisons"] = limit
-        status["population"], status["proposals"], status["generations"] = 16, 12, 4
+        for name, value in _SEARCH.items():
+            status[name] = value
         status["n_terminals"] = limit + status["proposals"] * status["generations"]
-        status["ridge"], status["pair_cost"] = RIDGE, PAIR
-        status["tilt_rate"], status["new_rate"] = 0.3, 0.3
         self.deck = Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
         self.loss, self.rounds_left = np.inf, 0
         self._window, self._training = window, training
@@ -112,10 +124,10 @@ class _Search:
 
     def enter(self, stage: int) -> None:
         """Comparisons start dear and get cheaper, so that the strongest rules get the room."""
-        n_rows, status = self._window.rows.end, self.deck.status
-        final = PRICE + GROWTH * np.sqrt(n_rows)
-        first = max(n_rows / 100, final)
-        status["price"] = final * (first / final) ** max(1 - stage / (0.7 * _STAGES), 0)
+        n_rows, status = self._window.targets.weights.sum(), self.deck.status
+        final = _BASE_PRICE + _PRICE_GROWTH * np.sqrt(n_rows)
+        first = max(_FIRST_PRICE_PER_ROW * n_rows, final)
+        status["price"] = final * (first / final) ** max(1 - stage / _COOLING_STAGES, 0)
         self.rounds_left = _ROUNDS_PER_COMPARISON * max(int(status["max_comparisons"][0]), 5)
 
     def advance(self) -> None:
@@ -133,6 +145,8 @@ def _window(training: Training, weights: Floats) -> Window:
     if len(table) > _MOST_ROWS:
         rows, weights = _thin_out(codes, weights, np.random.default_rng(training.seed))
         table, codes = table.take(rows), codes[rows]
+    # A few heavy rows are thin evidence, so the weights add up to the effective number of rows.
+    weights = weights * (weights.sum() / (weights @ weights))
     columns = padded_columns(table.values)
     padded = columns.shape[1:]
     targets = Targets(
@@ -149,8 +163,7 @@ def _thin_out(codes: Ints, weights: Floats, random: np.random.Generator) -> tupl
     counts = np.bincount(codes)
     chances = np.minimum(_MOST_ROWS / np.count_nonzero(counts) / np.maximum(counts, 1), 1)[codes]
     rows = np.flatnonzero(random.random(len(codes)) < chances)
-    kept = weights[rows] / chances[rows]
-    return rows, kept / kept.mean()
+    return rows, weights[rows] / chances[rows]
 
 
 def _model(deck: Deck, training: Training) -> Model:

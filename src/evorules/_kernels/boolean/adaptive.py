@@ -38,6 +38,7 @@ STATE = np.dtype(
         *[(name, "i8") for name in ("update_every", "max_comparisons", "is_balanced")],
         *[(name, "i8") for name in ("n_learned", "n_stored", "n_columns", "n_classes")],
         *[(name, "i8") for name in ("n_published", "vote", "version", "size", "revisions")],
+        ("weight_judged", "f8"),
     ]
 )
 
@@ -104,16 +105,19 @@ def _winner(totals: Floats, classes: Records) -> int:
 
 @inlined
 def _count_class(learner: Learner, state: Record, label: int) -> None:
-    """Keep the class weights current. They average 1 over the rows."""
-    classes, total, weighted = learner.classes, 0.0, 0.0
+    """Keep the class weights current, scaled to add up to the effective number of rows.
+
+    A few heavy rows then count as the thin evidence that they are.
+    """
+    classes, total, squares = learner.classes, 0.0, 0.0
     state.n_classes = max(state.n_classes, label + 1)
     for other in range(state.n_classes):
         count = classes[other].count * (1.0 - 1.0 / _CLASS_MEMORY) + (other == label)
         weight = 1.0 / (count + 1.0) if state.is_balanced else classes[other].cost
         classes[other].count, learner.chances[other] = count, weight
-        total, weighted = total + count, weighted + count * weight
+        total, squares = total + count * weight, squares + count * weight * weight
     for other in range(state.n_classes):
-        learner.class_weights[other] = learner.chances[other] * total / max(weighted, 1e-9)
+        learner.class_weights[other] = learner.chances[other] * total / max(squares, 1e-30)
 
 
 @inlined
@@ -124,6 +128,7 @@ def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32
         n_classes -= 1
     if label < n_classes:
         judge(learner.votes, evidence, n_cards, n_classes, label, learner.class_weights[label])
+        state.weight_judged += learner.class_weights[label]
     # Rarer updates are asked for to save time, so they make up only part of the missed rounds.
     pace = 1.0 / min(math.sqrt(state.update_every), _MOST_SLOWING)
     for card in range(n_cards):
@@ -188,7 +193,7 @@ def _publish(learner: Learner, state: Record) -> None:
     """Make the elected vote the model. Only its cards and the last vote's have points to change."""
     deck, n_classes = learner.deck, state.n_classes
     votes, before = learner.votes, state.vote
-    state.vote = elect(votes, before, deck.status, state.n_learned, state.max_comparisons)
+    state.vote = elect(votes, before, deck.status, state.weight_judged, state.max_comparisons)
     changed, size, revisions = state.n_published != n_classes, 0, 0
     for card in range(len(deck.status)):
         say = say_of(votes, state.vote, card)

@@ -6,7 +6,7 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Words
 from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import COMPARISON, NO_COLUMN, Record, Records
+from evorules._kernels.boolean.comparisons import COMPARISON, IS_MISSING, NO_COLUMN, Record, Records
 from evorules._kernels.boolean.evolution import Nursery
 from evorules._kernels.boolean.fitness import N_PLANES
 from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes
@@ -69,7 +69,7 @@ class Deck(NamedTuple):
         n_cards, n_terminals = len(status), status["n_terminals"].max()
         n_rules = status["max_rules"].max()
         comparisons = np.zeros((n_cards, n_terminals), COMPARISON)
-        comparisons["other"] = NO_COLUMN
+        comparisons["other"], comparisons["operator"] = NO_COLUMN, IS_MISSING
         length = 2 * HEAD + 1
         return cls(
             status,

@@ -19,7 +19,7 @@ AND, OR, XOR, NOR, NOT, FIRST_TERMINAL = range(6)
 
 @inlined
 def arity(symbol: int) -> int:
-    return (symbol < NOT) + (symbol < FIRST_TERMINAL)
+    return int(symbol < NOT) + int(symbol < FIRST_TERMINAL)
 
 
 @inlined

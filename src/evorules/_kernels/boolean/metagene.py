@@ -109,7 +109,7 @@ def judge(
             share = ONE / scratch[_TOTAL, lane]
             truth = share * true_odds[lane]
             loss = ONE - truth - truth + share * share * scratch[_SQUARES, lane]
-            losses[lane] += weight * loss - _LOSS_FADING[side] * losses[lane]
+            losses[lane] += weight * loss - min(weight * _LOSS_FADING[side], ONE) * losses[lane]
         for lane in range(_N_VOTES):
             share = ONE / scratch[_TOTAL, lane]
             mean = share * scratch[_MEANS + side, lane]
@@ -127,12 +127,12 @@ def say_of(votes: Votes, vote: int, card: int) -> float:
 
 @step
 def elect(
-    votes: Votes, incumbent: int, status: Records, n_judged: int, max_comparisons: int
+    votes: Votes, incumbent: int, status: Records, weight_judged: float, max_comparisons: int
 ) -> int:
     """The vote with the least loss, after a price for its comparisons."""
     cards, losses = votes.cards, votes.standing[LOSSES:]
-    quick = max(_LOSS_FADING[0], 1 / (n_judged + 1))
-    slow = max(_LOSS_FADING[1], 1 / (n_judged + 1))
+    quick = max(_LOSS_FADING[0], 1 / (weight_judged + 1))
+    slow = max(_LOSS_FADING[1], 1 / (weight_judged + 1))
     best, least = 0, math.inf
     for vote in range(cards.shape[1]):
         first, second = np.uint64(cards[0, vote]), np.uint64(cards[1, vote])

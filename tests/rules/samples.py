@@ -1,0 +1,47 @@
+"""Small tables and streams with known rules."""
+
+import numpy as np
+
+from evorules._data.frames import as_labels, as_table
+from evorules._data.table import NO_LABEL
+from evorules._learners.stream import predict_then_learn
+
+
+def mixed_columns(n_rows, seed=0):
+    """Numbers, ties, gaps, infinities, categories, and columns with nothing to offer."""
+    random = np.random.default_rng(seed)
+    return {
+        "price": random.random(n_rows),
+        "load": random.random(n_rows) * 100,
+        "count": random.integers(0, 5, n_rows).astype(float),
+        "gappy": random.choice([np.nan, np.inf, -np.inf, 0.5, 1e300, -2.0], n_rows),
+        "colour": random.choice(["red", "green", "blue"], n_rows).astype(object),
+        "constant": np.ones(n_rows),
+        "empty": np.full(n_rows, np.nan),
+    }
+
+
+def drifting(n_rows=1200, seed=0, n_classes=2):
+    """The rule changes halfway. One label in twenty is noise."""
+    columns = mixed_columns(n_rows, seed)
+    before = (columns["price"] > 0.6) | np.isnan(columns["gappy"])
+    after = (columns["load"] + 80 * columns["price"] < 90) & (columns["colour"] != "red")
+    codes = np.where(np.arange(n_rows) < n_rows // 2, before, after).astype(int)
+    codes[columns["count"] == 0] += n_classes - 2
+    noisy = np.random.default_rng(seed + 1).random(n_rows) < 0.05
+    codes[noisy] = (codes[noisy] + 1) % n_classes
+    return as_table(columns), as_labels(np.array(["yes", "no", "maybe"])[codes])
+
+
+def play(learner, table, labels, cuts=()):
+    """Test-then-train in pieces. Returns each row's predicted label, or None."""
+    said = []
+    for rows in np.split(np.arange(len(table)), cuts):
+        part = labels.take(rows)
+        forecast = learner.play(table.take(rows), part, predict_then_learn(part))
+        said += [None if code == NO_LABEL else learner.classes[code] for code in forecast.labels]
+    return said
+
+
+def is_right(said, labels):
+    return np.array(said, object) == np.array(labels.classes, object)[labels.codes]

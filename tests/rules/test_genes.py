@@ -1,0 +1,208 @@
+"""Genes, their operators and the generation loop, against slow twins and the 2018 paper."""
+
+import numba
+import numpy as np
+import pytest
+
+from evorules._data.frames import as_table
+from evorules._kernels.boolean import comparisons, variation
+from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.comparisons import COMPARISON, NO_COLUMN, compare_all
+from evorules._kernels.boolean.evolution import hold_tournament, spin_roulette
+from evorules._kernels.boolean.genes import (
+    AND,
+    FIRST_TERMINAL,
+    NOT,
+    OR,
+    coding_length,
+    evaluate,
+    evaluate_row,
+    randomise,
+)
+from evorules._kernels.boolean.proposals import short_between
+from evorules._kernels.random import new_generator
+from evorules._learners.decoding import decode_comparison, decode_gene, padded_columns
+from evorules._learners.gep import GEP, Sample, pack_rows
+from evorules._models import evaluation
+from evorules._models.expressions import Comparison, Not, Or
+from tests.rules import slow_twins as slow
+
+# Called from Python, the steps wrap around in NumPy's integers, which warn of it.
+pytestmark = pytest.mark.filterwarnings("ignore:overflow encountered")
+
+T = FIRST_TERMINAL
+HEAD, N_TERMINALS = 6, 9
+
+
+@numba.njit
+def on_one_row(gene, pool, row):
+    return evaluate_row(gene, pool, row)
+
+
+def random_genes(count, seed=0):
+    generator, population = new_generator(seed), np.zeros((count, 2 * HEAD + 1), np.int16)
+    for gene in population:
+        randomise(generator, gene, FIRST_TERMINAL, N_TERMINALS)
+    return population
+
+
+def single(*parts):
+    """Comparisons from (operator, attribute counted from 1, constant), as the paper writes them."""
+    records = [(column - 1, NO_COLUMN, relation, 0.0, value) for relation, column, value in parts]
+    return np.array(records, COMPARISON)
+
+
+def test_figure_1_reads_breadth_first():
+    pool = single((comparisons.ABOVE, 1, 0.57), (comparisons.AT_MOST, 10, 0.16))
+    gene = np.array([OR, T, NOT, T + 1, T, T, T], np.int16)
+    table = as_table({f"attribute{number}": [0.0] for number in range(1, 11)})
+    assert coding_length(gene) == 4
+    assert decode_gene(gene.tolist(), lambda index: decode_comparison(pool[index], table)) == Or(
+        (Comparison("attribute1", ">", 0.57), Not(Comparison("attribute10", "<=", 0.16)))
+    )
+
+
+def test_figure_2_and_equation_4():
+    equal, below = comparisons.EQUAL, comparisons.BELOW
+    pool = single((equal, 2, 0.8), (equal, 3, 2.5), (equal, 3, 0), (below, 2, 0), (equal, 1, 0))
+    row = np.array([1.2, 0.8, 2.5])
+    base_genes = [[AND, T, T + 1], [AND, NOT, T + 2, T + 3], [T + 4]]
+    verdicts = [on_one_row(np.array(gene, np.int16), pool, row) for gene in base_genes]
+    assert verdicts == [True, False, False]
+
+    metagene = np.array([OR, AND, T, T + 1, T + 2], np.int16)
+    bits = pack_rows(np.array([*verdicts, False, False])[:, None])
+    assert slow.unpacked(bits[evaluate(metagene, 5, bits, 0, 1)], 1).tolist() == [True]
+
+
+def test_comparisons_as_bits_on_one_row_and_in_a_model_agree():
+    random = np.random.default_rng(0)
+    rows = random.choice([np.nan, -1.0, -0.0, 0.0, 0.5, np.nextafter(0.5, 1), 2.0], (150, 3))
+    pool = np.zeros(60, COMPARISON)
+    pool["column"], pool["value"] = random.integers(3, size=60), random.choice([0, 0.5, 1], 60)
+    pool["operator"], pool["other"] = np.arange(60) % 7, NO_COLUMN
+    pairs = pool[40:]
+    pairs["operator"] %= 2
+    pairs["other"], pairs["factor"] = (pairs["column"] + 1) % 3, -0.25
+    bits, table = np.zeros((60, 3), np.uint64), as_table(rows)
+    compare_all(pool, padded_columns(rows), np.empty(WORD), bits)
+    for index, comparison in enumerate(pool):
+        expected = [slow.holds(comparison, row) for row in rows]
+        assert slow.unpacked(bits[index], 150).tolist() == expected
+        assert [on_one_row(np.array([T + index], np.int16), pool, row) for row in rows] == expected
+        assert evaluation.evaluate(decode_comparison(comparison, table), table).tolist() == expected
+
+
+@pytest.mark.parametrize("selection", ["roulette", "tournament"])
+@pytest.mark.parametrize("n_rows", [1, 64, 700])
+def test_the_compiled_loop_scores_its_last_generation_as_the_twin_does(selection, n_rows):
+    random = np.random.default_rng(n_rows)
+    terminals = random.random((N_TERMINALS, n_rows)) < 0.5
+    is_positive = (terminals[0] ^ terminals[1]) | (terminals[2] & terminals[3])
+    sample = Sample(as_table(terminals.T), is_positive)
+    bits = pack_rows(np.vstack([terminals, np.zeros((HEAD, n_rows), bool)]))
+    settings = GEP(population_size=21, generations=30, selection=selection)
+    run = settings.evolve(random, sample, bits, N_TERMINALS, terminal=None)
+
+    accuracies = [(slow.outcomes(gene, terminals) == is_positive).mean() for gene in run.genes]
+    lengths = [len(slow.symbols_of(slow.tree_of(gene))) for gene in run.genes]
+    expected = [max(accuracies), np.mean(accuracies), np.mean(lengths)]
+    assert run.history[-1] == pytest.approx(expected)
+    assert accuracies[run.best] == max(accuracies)
+    assert (np.diff(run.history[:, 0]) >= 0).all(), "the elite was lost"
+    assert (run.genes[:, HEAD:] >= FIRST_TERMINAL).all()
+
+
+def test_a_base_gene_finds_a_rule_of_two_comparisons():
+    random = np.random.default_rng(0)
+    rows = random.random((500, 4))
+    sample = Sample(as_table(rows), (rows[:, 0] > 0.5) ^ (rows[:, 2] > 0.4))
+    run = GEP(selection="tournament", generations=300).base_gene(random, sample)
+    accuracy = (evaluation.evaluate(run.rule(), sample.table) == sample.is_positive).mean()
+    assert accuracy == pytest.approx(run.history[-1, 0])
+    assert accuracy > 0.95
+
+
+def test_mutation_changes_one_symbol_within_its_kind():
+    generator, before = new_generator(1), random_genes(300)
+    after = before.copy()
+    for gene in after:
+        variation.mutate(generator, gene, FIRST_TERMINAL, N_TERMINALS)
+    assert (before != after).sum(axis=1).max() == 1
+    assert ((before < T) == (after < T)).all()
+    assert (before != after).any(axis=0).all()
+
+
+@pytest.mark.parametrize("is_root", [False, True])
+def test_transposition_inserts_a_copied_run_into_the_head(is_root):
+    generator, n_changed = new_generator(2), 0
+    for gene in random_genes(200):
+        before = gene.tolist()
+        (variation.transpose_root if is_root else variation.transpose_sequence)(generator, gene)
+        insertions = [
+            (before[:site] + before[start : start + length] + before[site:])[:HEAD] + before[HEAD:]
+            for site in ([0] if is_root else range(1, HEAD))
+            for start in range(len(before))
+            for length in range(variation.LONGEST_TRANSPOSON + 1)
+            if not (is_root and length and before[start] >= T)
+        ]
+        assert gene.tolist() in insertions
+        n_changed += gene.tolist() != before
+    assert n_changed > 100
+
+
+@pytest.mark.parametrize(
+    ("recombine", "most_cuts"),
+    [(variation.recombine_one_point, 1), (variation.recombine_two_points, 2)],
+)
+def test_recombination_swaps_a_stretch(recombine, most_cuts):
+    generator, cuts = new_generator(3), set()
+    for _ in range(100):
+        gene, other = np.zeros(13, np.int16), np.ones(13, np.int16)
+        recombine(generator, gene, other)
+        assert (gene + other == 1).all()
+        cuts.add(np.count_nonzero(np.diff(gene)))
+    assert max(cuts) == most_cuts
+
+
+def test_grafting_and_pruning_change_the_tree_as_they_say():
+    def prunings(tree):
+        yield from tree[1:]
+        for place in range(1, len(tree)):
+            for pruned in prunings(tree[place]):
+                yield [*tree[:place], pruned, *tree[place + 1 :]]
+
+    generator, child, n_grafted, n_pruned = new_generator(4), random_genes(1)[0], 0, 0
+    for parent in random_genes(300):
+        if variation.graft(parent, OR, T + 2, child):
+            assert slow.tree_of(child) == [OR, [T + 2], slow.tree_of(parent)]
+            n_grafted += 1
+        if variation.prune(generator, parent, child):
+            assert slow.tree_of(child) in prunings(slow.tree_of(parent))
+            n_pruned += 1
+        assert (child[HEAD:] >= T).all()
+    assert min(n_grafted, n_pruned) > 40
+
+
+def test_selection_has_the_textbook_odds():
+    generator, fitness = new_generator(5), np.array([0.1, 0.0, 0.3, 0.6])
+    spins = [spin_roulette(generator, fitness, 0.6) for _ in range(3000)]
+    assert np.bincount(spins) / 3000 == pytest.approx(fitness, abs=0.03)
+    winners = [hold_tournament(generator, fitness, 2) for _ in range(3000)]
+    assert np.bincount(winners) / 3000 == pytest.approx(np.array([3, 1, 5, 7]) / 16, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "expected"),
+    [(0.0563, 0.0578, 0.057), (-3.2, 4.9, 0.0), (1234.0, 1391.0, 1300.0), (0.0, 1.0, 0.0)],
+)
+def test_thresholds_are_short(low, high, expected):
+    assert repr(float(short_between(low, high))) == repr(expected)
+
+
+def test_a_threshold_always_separates_its_two_values():
+    random = np.random.default_rng(0)
+    lows = random.standard_normal(500) * 10.0 ** random.integers(-305, 305, 500)
+    for low, gap in zip(lows, 10.0 ** random.integers(-17, 2, 500), strict=True):
+        high = max(low + abs(low) * gap, np.nextafter(low, np.inf))
+        assert low <= short_between(low, high) < high

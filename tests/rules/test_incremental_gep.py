@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from evorules._common.errors import InputError
+from evorules._data.frames import as_labels, as_table
+from evorules._learners import gep
+from evorules._learners.incremental_gep import IncrementalGEP
+from evorules._learners.retraining import Retraining
+from evorules._learners.stream import predict_then_learn
+from tests.rules.samples import drifting, is_right, play
+
+SMALL = IncrementalGEP(variant="inc-gep1", chunk_size=100, base_rules=5, generations=50)
+
+
+@pytest.mark.parametrize(
+    ("variant", "expected"),
+    [("inc-gep1", "1111111"), ("inc-gep2", "0110010"), ("inc-gep3", "0010001")],
+)
+def test_when_each_variant_retrains(variant, expected):
+    retraining = Retraining(variant, None)
+    decisions = [
+        retraining.is_due_after(np.arange(10) >= right, np.ones(10))
+        for right in (9, 8, 7, 8, 8, 6, 7)
+    ]
+    assert "".join(str(int(decision)) for decision in decisions) == expected
+
+
+def test_two_chunks_go_unscored_and_the_model_changes_only_between_chunks():
+    table, labels = drifting(650)
+    learner = SMALL.start()
+    forecast = learner.play(table, labels, predict_then_learn(labels))
+    assert forecast.versions.tolist() == np.repeat([0, 0, 1, 2, 3, 4, 5], 100)[:650].tolist()
+    right = np.array(learner.classes)[forecast.labels] == np.array(labels.classes)[labels.codes]
+    assert learner.mean_chunk_accuracy == pytest.approx(right[200:600].mean())
+
+
+def test_genes_come_from_the_older_chunk_and_reduction_keeps_the_stated_share(monkeypatch):
+    samples, evolve = [], gep.GEP.evolve
+
+    def watched(self, random, sample, *rest):
+        samples.append(sample.table)
+        return evolve(self, random, sample, *rest)
+
+    monkeypatch.setattr(gep.GEP, "evolve", watched)
+    rows = np.arange(200.0)[:, None] + np.zeros(6)
+    settings = replace(SMALL, variant="inc-gep2", attributes=2, base_rows=30, meta_rows=80)
+    play(settings.start(), as_table(rows), as_labels(np.arange(200) % 2))
+    *bases, meta = samples
+    assert [table.shape for table in bases] == [(30, 2)] * 5
+    assert len({table.names for table in bases}) > 1
+    assert max(table.values.max() for table in bases) < 100
+    assert (len(meta), meta.values.min() >= 100) == (80, True)
+    assert len(set(meta.values[:, 0])) < 80, "rows are drawn with replacement"
+
+
+def test_it_follows_a_drift():
+    table, labels = drifting(3000)
+    right = is_right(play(replace(SMALL, chunk_size=200).start(), table, labels), labels)
+    assert min(right[400:1400].mean(), right[2000:].mean()) > 0.8
+
+
+def test_a_stream_shorter_than_a_chunk_still_gives_a_model():
+    rows = np.random.default_rng(0).random((60, 2))
+    learner = SMALL.start()
+    assert set(play(learner, as_table(rows), as_labels(rows[:, 1] > 0.5))) == {None}
+    assert (learner.early_model().predict(rows) == (rows[:, 1] > 0.5)).mean() > 0.95
+
+
+def test_history_and_population_describe_the_latest_training():
+    learner = SMALL.start()
+    play(learner, *drifting(200))
+    assert len(learner.history) == (5 + 1) * 50
+    assert len(learner.population) == SMALL.population_size
+
+
+@pytest.mark.parametrize(
+    "bad", [{"chunk_size": 0}, {"base_rows": 0.5}, {"mutation_rate": 2}, {"selection": "best"}]
+)
+def test_bad_settings_are_named(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        IncrementalGEP(**bad)

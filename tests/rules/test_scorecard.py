@@ -1,0 +1,122 @@
+"""The scorecard's loss, its estimate of a rule's gain and the cards' votes, against slow twins."""
+
+import numba
+import numpy as np
+import pytest
+
+from evorules._kernels.boolean import metagene
+from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
+from evorules._kernels.boolean.fitness import N_PLANES, NO_ACCURACY, Objective, fitness_of
+from evorules._kernels.boolean.genes import FIRST_TERMINAL
+from evorules._kernels.boolean.logistic import START_RIDGE, Targets
+from evorules._kernels.boolean.proposals import Rows
+from evorules._kernels.boolean.residuals import gain_of_planes, slice_into_planes
+from evorules._kernels.boolean.scales import SCALE, watch_for_drift
+from evorules._kernels.boolean.scorecard import Window, refine_for
+from evorules._kernels.random import new_generator
+from evorules._learners.decoding import padded_columns
+from evorules._learners.gep import pack_rows
+from tests.rules import slow_twins as slow
+from tests.rules.samples import drifting
+
+RIDGE, PRICE, PAIR_COST = 2.0, 1.5, 1.75
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_refined_card_has_the_loss_that_it_reports_and_the_best_weights(n_classes):
+    table, labels = drifting(5 * WORD, n_classes=n_classes)
+    table = table.select([0, 1, 2, 4])
+    weights = np.random.default_rng(0).uniform(0.5, 1.5, len(table)).astype(np.float32)
+    status = np.zeros(1, STATUS)
+    settings = {"max_rules": 6, "max_comparisons": 6, "n_terminals": 30, "population": 12}
+    settings |= {"proposals": 8, "generations": 3, "tilt_rate": 0.3, "new_rate": 0.3}
+    for name, value in (
+        settings | {"ridge": RIDGE, "price": PRICE, "pair_cost": PAIR_COST}
+    ).items():
+        status[name] = value
+    deck = Deck.allocate(status, n_classes, 5)
+    rows = Rows(padded_columns(table.values), np.arange(4), table.is_categorical, 0, len(table))
+    window = Window(rows, 0, 5, Targets(labels.codes.astype(np.int32), weights, n_classes))
+    arguments = new_generator(0), deck, window, Workspace.allocate(deck)
+    refine_for(*arguments, 200)
+    for _ in range(60):
+        reported = refine_for(*arguments, 0)
+
+    pool, rules = deck.comparisons[0], deck.rules[0, : status["n_rules"][0]]
+    terminals = np.array([[slow.holds(one, row) for row in table.values] for one in pool])
+    design = np.array([np.ones(len(table)), *(slow.outcomes(rule, terminals) for rule in rules)])
+    symbols = np.concatenate([slow.symbols_of(slow.tree_of(rule)) for rule in rules])
+    used = pool[symbols[symbols >= FIRST_TERMINAL] - FIRST_TERMINAL]
+    ridges = np.array([START_RIDGE, *[RIDGE] * len(rules)])[:, None]
+
+    def loss(points):
+        price = PRICE * np.where(used["other"] >= 0, PAIR_COST, 1).sum()
+        prior = (ridges * points**2).sum() / 2
+        return slow.log_loss(points.T @ design, labels.codes, weights) + prior + price
+
+    points = deck.weights[0, : len(design)].astype(float)
+    assert 2 <= len(used) == status["size"][0] <= 6
+    assert reported == pytest.approx(loss(points), rel=1e-3)
+    for term in range(len(design)):
+        for nudge in (-0.05, 0.05):
+            nudged = points.copy()
+            nudged[term, -1] += nudge
+            assert loss(nudged) > loss(points)
+
+
+@pytest.mark.filterwarnings("ignore:overflow encountered")
+def test_counting_bit_planes_estimates_the_second_order_gain():
+    random, n_words = np.random.default_rng(0), 32
+    covered = random.random(n_words * WORD) < 0.3
+    chances = random.uniform(0.1, 0.9, len(covered))
+    residuals = ((random.random(len(covered)) < chances + 0.25 * covered) - chances).astype("f4")
+    curvatures = (chances * (1 - chances)).astype("f4")
+    planes, levels = np.zeros((N_PLANES, n_words), np.uint64), np.zeros(len(covered), np.uint8)
+    units = slice_into_planes(residuals, curvatures, levels, planes, 0)
+    gain = gain_of_planes(planes, 0, n_words, units, RIDGE, PRICE, 5)
+    objective = Objective(pack_rows(covered[None]), planes, 0, n_words, [1.0], NO_ACCURACY, gain)
+
+    share = curvatures[covered].sum() / curvatures.sum()
+    slope = residuals[covered].sum() - share * residuals.sum()
+    exact = slope**2 / (curvatures[covered].sum() * (1 - share) + RIDGE) / 2 - PRICE
+    assert exact > 20
+    assert fitness_of([FIRST_TERMINAL], 1, objective) == pytest.approx(exact, rel=0.05)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_a_vote_is_judged_by_its_brier_score_and_steps_up_the_likelihood(n_classes):
+    scores = np.random.default_rng(0).standard_normal((n_classes, 3)).astype(np.float32)
+    votes, label = metagene.Votes.allocate(3, n_classes), 1
+    says = votes.standing[metagene.SAYS : metagene.SAYS + 2]
+    before = says.copy()
+    metagene.judge(votes, scores.ravel(), 3, n_classes, label, np.float32(2))
+    for vote, cards in enumerate(votes.cards.T):
+        chances = slow.chances(scores[:, cards] @ before[:, vote])
+        brier = ((chances - np.eye(n_classes)[label]) ** 2).sum()
+        assert votes.standing[metagene.LOSSES :, vote] == pytest.approx([2 * brier] * 2, rel=2e-3)
+        slopes = scores[label, cards] - chances @ scores[:, cards]
+        assert np.sign(says[:, vote] - before[:, vote]).tolist() == np.sign(slopes).tolist()
+
+
+def test_the_election_keeps_the_size_limit():
+    votes, status = metagene.Votes.allocate(3, 2), np.zeros(3, STATUS)
+    status["size"] = [0, 4, 5]
+    votes.standing[metagene.LOSSES :, :6] = [90, 60, 50, 70, 80, 10]
+
+    elect = numba.njit(lambda votes, status, limit: metagene.elect(votes, 0, status, 100.0, limit))
+
+    def elected(limit):
+        return votes.cards[:, elect(votes, status, limit)].tolist()
+
+    assert [elected(limit) for limit in (9, 8, 4, 3)] == [[1, 2], [2, 2], [1, 1], [0, 0]]
+
+
+def test_a_window_is_cut_near_where_the_errors_rose_and_not_before():
+    scale = np.zeros(1, SCALE).view(np.recarray)[0]
+    scale.alarm_level = 10.0
+    rates = np.repeat([0.1, 0.4], [3000, 300])
+    for row, is_error in enumerate((np.random.default_rng(0).random(3300) < rates).tolist()):
+        watch_for_drift(scale, is_error, row)
+        assert scale.since == 0 or row > 3000
+    assert 2900 < scale.since < 3200
