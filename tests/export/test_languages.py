@@ -11,7 +11,7 @@ from functools import reduce
 import pytest
 
 import evorules
-from evorules._models.expressions import Arithmetic, Comparison, Feature, walk
+from evorules._models.expressions import Arithmetic, Clip, Comparison, Feature, walk
 from evorules._models.files import MAX_DEPTH
 from tests.conftest import skip_outside_ci
 from tests.models.generated import MODELS, ROWS, TABLE, model_of
@@ -112,6 +112,9 @@ def test_latex_lets_no_text_of_the_users_be_a_command():
     assert r"\input" not in latex
     assert not set(latex) & set("%&#_~")
     assert r"\leq (1 \times 10^{-7})" in latex
+    greek = model_of(Comparison("x", ">", 0), ["TGF\u03b2", "\u03c9"])
+    assert r"TGF\ensuremath{\beta}" in evorules.export(greek, "latex")
+    assert r"\ensuremath{\omega}" in evorules.export(greek, "latex")
     for model in MODELS:
         latex = evorules.export(model, "latex")
         assert latex.count("{") == latex.count("}")
@@ -125,8 +128,9 @@ def test_dot_has_a_node_for_each_node_and_only_quoted_text():
         assert all(
             re.fullmatch(r"  n\d+( -> n\d+)? \[label=TEXT(, \w+=\w+)?\];", s) for s in statements
         )
-        n_nodes = sum(1 for term in model.terms for _ in walk(term.expression))
-        assert len(statements) == 1 + 2 * n_nodes
+        nodes = [node for term in model.terms for node in walk(term.expression)]
+        shared = sum(isinstance(node, Clip) and isinstance(node.operand, Feature) for node in nodes)
+        assert len(statements) == 1 + 2 * (len(nodes) - shared)
 
 
 @pytest.mark.parametrize(

@@ -67,6 +67,7 @@ _HELPERS = {
 }
 
 _TEMPLATES = {
+    "key": "{0}",
     "true": "1",
     "false": "0",
     "and": "&&",

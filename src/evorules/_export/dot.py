@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
-from evorules._models.expressions import Expression, IfNegative, Rule, children
+from evorules._models.expressions import Clip, Expression, Feature, IfNegative, Rule, children
 from evorules._models.model import Model
 from evorules._models.notation import Notation
 from evorules._models.sheet import single_rule_outcomes
@@ -27,7 +27,7 @@ def to_dot(model: Model) -> str:
             for term in model.terms
         ]
     lines = [
-        "graph [ordering=out]",
+        "graph [ordering=out, rankdir=LR, nodesep=0.15]",
         'node [shape=box, style=rounded, fontname="Helvetica"]',
         'edge [fontname="Helvetica", fontsize=11]',
         f"n0 [label={_label(*root)}, style=bold]",
@@ -42,10 +42,12 @@ def _tree(
     node: Expression, parent: str, edge: str, notation: Notation, numbers: Iterator[int]
 ) -> Iterator[str]:
     name = f"n{next(numbers)}"
-    shape = ", shape=ellipse" if children(node) else ""
-    yield f"{name} [label={_label(notation.head(node))}{shape}]"
+    lines, below = [notation.head(node)], children(node)
+    if isinstance(node, Clip) and isinstance(node.operand, Feature):
+        lines, below = [notation.head(node.operand), *lines], ()
+    yield f"{name} [label={_label(*lines)}{', shape=ellipse' if below else ''}]"
     yield f"{parent} -> {name} [label={edge}]"
-    for place, child in enumerate(children(node)):
+    for place, child in enumerate(below):
         branch = _BRANCHES[place] if isinstance(node, IfNegative) else ""
         yield from _tree(child, name, _label(branch), notation, numbers)
 

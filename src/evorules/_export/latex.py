@@ -14,6 +14,12 @@ _ESCAPES = {ord(mark): rf"{{\char{ord(mark)}}}" for mark in '\\{}$&#^_%~"`'} | {
     ord(" "): "\\ ",
     ord("-"): "{-}{}",
 }
+# pdfLaTeX has Greek letters, which are common in the names of genes, only as symbols.
+_GREEK = (
+    "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi mathit{o} pi rho "
+    "varsigma sigma tau upsilon phi chi psi omega"
+)
+_ESCAPES |= {code: rf"\ensuremath{{\{name}}}" for code, name in enumerate(_GREEK.split(), 0x3B1)}
 
 
 class _LatexNotation(Notation):

@@ -23,8 +23,8 @@ def predict(row):
 
 def points(row):
     """Each class's points. None, NaN and an absent key are missing values."""
-    x = [number(row.get(name)) for name in NUMERIC]
-    c = [category(row.get(name)) for name in CATEGORICAL]
+    x = {{name: number(row.get(name)) for name in NUMERIC}}
+    c = {{name: category(row.get(name)) for name in CATEGORICAL}}
     total = {start!r}
 {statements}    return total
 
@@ -55,6 +55,7 @@ def divide(left, right):
 '''
 
 _TEMPLATES = {
+    "key": "{1}",
     "true": "True",
     "false": "False",
     "and": "and",

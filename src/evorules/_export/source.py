@@ -25,7 +25,7 @@ from evorules._models.model import Model
 
 
 class SourceWriter(ABC):
-    """Numbers come from the array `x`, with NaN for a gap, and categories from the array `c`."""
+    """Numbers are looked up in `x`, with NaN for a gap, and categories in `c`."""
 
     # How the language writes each thing in which the two differ.
     templates: ClassVar[Mapping[str, str]]
@@ -35,7 +35,7 @@ class SourceWriter(ABC):
         self.numeric = [column.name for column in model.columns if not column.is_categorical]
         self.categorical = [column.name for column in model.columns if column.is_categorical]
         self._cells = {
-            name: f"{array}[{position}]"
+            name: f"{array}[{self._fill('key', str(position), ascii(name))}]"
             for array, names in (("x", self.numeric), ("c", self.categorical))
             for position, name in enumerate(names)
         }
