@@ -111,6 +111,12 @@ def test_what_is_struck_out(expression, text):
     assert expression_text(simplify(expression)) == text
 
 
+def test_a_rule_and_its_negation_become_one_term_without_not():
+    terms = [Term(Not(x(">", 1)), (0, 3)), Term(x(">", 1), (2, 0))]
+    model = Generator(0, **SMALL).build(["no", "yes"], [0, 0], terms)
+    assert str(model).splitlines()[:3] == ["IF x > 1", "THEN no", "ELSE yes"]
+
+
 def test_a_dead_branch_takes_its_column_out_of_the_model():
     model = model_of(Or((x(">", 1), And((Comparison("y", ">", 0), x(">", 2))))))
     assert (model.features, model.n_comparisons, model.n_nodes) == (["x"], 1, 1)

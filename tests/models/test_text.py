@@ -78,9 +78,16 @@ def test_points_for_several_classes_get_a_column_each():
     assert str(model).splitlines()[:4] == [
         "       Points for",
         "When   red  green  blue",
-        "y > 1    5      .     .",
         "x > 1    .      3    12",
+        "y > 1    5      .     .",
     ]
+
+
+def test_a_scorecard_keeps_the_rules_on_one_column_together():
+    rules = [("y", 9, 4), ("x", 1, 5), ("y", 2, 3)]
+    terms = [Term(Comparison(name, ">", value), (0, points)) for name, value, points in rules]
+    lines = str(Generator(0, numeric=["x", "y"]).build([0, 1], [0, 0], terms)).splitlines()
+    assert [line[:5] for line in lines[1:4]] == ["y > 2", "y > 9", "x > 1"]
 
 
 def test_scaling_is_shown_once_for_each_column():

@@ -13,6 +13,8 @@ from evorules._models.expressions import (
     IfNegative,
     PairComparison,
     Rule,
+    columns_of,
+    count_nodes,
     walk,
 )
 from evorules._models.notation import Notation
@@ -20,7 +22,7 @@ from evorules._models.simplify import adds_up_exactly, favourite
 from evorules._models.wrapping import Phrase, Text, enclose
 
 if TYPE_CHECKING:
-    from evorules._models.model import Model, Support
+    from evorules._models.model import Model, Support, Term
 
 
 @dataclass(frozen=True)
@@ -98,9 +100,7 @@ def _decision(
 
 
 def _scorecard(model: "Model", notation: Notation) -> Sheet:
-    terms = list(model.terms)
-    if adds_up_exactly(model.start, terms):
-        terms.sort(key=lambda term: (favourite(term.points), -max(term.points)))
+    terms = _by_column(model.terms) if adds_up_exactly(model.start, model.terms) else model.terms
     entries = [(term.expression, term.points, term.support) for term in terms]
     card = [
         CardRow(
@@ -115,6 +115,26 @@ def _scorecard(model: "Model", notation: Notation) -> Sheet:
     if any(term.support for term in terms):
         notes.append("Right is the share of a rule's training rows in the class it favours.")
     return Sheet(card=[row for row in card if row.gains], notes=notes)
+
+
+def _by_column(terms: Sequence["Term"]) -> list["Term"]:
+    """Rules on one column together, rising by threshold, and the weightiest columns first."""
+    groups: dict[str, list[Term]] = {}
+    for term in sorted(terms, key=_place_in_group):
+        groups.setdefault(next(columns_of(term.expression), ""), []).append(term)
+    ranked = sorted(groups.values(), key=lambda group: -sum(map(_weight, group)))
+    return [term for group in ranked for term in group]
+
+
+def _place_in_group(term: "Term") -> tuple[int, bool, float]:
+    match term.expression:
+        case Comparison(value=float(threshold)):
+            return 0, False, threshold
+    return count_nodes(term.expression), isinstance(term.expression, PairComparison), -_weight(term)
+
+
+def _weight(term: "Term") -> float:
+    return max(term.points) - min(term.points)
 
 
 def _formulas(model: "Model", notation: Notation) -> Sheet:

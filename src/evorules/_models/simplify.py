@@ -15,7 +15,9 @@ from evorules._models.expressions import (
     Expression,
     Feature,
     IfNegative,
+    Not,
     Rule,
+    walk,
 )
 from evorules._models.simplify_rules import simplify_rule
 
@@ -47,7 +49,7 @@ def simplify_terms(
     ]
     terms = [term for term in terms if term.expression not in (Always(False), _ZERO)]
     if adds_up_exactly(start, terms):
-        start, terms = _merge(start, terms)
+        start, terms = _merge(*_turn_negations_round(start, terms))
         start = _level(start)
         terms = [replace(term, points=_level(term.points)) for term in terms]
     return start, tuple(term for term in terms if any(term.points))
@@ -61,6 +63,28 @@ def adds_up_exactly(start: Points, terms: Sequence["Term"]) -> bool:
         and all(weight.is_integer() for weight in points)
         and sum(map(abs, points)) < _LARGEST_EXACT_SUM
     )
+
+
+def _turn_negations_round(start: Points, terms: Sequence["Term"]) -> tuple[Points, list["Term"]]:
+    """Points for `NOT a` are points for every row, taken back where `a` is true."""
+    turned = []
+    for term in terms:
+        if term.support is None and (negation := _plainer_negation(term.expression)) is not None:
+            start = _add(start, term.points)
+            term = replace(term, expression=negation, points=tuple(0 - p for p in term.points))
+        turned.append(term)
+    return start, turned
+
+
+@lru_cache(maxsize=1024)
+def _plainer_negation(rule: Rule) -> Expression | None:
+    def n_nots(expression: Expression) -> int:
+        return sum(isinstance(node, Not) for node in walk(expression))
+
+    if not n_nots(rule):
+        return None
+    negation = simplify(Not(rule))
+    return negation if n_nots(negation) < n_nots(rule) else None
 
 
 def _merge(start: Points, terms: Sequence["Term"]) -> tuple[Points, list["Term"]]:
