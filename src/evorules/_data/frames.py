@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats
+from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._data.cells import (
     MISSING_NUMBER,
     Cell,
     is_number,
 )
+from evorules._data.grids import as_texts
 from evorules._data.limits import check_cells, check_classes
 from evorules._data.scalars import plain_value, to_category, to_days, to_label, to_number
 from evorules._data.table import NO_LABEL, Label, Labels, Table
@@ -233,14 +234,16 @@ def _with_kinds(table: Table, categorical: Names, numeric: Names) -> Table:
     return Table(table.names, values, kinds, categories)
 
 
-def _distinct(column: NDArray[Any], name: str) -> tuple[list[Cell], NDArray[np.intp]]:
+def _distinct(column: NDArray[Any], name: str) -> tuple[list[Cell], Ints]:
     """A column's different values, and which of them each row has."""
     if column.dtype.kind in "biuf":
         found, rows = np.unique(column, return_inverse=True)
         return [plain_value(value, name) for value in found.tolist()], rows
-    cells = [cell if type(cell) is str else plain_value(cell, name) for cell in column.tolist()]
-    index = {cell: position for position, cell in enumerate(dict.fromkeys(cells))}
-    return list(index), np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
+    cells = column.tolist()
+    if not {str, type(None)}.issuperset(map(type, cells)):
+        cells = [cell if type(cell) is str else plain_value(cell, name) for cell in cells]
+    texts = as_texts(cells, column.shape)
+    return texts.distinct, texts.which
 
 
 def _holds_categories(values: list[Cell]) -> bool:

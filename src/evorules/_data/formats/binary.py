@@ -10,7 +10,6 @@ import numpy as np
 
 from evorules._common.errors import InputError, import_extra
 from evorules._data.cells import Cell, Kind, cell_text
-from evorules._data.formats.convert import Grid
 from evorules._data.formats.layout import find_layout
 from evorules._data.formats.source import (
     Batch,
@@ -25,6 +24,7 @@ from evorules._data.formats.source import (
 )
 from evorules._data.formats.typed import TypedBatch
 from evorules._data.frames import default_names
+from evorules._data.grids import Grid
 from evorules._data.limits import check_cells, check_columns
 
 _SAMPLE_CELLS = 20_000

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
-from evorules._data.formats.convert import Texts, as_numbers, as_texts, parse_texts
+from evorules._data.grids import Texts, as_numbers, as_texts, parse_texts
 
 _Bytes = NDArray[np.uint8]
 _END, _QUOTE, _ZERO = b'\n"0'

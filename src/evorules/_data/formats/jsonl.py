@@ -23,29 +23,30 @@ from evorules._data.limits import MAX_LATER_KEYS, check_columns
 _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 _PLAIN = {str, type(None)}
 
+# A line's cells by key, or what is wrong with it.
+_Record = dict[str, Cell] | str
+
 
 def read_jsonl(source: Source, chunks: Iterator[Lines]) -> Batches:
     """A batch ends where a new key first comes, so that no row knows of later columns."""
     header = Header((), absent=math.nan, decimal=source.options.decimal or ".")
-    most_keys = math.inf
+    most_keys, most_rows = math.inf, 1
     for lines in map(Lines.without_blanks, chunks):
-        records: list[dict[str, Cell] | str] = []
+        records: list[_Record] = []
         for row, text in enumerate(lines.texts):
-            record: dict[str, Cell] | str
+            record: _Record
             try:
                 record = _parse(text)
                 wider = _widen(header, record, most_keys)
             except MalformedError as error:
                 record, wider = str(error), header
-            if records and (
-                wider is not header or len(records) >= rows_per_batch(len(wider.names))
-            ):
+            if records and (wider is not header or len(records) >= most_rows):
                 yield _batch(header, lines[row - len(records) : row], records)
                 records = []
-            if wider.names and not header.names:
+            if wider is not header:
                 check_columns(len(wider.names), source.name)
-                most_keys = len(wider.names) + MAX_LATER_KEYS
-            header = wider
+                most_keys = min(most_keys, len(wider.names) + MAX_LATER_KEYS)
+                header, most_rows = wider, rows_per_batch(len(wider.names))
             records.append(record)
         yield _batch(header, lines[-len(records) :], records) if records else None
 
@@ -89,7 +90,7 @@ def _widen(header: Header, record: dict[str, Cell], most_keys: float) -> Header:
     return replace(header, names=names)
 
 
-def _batch(header: Header, lines: Lines, records: list[dict[str, Cell] | str]) -> Batch:
+def _batch(header: Header, lines: Lines, records: list[_Record]) -> Batch:
     faults = {row: record for row, record in enumerate(records) if isinstance(record, str)}
     objects = ({} if isinstance(record, str) else record for record in records)
     rows = [list(map(record.get, header.names)) for record in objects]

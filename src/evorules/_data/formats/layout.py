@@ -21,7 +21,7 @@ class Layout:
 
 def find_layout(source: Source, sample: Sequence[Row], separator: str | None) -> Layout:
     """Lay out a table from its first rows. A spreadsheet has no `separator`."""
-    rows = [[cell.strip() for cell in row] for row in sample]
+    rows = [list(map(str.strip, row)) for row in sample]
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not filled:
         raise source.error("it is empty")

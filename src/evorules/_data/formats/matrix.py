@@ -8,7 +8,6 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.cells import MISSING_NUMBER, Kind, cell_text, is_number
-from evorules._data.formats.convert import Grid
 from evorules._data.formats.delimited import read_delimited
 from evorules._data.formats.source import (
     Batch,
@@ -20,6 +19,7 @@ from evorules._data.formats.source import (
 )
 from evorules._data.formats.text import NO_LINES, Lines
 from evorules._data.formats.typed import TypedBatch
+from evorules._data.grids import Grid
 from evorules._data.limits import check_cells, check_columns
 
 _SAMPLE_ROWS = 50

@@ -11,7 +11,7 @@ from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.cells import MISSING, Cell, Kind, cell_text, tidy
-from evorules._data.formats.convert import Grid, Texts, as_numbers, as_texts
+from evorules._data.grids import Grid, Texts, as_numbers, as_texts
 from evorules._data.limits import check_columns
 from evorules._data.options import ReadOptions
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.cells import Cell
-from evorules._data.formats.convert import Grid, Texts, as_numbers, as_texts
 from evorules._data.formats.source import Batch, Header
+from evorules._data.grids import Grid, Texts, as_numbers, as_texts
 
 
 class TypedBatch(Batch):

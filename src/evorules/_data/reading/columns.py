@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.cells import as_number, category_text, cell_text, is_number
-from evorules._data.formats.convert import Texts
 from evorules._data.formats.source import Batch, Header, counted, listed, shown
+from evorules._data.grids import Texts
 from evorules._data.table import Table, category_code
 
 _COLUMNS_TO_SCREEN = 8
@@ -57,43 +57,59 @@ class Converted:
         return is_empty
 
 
-def convert(
-    batch: Batch,
-    columns: Mapping[str, bool],
-    apart: Sequence[str | None] = (),
-    insisted: Collection[str] = (),
-) -> Converted:
-    """Read `columns`, a name to whether it is categorical. The batch need not have them all.
+class Converter:
+    """Makes tables of the batches under one header, which need not have all the `columns`.
 
-    In the `insisted` numeric columns, truth values and ISO dates count as numbers too.
+    `columns` is a name to whether it is categorical. In the `insisted` numeric ones, truth values
+    and ISO dates count as numbers too. The columns named in `apart` are handed on as they are.
     """
-    header, names = batch.header, tuple(columns)
-    is_categorical = np.fromiter(columns.values(), bool, len(names))
-    places = np.fromiter(map(header.positions.get, names, repeat(-1)), np.int64, len(names))
-    numeric = np.flatnonzero(~is_categorical & (places >= 0))
-    categorical = np.flatnonzero(is_categorical & (places >= 0))
-    present = [name for name in apart if name is not None and name in header.positions]
-    texts = batch.texts(np.array([*places[categorical], *map(header.positions.get, present)], int))
-    values, strays = batch.numbers(places[numeric])
-    values = values + 0.0  # the sum has one zero, however -0 was parsed
 
-    categories: dict[float, str] = {}
-    if len(numeric) < len(names):
-        values = _spread(values, numeric, len(names), header.absent)
-        strays = _spread(strays, numeric, len(names), False)
-        values[:, categorical] = _encode(texts[:, : len(categorical)], header, categories)
-    for column in np.flatnonzero(strays.any(axis=0)) if insisted and strays.any() else []:
-        if names[column] in insisted:
-            rows = np.flatnonzero(strays[:, column])
-            cells = batch.texts(places[[column]])[rows, 0].cells()
-            read = [as_number(cell, header.decimal) for cell in cells]
-            values[rows, column] = np.array(read, np.float64)
-            strays[rows, column] = [number is None for number in read]
+    def __init__(
+        self,
+        header: Header,
+        columns: Mapping[str, bool],
+        apart: Sequence[str | None] = (),
+        insisted: Collection[str] = (),
+    ) -> None:
+        self._header, self._names, self._insisted = header, tuple(columns), insisted
+        self._is_categorical = np.fromiter(columns.values(), bool, len(columns))
+        self._places = np.fromiter(map(header.positions.get, columns, repeat(-1)), np.int64)
+        self._numeric = np.flatnonzero(~self._is_categorical & (self._places >= 0))
+        self._categorical = np.flatnonzero(self._is_categorical & (self._places >= 0))
+        textual = self._places[self._categorical].tolist()
+        self._apart: list[int | None] = []
+        for name in apart:
+            place = None if name is None else header.positions.get(name)
+            self._apart.append(None if place is None else len(textual))
+            textual += [] if place is None else [place]
+        self._textual = np.array(textual, np.int64)
 
-    kept = {name: texts[:, place] for place, name in enumerate(present, len(categorical))}
-    nothing = Texts([None], np.zeros(len(batch), np.int64))
-    table = Table(names, values, is_categorical, categories)
-    return Converted(batch, table, strays, [kept.get(name or "", nothing) for name in apart])
+    def convert(self, batch: Batch) -> Converted:
+        texts, width = batch.texts(self._textual), len(self._names)
+        values, strays = batch.numbers(self._places[self._numeric])
+        values = values + 0.0  # the sum has one zero, however -0 was parsed
+        categories: dict[float, str] = {}
+        if len(self._numeric) < width:
+            values = _spread(values, self._numeric, width, self._header.absent)
+            strays = _spread(strays, self._numeric, width, False)
+            cells = texts[:, : len(self._categorical)]
+            values[:, self._categorical] = _encode(cells, self._header, categories)
+        if self._insisted and strays.any():
+            self._insist(batch, values, strays)
+
+        nothing = Texts([None], np.zeros(len(batch), np.int64))
+        apart = [nothing if place is None else texts[:, place] for place in self._apart]
+        table = Table(self._names, values, self._is_categorical, categories)
+        return Converted(batch, table, strays, apart)
+
+    def _insist(self, batch: Batch, values: Floats, strays: Bools) -> None:
+        for column in np.flatnonzero(strays.any(axis=0)):
+            if self._names[column] in self._insisted:
+                rows = np.flatnonzero(strays[:, column])
+                cells = batch.texts(self._places[[column]])[rows, 0].cells()
+                read = [as_number(cell, self._header.decimal) for cell in cells]
+                values[rows, column] = np.array(read, np.float64)
+                strays[rows, column] = [number is None for number in read]
 
 
 def row_names(column: Texts, header: Header) -> list[str | None]:

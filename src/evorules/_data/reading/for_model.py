@@ -9,7 +9,7 @@ from evorules._common.files import PathLike
 from evorules._data.formats import read_batches
 from evorules._data.formats.source import Header, Note, Source, counted, listed, shown
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import convert, describe_columns
+from evorules._data.reading.columns import Converter, describe_columns
 from evorules._data.reading.labels import ClassBook
 from evorules._data.reading.roles import Names
 from evorules._data.table import Label, Labels, Table
@@ -41,7 +41,9 @@ def read_for_model(
             kinds = names.kinds()
             labels_in = _find_labels(source, names, target, in_file, needed=classes is not None)
             is_strict = np.array([kinds.get(name) != "number" for name in in_file], bool)
-        read = convert(batch, in_file, [None if classes is None else labels_in], insisted=in_file)
+            apart = [None if classes is None else labels_in]
+            converter = Converter(header, in_file, apart, insisted=in_file)
+        read = converter.convert(batch)
         # Where there are no labels to tell, bare separators are a row whose values are all missing.
         has_labels = labels_in is not None
         is_kept = ~read.empty_rows() if has_labels else np.ones(len(batch), bool)

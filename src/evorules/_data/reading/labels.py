@@ -6,8 +6,8 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Ints
 from evorules._data.cells import category_text, loosely, number_text, parse_number
-from evorules._data.formats.convert import Texts
 from evorules._data.formats.source import Header, MalformedError, shown
+from evorules._data.grids import Texts
 from evorules._data.limits import too_many_classes
 from evorules._data.table import MAX_CLASSES, NO_LABEL, Label
 

@@ -67,6 +67,8 @@ def _judge(
 ) -> tuple[str | None, str | None]:
     """Why a column is left out, if it is; or else what is doubtful about it, if anything."""
     name, values = table.names[column], table.values[:, column]
+    if name == header.index and header.unit == "sample":
+        return "the heading of the samples' names", None
     if name == header.index or (_ID_NAME.fullmatch(name) and _are_serial_numbers(values)):
         return "names or numbers of rows", None
     if not table.is_categorical[column]:

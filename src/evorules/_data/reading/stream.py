@@ -21,7 +21,7 @@ from evorules._data.cells import (
 from evorules._data.formats import read_batches
 from evorules._data.formats.source import Batch, Header, Note, Source, listed, shown
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import Converted, convert, describe_columns, row_names
+from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
 from evorules._data.reading.labels import ClassBook
 from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
 from evorules._data.table import NO_LABEL, Labels, Table
@@ -106,6 +106,7 @@ class _Reader:
         self.source, self.position = source, position
         self.header: Header | None = None
         self.roles = Roles("", None, {})
+        self.converter: Converter | None = None
         self.book = ClassBook(position.classes)
         self.kinds = dict(position.kinds)
         self.undecided: list[str] = []
@@ -120,6 +121,7 @@ class _Reader:
         if self.position.target is not None and self.position.header != fixed:
             raise self.source.error("its columns are not those of the run that is being resumed")
         self.header, self.roles = header, find_roles(self.source, header, self.position.target)
+        self.converter = None
         for name, kind in self.roles.kinds.items():
             if self.kinds.get(name, kind) != kind:
                 raise self.source.error(f"the resumed run has {shown(name)} as another kind")
@@ -130,10 +132,9 @@ class _Reader:
 
     def read(self, batch: Batch) -> Iterator[Block | BadRecord]:
         news = self._fix_kinds(batch)
-        columns = {
-            name: kind == "category" for name, kind in self.kinds.items() if kind != "unused"
-        }
-        read = convert(batch, columns, [self.roles.target, self.roles.side], self.roles.kinds)
+        if news or self.converter is None:
+            self.converter = self._new_converter(batch.header)
+        read = self.converter.convert(batch)
         is_empty = read.empty_rows()
         causes = read.stray_causes(_STRAY_ADVICE, read.strays & ~is_empty[:, None]) | batch.faults
         is_read = ~is_empty
@@ -168,6 +169,11 @@ class _Reader:
         header, target = self.header, self.roles.target
         if header and target not in header.positions and not self.book.classes:
             raise self.source.error(Names(self.source, header).not_found(target, "for --target"))
+
+    def _new_converter(self, header: Header) -> Converter:
+        kinds, roles = self.kinds.items(), self.roles
+        columns = {name: kind == "category" for name, kind in kinds if kind != "unused"}
+        return Converter(header, columns, [roles.target, roles.side], roles.kinds)
 
     def _fix_kinds(self, batch: Batch) -> dict[int, list[tuple[str, Kind]]]:
         """Fix the kinds of the columns whose first value is in this batch, and say in which row."""

@@ -9,12 +9,12 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Ints
 from evorules._common.files import PathLike
-from evorules._data.cells import Kind, cell_text
+from evorules._data.cells import cell_text
 from evorules._data.formats import read_batches
 from evorules._data.formats.source import Batch, Header, Note, Source, counted, shown
 from evorules._data.limits import NOT_A_CLASS, check_cells
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import Converted, convert, describe_columns, row_names
+from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
 from evorules._data.reading.labels import ClassBook
 from evorules._data.reading.review import review_columns
 from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
@@ -109,6 +109,7 @@ class _Pass:
     is_stale: bool = False
     header: Header = field(default_factory=lambda: Header(()))
     roles: Roles | None = None
+    converter: Converter = field(init=False)
     book: ClassBook = field(default_factory=ClassBook)
     tables: list[Table] = field(default_factory=list)
     codes: list[Ints] = field(default_factory=list)
@@ -171,8 +172,9 @@ class _Pass:
             return None
         if batch.header is not self.header:
             self.header, self.roles = batch.header, self._find_roles(batch.header)
+            self.converter = self._new_converter()
         assert self.roles is not None
-        read = self._convert(batch)
+        read = self.converter.convert(batch)
         is_kept = ~read.empty_rows()
         exact = self.roles.kinds.get(self.roles.target) == "category"
         codes, refused = self.book.encode(
@@ -183,7 +185,8 @@ class _Pass:
         counts = is_kept & ((codes != NO_LABEL) | (not self.labelled))
         if self._note_text(read, read.strays & counts[:, None]):
             self.is_stale |= bool(self.tables)
-            read = self._convert(batch)
+            self.converter = self._new_converter()
+            read = self.converter.convert(batch)
         self.tables.append(read.table if is_kept.all() else read.table.take(is_kept))
         self.codes.append(codes[is_kept])
         self.lines.append(batch.lines[is_kept])
@@ -196,18 +199,15 @@ class _Pass:
             return Roles("", None, Names(self.source, header).kinds())
         return find_roles(self.source, header, self.roles.target if self.roles else None)
 
-    def _kind(self, name: str) -> Kind | None:
+    def _new_converter(self) -> Converter:
         assert self.roles is not None
-        return self.roles.kinds.get(name) or self.header.kinds.get(name)
-
-    def _convert(self, batch: Batch) -> Converted:
-        assert self.roles is not None
+        roles, kinds = self.roles, {**self.header.kinds, **self.roles.kinds}
         columns = {
-            name: kind == "category" or name in self.with_text
-            for name in self.roles.features(batch.header)
-            if (kind := self._kind(name)) != "unused"
+            name: kinds.get(name) == "category" or name in self.with_text
+            for name in roles.features(self.header)
+            if kinds.get(name) != "unused"
         }
-        return convert(batch, columns, [self.roles.target, self.roles.side], self.roles.kinds)
+        return Converter(self.header, columns, [roles.target, roles.side], roles.kinds)
 
     def _note_text(self, read: Converted, strays: Bools) -> bool:
         """Deal with the text in columns that were numeric so far. Whether any is so no longer."""

@@ -1,4 +1,4 @@
-"""Cells as numbers, and as a list of the different ones."""
+"""A grid of cells as numbers, and as a list of the different ones."""
 
 import math
 from collections import defaultdict
