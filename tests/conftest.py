@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from benchmarks.data import DATA_DIR
+from evorules._cli.app import main
 
 SOURCE = Path(__file__).parents[1] / "src"
 
@@ -55,3 +56,20 @@ def run(tmp_path):
         return result
 
     return run
+
+
+@pytest.fixture
+def call(tmp_path, monkeypatch, capsys):
+    """Run a command line in this process, in a scratch folder, and check its exit status."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
+    def call(line, *more, status=0):
+        monkeypatch.setattr(sys, "argv", ["evorules", *line.split(), *map(str, more)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        printed = capsys.readouterr()
+        assert stop.value.code == status, printed.err
+        return printed
+
+    return call
