@@ -41,9 +41,9 @@ _FUNCTIONS: dict[int, Callable[..., Rule]] = {
 }
 
 
-def padded_columns(rows: Floats) -> Floats:
-    """(rows, columns) as (columns, rows), with missing values up to a whole number of words."""
-    columns = np.full((rows.shape[1], -(-len(rows) // WORD) * WORD), np.nan)
+def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:
+    """(rows, columns) as (columns, rows), with missing values up to a multiple of rows."""
+    columns = np.full((rows.shape[1], -(-len(rows) // multiple) * multiple), np.nan)
     columns[:, : len(rows)] = rows.T
     return columns
 

@@ -14,7 +14,7 @@ from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.comparisons import COMPARISON, compare_all
 from evorules._kernels.boolean.evolution import ROULETTE, Breeding, Nursery, evolve_from_scratch
 from evorules._kernels.boolean.fitness import NO_GAIN, Accuracy, Objective
-from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes
+from evorules._kernels.boolean.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes
 from evorules._kernels.boolean.proposals import Rows, draw_uniformly
 from evorules._learners.decoding import decode_comparison, decode_gene, padded_columns
 from evorules._models.evaluation import evaluate
@@ -22,8 +22,11 @@ from evorules._models.expressions import Always, Rule
 
 # Each base gene's terminals are drawn ahead, so that their outcomes can be packed into bits once.
 N_COMPARISONS = 1024
-SHORTEST_HEAD, LONGEST_HEAD = 8, 64
+SHORTEST_HEAD = 8
 TOURNAMENT_SIZE = 3
+
+# Rows are padded to whole vectors of words, so that no loop has a slow ending.
+_VECTOR = 8 * WORD
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class GEP:
 
     def base_gene(self, random: np.random.Generator, sample: Sample) -> Evolved:
         """Evolve a rule over comparisons of the sample's columns."""
-        table, columns = sample.table, padded_columns(sample.table.values)
+        table, columns = sample.table, padded_columns(sample.table.values, _VECTOR)
         finite = np.where(np.isfinite(columns), columns, np.nan)
         ranges = np.array([extreme.reduce(finite, axis=1) for extreme in (np.fmin, np.fmax)])
         usable = np.flatnonzero(~np.isnan(ranges[0]))
@@ -92,7 +95,7 @@ class GEP:
         pool = np.zeros(N_COMPARISONS, COMPARISON)
         rows = Rows(columns, usable, table.is_categorical, 0, len(table))
         draw_uniformly(_generator(random), rows, ranges.clip(-LARGEST, LARGEST), pool)
-        bits = np.empty((len(pool) + self._head(len(columns)), columns.shape[1] // WORD), np.uint64)
+        bits = _bit_rows(len(pool) + self._head(len(columns)), len(table))
         compare_all(pool, columns, np.empty(WORD), bits)
         return self.evolve(
             random, sample, bits, len(pool), lambda i: decode_comparison(pool[i], table)
@@ -138,11 +141,19 @@ def draw_attributes(random: np.random.Generator, columns: Ints, count: int | Non
     )
 
 
+def _bit_rows(count: int, n_rows: int) -> Words:
+    """Zeros that start on a cache line, since a vector across two takes twice as long."""
+    n_bytes = -(-n_rows // _VECTOR) * _VECTOR // 8
+    room = np.zeros(count * n_bytes + _VECTOR // 8, np.uint8)
+    start = -room.ctypes.data % (_VECTOR // 8)
+    return room[start : start + count * n_bytes].view(np.uint64).reshape(count, -1)
+
+
 def pack_rows(outcomes: Bools) -> Words:
     """(anything, rows) as (anything, words)."""
-    packed = np.zeros((len(outcomes), -(-outcomes.shape[1] // WORD) * 8), np.uint8)
-    packed[:, : -(-outcomes.shape[1] // 8)] = np.packbits(outcomes, axis=1, bitorder="little")
-    return packed.view(np.uint64)
+    bits, packed = _bit_rows(*outcomes.shape), np.packbits(outcomes, axis=1, bitorder="little")
+    bits.view(np.uint8)[:, : packed.shape[1]] = packed
+    return bits
 
 
 def _generator(random: np.random.Generator) -> Words:
@@ -152,7 +163,7 @@ def _generator(random: np.random.Generator) -> Words:
 def _accuracy(sample: Sample, bits: Words) -> Objective:
     classes = np.array([sample.is_positive, ~sample.is_positive])
     positive, negative = sample.class_weights
-    n_positive, n_negative = classes.sum(axis=1).tolist()
+    n_positive, n_negative = (int(np.count_nonzero(rows)) for rows in classes)
     total = n_positive * positive + n_negative * negative or 1.0
     accuracy = Accuracy(n_negative * negative / total, positive / total, negative / total)
     return Objective(bits, pack_rows(classes), 0, bits.shape[1], np.zeros(0), accuracy, NO_GAIN)

@@ -1,4 +1,4 @@
-"""Moving between 64 rows and one word of bits.
+"""Moving between one word of bits and 64 rows, or four symbols.
 
 Each function is written twice: in plain Python, which says what it means and runs when Python calls
 it, and as the few vector instructions that kernels get instead. LLVM does not find those by itself.
@@ -20,6 +20,7 @@ from evorules._common.arrays import Floats, Floats32
 from evorules._kernels.jit import Function
 
 WORD = 64
+QUAD = 4
 _WORD_TYPE = ir.IntType(WORD)
 
 
@@ -116,3 +117,22 @@ def _emit_unpack(builder: Any, out: Any, start: Any, word: Any) -> None:
 def unpack(out: Floats32, start: int, word: np.uint64) -> None:
     """Write the word's bits as 64 ones and zeros from `start`."""
     out[start : start + WORD] = [int(word) >> lane & 1 for lane in range(WORD)]
+
+
+def _quad_at(builder: Any, symbols: Any, start: Any) -> Any:
+    return builder.bitcast(builder.gep(symbols, [start]), _WORD_TYPE.as_pointer())
+
+
+@_compiled_as(types.uint64, lambda builder, *place: builder.load(_quad_at(builder, *place), align=1))
+def read_quad(symbols: NDArray[np.int16], start: int) -> np.uint64:
+    """Four symbols of a gene as one word, the first of them lowest."""
+    return symbols[start : start + QUAD].view(np.uint64)[0]
+
+
+def _emit_write_quad(builder: Any, symbols: Any, start: Any, quad: Any) -> None:
+    builder.store(quad, _quad_at(builder, symbols, start), align=1)
+
+
+@_compiled_as(types.none, _emit_write_quad)
+def write_quad(symbols: NDArray[np.int16], start: int, quad: np.uint64) -> None:
+    symbols[start : start + QUAD].view(np.uint64)[0] = quad

@@ -20,7 +20,7 @@ from evorules._kernels.boolean.variation import (
     transpose_root,
     transpose_sequence,
 )
-from evorules._kernels.jit import inlined, kernel, step
+from evorules._kernels.jit import inlined, kernel, step, summing
 from evorules._kernels.random import random_below, random_fraction
 
 ROULETTE = 0
@@ -57,66 +57,118 @@ class Nursery(NamedTuple):
         )
 
 
+class _Generation(NamedTuple):
+    genes: Genes
+    fitness: Floats
+    lengths: Ints
+
+
 @inlined
 def fittest(fitness: Floats) -> int:
-    best = 0
+    best, highest = 0, fitness[0]
     for index in range(len(fitness)):
-        if fitness[index] > fitness[np.uint64(best)]:
-            best = index
+        if fitness[index] > highest:
+            best, highest = index, fitness[index]
     return best
 
 
 @inlined
-def spin_roulette(generator: Words, fitness: Floats, highest: float) -> int:
+def spin_roulette(generator: Words, fitness: Floats, highest: float, winners: Ints) -> None:
     """Choose in proportion to fitness, by stochastic acceptance (Lipowski and Lipowska 2012)."""
-    while True:
-        index = random_below(generator, len(fitness))
-        if highest <= 0.0 or random_fraction(generator) * highest < fitness[np.uint64(index)]:
-            return index
+    n_chosen = 0
+    while n_chosen < len(winners):
+        winners[np.uint64(n_chosen)] = index = random_below(generator, len(fitness))
+        n_chosen += random_fraction(generator) * highest <= max(fitness[np.uint64(index)], 0.0)
 
 
 @inlined
-def hold_tournament(generator: Words, fitness: Floats, size: int) -> int:
-    winner = random_below(generator, len(fitness))
+def hold_tournaments(generator: Words, fitness: Floats, size: int, winners: Ints) -> None:
+    """All tournaments at once, a rival at a time, so that no branch has to guess who wins."""
+    for place in range(len(winners)):
+        winners[place] = random_below(generator, len(fitness))
     for _ in range(size - 1):
-        rival = random_below(generator, len(fitness))
-        winner = rival if fitness[np.uint64(rival)] > fitness[np.uint64(winner)] else winner
-    return winner
+        for place in range(len(winners)):
+            rival = random_below(generator, len(fitness))
+            lead = fitness[np.uint64(winners[place])] - fitness[np.uint64(rival)]
+            winners[place] ^= (winners[place] ^ rival) & (np.float64(lead).view(np.int64) >> 63)
 
 
 @inlined
-def _select(generator: Words, fitness: Floats, tournament: int, parents: Ints) -> None:
+def _select(generator: Words, fitness: Floats, elite: int, tournament: int, parents: Ints) -> None:
     """The first parent is the elite, which is copied unchanged."""
-    parents[0] = fittest(fitness)
-    for child in range(1, len(fitness)):
-        if tournament == ROULETTE:
-            parents[child] = spin_roulette(generator, fitness, fitness[parents[0]])
-        else:
-            parents[child] = hold_tournament(generator, fitness, tournament)
+    parents[0] = elite
+    if tournament == ROULETTE:
+        spin_roulette(generator, fitness, fitness[elite], parents[1:])
+    else:
+        hold_tournaments(generator, fitness, tournament, parents[1:])
+
+
+@inlined
+def _share(generator: Words, count: int, rate: float) -> range:
+    """Places, to be taken modulo `count`, such that each is among them with chance `rate`.
+
+    Offspring stand in random order, so a run of them is as good as a throw of the dice for each.
+    """
+    first = random_below(generator, count)
+    return range(first, first + int(count * rate + random_fraction(generator)))
+
+
+@inlined
+def _wrapped(place: int, count: int) -> np.uint64:
+    return np.uint64(place - count * (place >= count))
 
 
 @inlined
 def _vary(generator: Words, offspring: Genes, breeding: Breeding) -> None:
-    for child in range(1, len(offspring)):
-        if random_fraction(generator) < breeding.mutation_rate:
-            mutate(generator, offspring[child], breeding.n_functions, breeding.n_terminals)
-        if random_fraction(generator) < breeding.is_rate:
-            transpose_sequence(generator, offspring[child])
-        if random_fraction(generator) < breeding.ris_rate:
-            transpose_root(generator, offspring[child])
-    for child in range(1, len(offspring) - 1, 2):
-        if random_fraction(generator) < breeding.one_point_rate:
-            recombine_one_point(generator, offspring[child], offspring[child + 1])
-        if random_fraction(generator) < breeding.two_point_rate:
-            recombine_two_points(generator, offspring[child], offspring[child + 1])
+    count, n_pairs = len(offspring), len(offspring) // 2
+    for place in _share(generator, count, breeding.mutation_rate):
+        gene = offspring[_wrapped(place, count)]
+        mutate(generator, gene, breeding.n_functions, breeding.n_terminals)
+    for place in _share(generator, count, breeding.is_rate):
+        transpose_sequence(generator, offspring[_wrapped(place, count)])
+    for place in _share(generator, count, breeding.ris_rate):
+        transpose_root(generator, offspring[_wrapped(place, count)])
+    mates = offspring[n_pairs:]
+    for place in _share(generator, n_pairs, breeding.one_point_rate):
+        pair = _wrapped(place, n_pairs)
+        recombine_one_point(generator, offspring[pair], mates[pair])
+    for place in _share(generator, n_pairs, breeding.two_point_rate):
+        pair = _wrapped(place, n_pairs)
+        recombine_two_points(generator, offspring[pair], mates[pair])
 
 
 @inlined
-def _record(history: Floats, fitness: Floats, lengths: Ints) -> None:
-    history[0], history[1], history[2] = fitness[fittest(fitness)], 0.0, 0.0
+def _inherit(old: _Generation, new: _Generation, parents: Ints) -> int:
+    """Give each child its parent's fitness, and list those for whom that will not do.
+
+    Most changes fall outside the coding part. The list overwrites the start of `parents`, and its
+    length is returned.
+    """
+    n_changed = 0
+    for child in range(len(parents)):
+        parent = np.uint64(parents[child])
+        new.fitness[child], new.lengths[child] = old.fitness[parent], old.lengths[parent]
+        parents[np.uint64(n_changed)] = child
+        n_changed += not same_expression(old.genes[parent], new.genes[child], old.lengths[parent])
+    return n_changed
+
+
+@inlined
+def _score(generation: _Generation, members: Ints, objective: Objective) -> None:
+    genes, fitness, lengths = generation
+    for member in members:
+        index = np.uint64(member)
+        lengths[index] = coding_length(genes[index])
+        fitness[index] = fitness_of(genes[index], lengths[index], objective)
+
+
+@summing
+def _record(history: Floats, fitness: Floats, lengths: Ints, best: int) -> None:
+    total_fitness, total_length = 0.0, 0
     for index in range(len(fitness)):
-        history[1] += fitness[index] / len(fitness)
-        history[2] += lengths[index] / len(fitness)
+        total_fitness, total_length = total_fitness + fitness[index], total_length + lengths[index]
+    history[0] = fitness[best]
+    history[1], history[2] = total_fitness / len(fitness), total_length / len(fitness)
 
 
 @step
@@ -134,31 +186,27 @@ def evolve(
     Where `history` has a row for a generation, it gets the best and mean fitness and mean length.
     """
     size = len(genes)
-    offspring, parents = nursery.offspring[:size], nursery.parents[:size]
-    fitness, new_fitness = nursery.fitness[0, :size], nursery.fitness[1, :size]
-    lengths, new_lengths = nursery.lengths[0, :size], nursery.lengths[1, :size]
+    parents = nursery.parents[:size]
+    old = _Generation(genes, nursery.fitness[0, :size], nursery.lengths[0, :size])
+    new = _Generation(nursery.offspring[:size], nursery.fitness[1, :size], nursery.lengths[1, :size])
     for index in range(size):
-        lengths[index] = coding_length(genes[index])
-        fitness[index] = fitness_of(genes[index], lengths[index], objective)
+        parents[index] = index
+    _score(old, parents, objective)
+    best = fittest(old.fitness)
     for generation in range(generations):
-        _select(generator, fitness, breeding.tournament, parents)
+        _select(generator, old.fitness, best, breeding.tournament, parents)
         for child in range(size):
-            copy_gene(genes[np.uint64(parents[child])], offspring[child])
-        _vary(generator, offspring, breeding)
-        for child in range(size):
-            gene, parent = offspring[child], np.uint64(parents[child])
-            # Most changes fall outside the coding part, and then the parent's fitness stands.
-            if same_expression(genes[parent], gene, lengths[parent]):
-                new_lengths[child], new_fitness[child] = lengths[parent], fitness[parent]
-            else:
-                new_lengths[child] = coding_length(gene)
-                new_fitness[child] = fitness_of(gene, new_lengths[child], objective)
-        for child in range(size):
-            copy_gene(offspring[child], genes[child])
-            fitness[child], lengths[child] = new_fitness[child], new_lengths[child]
+            copy_gene(old.genes[np.uint64(parents[child])], new.genes[child])
+        _vary(generator, new.genes[1:], breeding)
+        n_changed = _inherit(old, new, parents)
+        _score(new, parents[:n_changed], objective)
+        old, new = new, old
+        best = fittest(old.fitness)
         if generation < len(history):
-            _record(history[generation], fitness, lengths)
-    return fittest(fitness)
+            _record(history[generation], old.fitness, old.lengths, best)
+    for index in range(size):
+        copy_gene(old.genes[index], genes[index])
+    return best
 
 
 @kernel

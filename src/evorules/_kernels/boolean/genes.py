@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Words
+from evorules._kernels.boolean.bits import QUAD, read_quad, write_quad
 from evorules._kernels.boolean.comparisons import Records, holds
 from evorules._kernels.jit import inlined
 from evorules._kernels.random import random_below
@@ -15,6 +16,12 @@ from evorules._kernels.random import random_below
 Genes = NDArray[np.int16]
 
 AND, OR, XOR, NOR, NOT, FIRST_TERMINAL = range(6)
+
+LONGEST_HEAD = 64
+LONGEST_GENE = 2 * LONGEST_HEAD + 1
+
+# Read from `LONGEST_GENE - length` on, this has all bits set for `length` symbols and then none.
+_CODING_MASKS = np.repeat(np.array([-1, 0], np.int16), LONGEST_GENE)
 
 
 @inlined
@@ -39,17 +46,29 @@ def coding_length(gene: Genes) -> int:
 
 @inlined
 def copy_gene(source: Genes, target: Genes) -> None:
-    for position in range(len(source)):
-        target[position] = source[position]
+    last = len(source) - QUAD
+    for start in range(0, last, QUAD):
+        write_quad(target, start, read_quad(source, start))
+    write_quad(target, last, read_quad(source, last))
+
+
+@inlined
+def _quad_differences(gene: Genes, other: Genes, length: int, start: int) -> np.uint64:
+    coding = read_quad(_CODING_MASKS, LONGEST_GENE - length + start)
+    return (read_quad(gene, start) ^ read_quad(other, start)) & coding
 
 
 @inlined
 def same_expression(gene: Genes, other: Genes, length: int) -> bool:
-    """Whether `other` starts with the `length` coding symbols of `gene`."""
-    differences = 0
-    for position in range(length):
-        differences |= gene[position] ^ other[position]
-    return differences == 0
+    """Whether `other` starts with the `length` coding symbols of `gene`.
+
+    It takes the same steps for any `length`, since a branch that is guessed wrong costs more.
+    """
+    last = len(gene) - QUAD
+    differences = _quad_differences(gene, other, length, last)
+    for start in range(0, last, QUAD):
+        differences |= _quad_differences(gene, other, length, start)
+    return bool(differences == 0)
 
 
 @inlined
@@ -59,11 +78,12 @@ def random_terminal(generator: Words, n_terminals: int) -> int:
 
 @inlined
 def randomise(generator: Words, gene: Genes, n_functions: int, n_terminals: int) -> None:
+    """Half of the head's symbols are functions."""
     for position in range(len(gene)):
-        if position < head_length(gene) and random_below(generator, 2):
-            gene[position] = random_below(generator, n_functions)
-        else:
-            gene[position] = random_terminal(generator, n_terminals)
+        gene[position] = random_terminal(generator, n_terminals)
+    for position in range(head_length(gene)):
+        function = random_below(generator, 2 * n_functions)
+        gene[position] += (function - gene[position]) * (function < n_functions)
 
 
 @inlined

@@ -34,10 +34,11 @@ def _insert_copy(generator: Words, gene: Genes, start: int, site: int) -> None:
     head, end = head_length(gene), len(gene) - 1
     length = min(1 + random_below(generator, LONGEST_TRANSPOSON), len(gene) - start, head - site)
     transposon = (gene[start], gene[min(start + 1, end)], gene[min(start + 2, end)])
-    for position in range(head - 1, site + length - 1, -1):
-        gene[np.uint64(position)] = gene[np.uint64(position - length)]
-    for offset in range(length):
-        gene[np.uint64(site + offset)] = transposon[offset]
+    for position in range(head - 1, 0, -1):
+        gene[np.uint64(position)] = gene[np.uint64(position - length * (position >= site + length))]
+    # Backwards, so that what a shorter run leaves out is written over.
+    for offset in range(LONGEST_TRANSPOSON - 1, -1, -1):
+        gene[np.uint64(site + min(offset, length - 1))] = transposon[offset]
 
 
 @inlined
@@ -58,8 +59,9 @@ def transpose_root(generator: Words, gene: Genes) -> None:
 
 @inlined
 def _exchange(gene: Genes, other: Genes, start: int, end: int) -> None:
-    for position in range(np.uint64(start), np.uint64(end)):
-        gene[position], other[position] = other[position], gene[position]
+    for position in range(len(gene)):
+        swap = (gene[position] ^ other[position]) * ((start <= position) & (position < end))
+        gene[position], other[position] = gene[position] ^ swap, other[position] ^ swap
 
 
 @inlined
