@@ -5,19 +5,21 @@ import numpy as np
 import pytest
 
 from evorules._data.frames import as_table
-from evorules._kernels.boolean import comparisons, variation
+from evorules._kernels.boolean import comparisons, evolution, variation
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.comparisons import COMPARISON, NO_COLUMN, compare_all
-from evorules._kernels.boolean.evolution import hold_tournament, spin_roulette
+from evorules._kernels.boolean.evolution import hold_tournaments, spin_roulette
 from evorules._kernels.boolean.genes import (
     AND,
     FIRST_TERMINAL,
     NOT,
     OR,
     coding_length,
+    copy_gene,
     evaluate,
     evaluate_row,
     randomise,
+    same_expression,
 )
 from evorules._kernels.boolean.proposals import short_between
 from evorules._kernels.random import new_generator
@@ -123,6 +125,24 @@ def test_a_base_gene_finds_a_rule_of_two_comparisons():
     assert accuracy > 0.95
 
 
+@pytest.mark.parametrize("length", [5, 8, 21, 129])
+def test_only_the_coding_part_counts_for_sameness(length):
+    gene = np.arange(length, dtype=np.int16)
+    for changed in range(length):
+        other = np.zeros_like(gene)
+        copy_gene(gene, other)
+        other[changed] += 1
+        assert same_expression(gene, other, changed)
+        assert not same_expression(gene, other, changed + 1)
+
+
+def test_each_child_meets_an_operator_at_its_rate():
+    generator, n_met = new_generator(6), np.zeros(7)
+    for _ in range(3000):
+        n_met[np.array(evolution._share(generator, 7, 0.3)) % 7] += 1
+    assert n_met / 3000 == pytest.approx([0.3] * 7, abs=0.03)
+
+
 def test_mutation_changes_one_symbol_within_its_kind():
     generator, before = new_generator(1), random_genes(300)
     after = before.copy()
@@ -186,9 +206,10 @@ def test_grafting_and_pruning_change_the_tree_as_they_say():
 
 def test_selection_has_the_textbook_odds():
     generator, fitness = new_generator(5), np.array([0.1, 0.0, 0.3, 0.6])
-    spins = [spin_roulette(generator, fitness, 0.6) for _ in range(3000)]
-    assert np.bincount(spins) / 3000 == pytest.approx(fitness, abs=0.03)
-    winners = [hold_tournament(generator, fitness, 2) for _ in range(3000)]
+    winners = np.zeros(3000, np.int64)
+    spin_roulette(generator, fitness, 0.6, winners)
+    assert np.bincount(winners) / 3000 == pytest.approx(fitness, abs=0.03)
+    hold_tournaments(generator, fitness, 2, winners)
     assert np.bincount(winners) / 3000 == pytest.approx(np.array([3, 1, 5, 7]) / 16, abs=0.03)
 
 

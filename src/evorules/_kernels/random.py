@@ -1,13 +1,16 @@
-"""SplitMix64 random numbers (Steele, Lea and Flood 2014), with the state in a one-word array."""
+"""Random numbers from a 64-bit linear congruential generator, with Knuth's MMIX constants.
+
+Breeding draws several numbers for each child, so a draw is one multiplication. Only the top 32
+bits are handed out, since the low bits of such a generator repeat soon.
+"""
 
 import numpy as np
 
 from evorules._common.arrays import Words
 from evorules._kernels.jit import inlined
 
-_GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
-_FIRST_MIX = np.uint64(0xBF58476D1CE4E5B9)
-_SECOND_MIX = np.uint64(0x94D049BB133111EB)
+_MULTIPLIER = np.uint64(6364136223846793005)
+_INCREMENT = np.uint64(1442695040888963407)
 
 
 def new_generator(seed: int, *task: int) -> Words:
@@ -16,22 +19,18 @@ def new_generator(seed: int, *task: int) -> Words:
 
 
 @inlined
-def random_word(generator: Words) -> np.uint64:
-    word = generator[0] + _GOLDEN_GAMMA
-    generator[0] = word
-    word = (word ^ (word >> np.uint64(30))) * _FIRST_MIX
-    word = (word ^ (word >> np.uint64(27))) * _SECOND_MIX
-    return word ^ (word >> np.uint64(31))
+def _random_half_word(generator: Words) -> np.uint64:
+    generator[0] = generator[0] * _MULTIPLIER + _INCREMENT
+    return np.uint64(generator[0] >> np.uint64(32))
 
 
 @inlined
 def random_below(generator: Words, limit: int) -> int:
     """A whole number from 0 up to `limit`, which is below 2**32."""
-    scaled = (random_word(generator) >> np.uint64(32)) * np.uint64(limit)
-    return int(np.int64(scaled >> np.uint64(32)))
+    return int(np.int64(_random_half_word(generator) * np.uint64(limit) >> np.uint64(32)))
 
 
 @inlined
 def random_fraction(generator: Words) -> float:
     """A number from 0 up to 1."""
-    return float(np.int64(random_word(generator) >> np.uint64(11))) * 2.0**-53
+    return float(np.int64(_random_half_word(generator))) * 2.0**-32

@@ -89,8 +89,8 @@ def hold_tournaments(generator: Words, fitness: Floats, size: int, winners: Ints
     for _ in range(size - 1):
         for place in range(len(winners)):
             rival = random_below(generator, len(fitness))
-            lead = fitness[np.uint64(winners[place])] - fitness[np.uint64(rival)]
-            winners[place] ^= (winners[place] ^ rival) & (np.float64(lead).view(np.int64) >> 63)
+            wins = fitness[np.uint64(rival)] > fitness[np.uint64(winners[place])]
+            winners[place] += (rival - winners[place]) * wins
 
 
 @inlined
@@ -188,7 +188,9 @@ def evolve(
     size = len(genes)
     parents = nursery.parents[:size]
     old = _Generation(genes, nursery.fitness[0, :size], nursery.lengths[0, :size])
-    new = _Generation(nursery.offspring[:size], nursery.fitness[1, :size], nursery.lengths[1, :size])
+    new = _Generation(
+        nursery.offspring[:size], nursery.fitness[1, :size], nursery.lengths[1, :size]
+    )
     for index in range(size):
         parents[index] = index
     _score(old, parents, objective)
