@@ -1,18 +1,28 @@
 """`evorules demo`: watch a rule follow a generated stream."""
 
-from textwrap import indent
+from itertools import pairwise
+from typing import TYPE_CHECKING
 
 from evorules._cli.console import announce_compiling
 from evorules._cli.options import Seed
 
-_ROWS_PER_PATTERN = 6000
+if TYPE_CHECKING:
+    from evorules._data.table import Labels, Table
+    from evorules._experiments.streams.changes import Change
+    from evorules._experiments.streams.run import StreamRun
+    from evorules._models.model import Model
+
+# The rule is shown this many rows into each pattern: often at first, while it is being relearned.
+_STOPS = (0, 10, 50, 200, 1000, 3000, 6000)
+_HEADING = "     Row  Right  The strongest rules at that row"
+_RULES_SHOWN = 2
 
 
 def demo(seed: Seed = 0) -> None:
     """Watch a rule follow a made-up stream of payments whose fraud changes twice."""
     import numpy as np
 
-    from evorules._cli.streaming.display import change_text, scores_text
+    from evorules._cli.streaming.display import summary_text
     from evorules._experiments.streams.payments import PATTERNS, WRONG_LABELS, payments
     from evorules._experiments.streams.run import RunState, StreamRun
     from evorules._learners.methods import STREAM_METHODS
@@ -20,18 +30,49 @@ def demo(seed: Seed = 0) -> None:
     announce_compiling()
     print(
         f"Made-up card payments, {WRONG_LABELS:.0%} of them wrongly labelled. The pattern of fraud "
-        f"changes every {_ROWS_PER_PATTERN:,} rows.\nThe learner predicts each row, then sees its "
-        "label. It is never told of a change.",
+        f"changes\nevery {_STOPS[-1]:,} rows, and the learner is not told. It predicts each row, "
+        "then sees its label.",
         flush=True,
     )
     settings = STREAM_METHODS["adaptive"]
     run = StreamRun(settings, settings.start(seed), RunState())
-    run.on_look = lambda change: print(f"  {change_text(change)}") if change else None
     generator = np.random.default_rng(seed)
     for pattern in PATTERNS:
-        print(f"\nFrom row {run.state.rows + 1:,}, fraud is really: {pattern.text}", flush=True)
-        run.feed(*payments(pattern, _ROWS_PER_PATTERN, generator))
-        print(f"  Row {run.state.rows:,}: the learned rule is")
-        print(indent(str(run.learner.model()), "    "))
-    print(f"\n{scores_text(run.finish(), {})}")
+        first_row = run.state.rows + 1
+        lines = _follow(run, *payments(pattern, _STOPS[-1], generator))
+        print(f"\nFrom row {first_row:,}, fraud is really: {pattern.text}")
+        print(_HEADING, *lines, sep="\n", flush=True)
+    print(f"\nThe final model:\n\n{summary_text(run.finish(), {})}")
     print("\nOn your own data: evorules stream FILE.csv")
+
+
+def _follow(run: "StreamRun", table: "Table", labels: "Labels") -> list[str]:
+    """A line for each stop, with the accuracy since the last, and for each change reported."""
+    lines: list[str] = []
+
+    def report(change: "Change | None") -> None:
+        if change:
+            news = f"Reported: the concept changed near row {change.began_at:,}"
+            lines.append(f"{change.row:>8,}{'':9}{news}")
+
+    run.on_look = report
+    for rows in (slice(*pair) for pair in pairwise(_STOPS)):
+        before = run.state.tally.confusion
+        run.feed(table.take(rows), labels.take(rows))
+        after, model = run.state.tally.confusion, run.learner.model()
+        right = (after.trace() - before.trace()) / (after.sum() - before.sum())
+        assert model is not None
+        lines.append(f"{run.state.rows:>8,}  {right:>5.0%}  {_strongest_rules(model)}")
+    return lines
+
+
+def _strongest_rules(model: "Model") -> str:
+    from evorules._models.simplify import favourite
+    from evorules._models.text import expression_text
+
+    terms = sorted(model.terms, key=lambda term: min(term.points) - max(term.points))
+    rules = [
+        f"{model.classes[favourite(term.points)]} if {expression_text(term.expression)}"
+        for term in terms[:_RULES_SHOWN]
+    ]
+    return "; ".join(rules) or f"always {model.classes[favourite(model.start)]}"
