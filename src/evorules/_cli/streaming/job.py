@@ -113,7 +113,7 @@ class _Job:
 
     def _read_to_the_end(self) -> None:
         request, progress = self.request, self.progress
-        is_same_file = self.source is not None and self.source == progress.source
+        is_same_file = progress.is_reading(self.source)
         if not is_same_file:
             progress.answered = 0
             if not request.is_live:
@@ -184,7 +184,7 @@ class _Job:
             if self.stop.signal and not self.request.is_live:
                 return
             piece = slice(start, min(n_rows, start + self.run.rows_until_look))
-            ids = block.ids[piece] if block.ids else ()
+            ids = [id_ or "" for id_ in block.ids[piece]] if block.ids else []
             answers = self.run.feed(block.table.take(piece), block.labels.take(piece), ids)
             progress.answered = piece.stop
             self.outputs.add_answers(answers, ids)

@@ -1,10 +1,10 @@
 """The command's checkpoint: what it holds beside the learner, and whether it fits this run."""
 
-import hashlib
-import math
 import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -19,12 +19,14 @@ from evorules._experiments.streams.run import RunState
 from evorules._learners.checkpoint import read_checkpoint
 from evorules._learners.stream import StreamLearner, StreamSettings
 
+_ROWS_THAT_IDENTIFY = 100
+
 
 class Progress(Struct, forbid_unknown_fields=True):
     """Everything about a run of the command but its learner.
 
     `options` must be the same on resuming. The run has `answered` that many rows after `position`.
-    `source` identifies the file being read, and is None for a pipe. `marks` are the ends of the
+    `source` identifies the file being read, and is empty for a pipe. `marks` are the ends of the
     logs. `version_offset` is added to the learner's versions.
     """
 
@@ -32,7 +34,7 @@ class Progress(Struct, forbid_unknown_fields=True):
     state: RunState
     position: Position = field(default_factory=Position)
     answered: int = 0
-    source: str | None = None
+    source: tuple[int, ...] = ()
     rejected: int = 0
     marks: dict[str, Mark] = {}
     version_offset: int = 0
@@ -42,6 +44,9 @@ class Progress(Struct, forbid_unknown_fields=True):
     @property
     def records(self) -> int:
         return self.position.records + self.answered
+
+    def is_reading(self, source: tuple[int, ...]) -> bool:
+        return bool(self.source) and source[: len(self.source)] == self.source
 
 
 def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamLearner, Progress]:
@@ -65,17 +70,17 @@ def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamL
         raise InputError(f"{path}: {error}") from error
 
 
-def identify_source(request: Request) -> str | None:
-    """A file is known by its first record, which stays as the file grows, moves or is mended."""
+def identify_source(request: Request) -> tuple[int, ...]:
+    """Checksums of a file's first good rows, which stay as the file grows, moves or is mended."""
     if request.is_live or request.files.checkpoint is None:
-        return None
+        return ()
     options, id_column = request.reading.options(), request.late.id_column
     for block in read_stream(request.data, options, id_column=id_column, note=lambda _: None):
         if isinstance(block, Block):
-            cells = zip(block.table.names, block.table.values[0].tolist(), strict=True)
-            present = sorted((name, value) for name, value in cells if not math.isnan(value))
-            return hashlib.sha256(repr((present, block.ids and block.ids[0])).encode()).hexdigest()
-    return None
+            rows = block.table.values[:_ROWS_THAT_IDENTIFY].tolist()
+            records = zip(rows, block.ids or repeat(None), strict=False)
+            return tuple(zlib.crc32(repr(record).encode()) for record in records)
+    return ()
 
 
 @contextmanager
