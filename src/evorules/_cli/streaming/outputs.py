@@ -1,24 +1,21 @@
 """The predictions, events and rejects that a run writes as it goes."""
 
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from evorules._cli.console import say
-from evorules._cli.csv_output import as_text, label_cells, write_rows
+from evorules._cli.streaming.answers import answer_lines, empty_line, header_line
 from evorules._cli.streaming.logs import Log, open_log
 from evorules._cli.streaming.options import STANDARD_OUTPUT, Request
 from evorules._cli.streaming.resume import Progress
 from evorules._cli.streaming.versions import version_events
 from evorules._common.files import write_atomically
 from evorules._data.reading import BadRecord
-from evorules._data.table import NO_LABEL
 from evorules._experiments.streams.changes import Change
 from evorules._experiments.streams.run import Answers
 from evorules._experiments.streams.scores import Scores
@@ -80,26 +77,17 @@ class Outputs:
 
     def add_header(self, id_column: str | None) -> None:
         if (log := self._logs.get("predictions")) and not log.size:
-            names = ["prediction", "confidence", "model_version"]
-            log.add(_csv([names if id_column is None else [as_text(id_column), *names]]))
+            log.add(header_line(id_column))
 
-    def add_answers(self, answers: Answers, ids: Sequence[str | None]) -> None:
+    def add_answers(self, answers: Answers, ids: Sequence[str]) -> None:
         if log := self._logs.get("predictions"):
-            codes, versions = answers.labels.codes, answers.versions + self._progress.version_offset
-            columns = [
-                label_cells(codes.tolist(), answers.labels.classes),
-                np.where(codes == NO_LABEL, None, answers.confidences.round(6)).tolist(),
-                np.where(codes == NO_LABEL, None, versions).tolist(),
-            ]
-            if self._has_ids:
-                columns.insert(0, [as_text(id_ or "") for id_ in ids])
-            log.add(_csv(zip(*columns, strict=True)))
+            log.add(answer_lines(answers, self._progress.version_offset, ids))
 
     def add_reject(self, record: BadRecord) -> None:
         entry = {"line": record.line, "cause": record.cause, "record": record.text}
         self._logs["rejects"].add(_json_line(entry))
         if log := self._logs.get("predictions"):
-            log.add(_csv([[None] * (3 + self._has_ids)]))
+            log.add(empty_line(self._has_ids))
 
     def add_event(self, kind: str, version: int, **facts: Any) -> None:
         if log := self._logs.get("events"):
@@ -140,12 +128,6 @@ class Outputs:
     def mark(self) -> None:
         marks = {role: log.mark() for role, log in self._logs.items()}
         self._progress.marks = {role: mark for role, mark in marks.items() if mark}
-
-
-def _csv(rows: Iterable[Iterable[object]]) -> bytes:
-    text = io.StringIO()
-    write_rows(text, rows)
-    return text.getvalue().encode()
 
 
 def _json_line(content: object) -> bytes:

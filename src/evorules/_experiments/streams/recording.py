@@ -1,13 +1,13 @@
 """Playing steps one version of the model at a time, so that each version can be put on record."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from evorules._common.arrays import Floats32, Ints
 from evorules._data.table import NO_LABEL, Labels, Table
-from evorules._experiments.streams.waiting import enlarged
+from evorules._experiments.streams.waiting import enlarged, rows_of
 from evorules._learners.stream import Forecast, StreamLearner
 from evorules._models.model import Model
 
@@ -27,24 +27,23 @@ class Recorder:
     def play(
         self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None
     ) -> Forecast:
+        if not len(steps):
+            return self.learner.play(table, labels, steps, evidence)
+        evidence = np.zeros((len(table), 0), np.float32) if evidence is None else evidence.copy()
         said, versions, sizes = np.full((3, len(table)), NO_LABEL)
         probabilities = np.zeros((len(table), len(labels.classes)))
-        evidence = np.zeros((len(table), 0), np.float32) if evidence is None else evidence.copy()
         recorded = 0
-        for part in np.split(steps, self._cuts(steps)):
-            asked = part[part >= 0]
-            if len(asked) and self.learner.version != recorded and (model := self.learner.model()):
+        for rows, part, places in _parts(steps, self._cuts(steps), len(table)):
+            if len(places) and self.learner.version != recorded and (model := self.learner.model()):
                 recorded = self.learner.version
                 self.on_version(recorded, model)
-            rows = np.unique(np.maximum(part, ~part))
-            places = rows.searchsorted(np.maximum(part, ~part))
             forecast = self.learner.play(
-                table.take(rows),
-                labels.take(rows),
-                np.where(part >= 0, places, ~places),
+                rows_of(table, rows),
+                Labels(labels.codes[rows], labels.classes),
+                part,
                 evidence[rows] if evidence.size else None,
             )
-            places = places[part >= 0]
+            asked = rows[places]
             said[asked], versions[asked] = forecast.labels[places], forecast.versions[places]
             sizes[asked] = forecast.n_comparisons[places]
             probabilities[asked, : forecast.probabilities.shape[1]] = forecast.probabilities[places]
@@ -57,3 +56,18 @@ class Recorder:
         counts = self.n_learned + is_learning.cumsum()
         may_update = (counts < self.interval) | (counts % self.interval == 0)
         return np.flatnonzero(is_learning & may_update) + 1
+
+
+def _parts(steps: Ints, cuts: Ints, n_rows: int) -> Iterator[tuple[Ints, Ints, Ints]]:
+    """For each part: the rows that it touches, its steps on those alone, and which it asks for."""
+    part_of_step = cuts.searchsorted(np.arange(len(steps)), side="right")
+    touched, places = np.unique(
+        part_of_step * n_rows + np.maximum(steps, ~steps), return_inverse=True
+    )
+    firsts = touched.searchsorted(np.arange(len(cuts) + 1) * n_rows)
+    places -= firsts[part_of_step]
+    own_steps = np.where(steps >= 0, places, ~places)
+    for rows, part in zip(
+        np.split(touched % n_rows, firsts[1:]), np.split(own_steps, cuts), strict=True
+    ):
+        yield rows, part, part[part >= 0]

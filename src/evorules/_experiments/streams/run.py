@@ -25,6 +25,7 @@ from evorules._experiments.streams.waiting import (
     ROW,
     NotedRows,
     WaitingRows,
+    rows_of,
 )
 from evorules._learners.stream import Forecast, StreamLearner, StreamSettings
 from evorules._models.model import Model
@@ -123,7 +124,7 @@ class StreamRun:
         start = 0
         while start < len(table):
             piece = slice(start, start + self.rows_until_look)
-            records = Records(table.take(piece), codes[piece], ids[piece])
+            records = Records(rows_of(table, piece), codes[piece], ids[piece])
             plan = (self.state.by_id or self.state.delay).plan(records, self.state.rows)
             predicted[piece], confidences[piece], versions[piece] = self._carry_out(plan, records)
             if self.state.rows % self._rows_between_looks == 0:
@@ -160,24 +161,26 @@ class StreamRun:
     def _carry_out(self, plan: Plan, records: Records) -> tuple[Ints, Floats, Ints]:
         """Predict, learn and score as planned; give the records' classes, confidences, versions."""
         state, n_new = self.state, len(records.labels)
-        notes = np.full((n_new, N_NOTES), NO_LABEL)
+        notes = np.full((n_new, N_NOTES), NO_LABEL, order="F")
         notes[:, ROW], notes[:, LABEL] = state.rows + 1 + np.arange(n_new), records.labels
         rows = state.waiting.append_to(records.table, notes, plan.fetched)
         rows.notes[plan.labelled, LABEL] = plan.labels
-        steps = plan.steps[(plan.steps >= 0) | (rows.notes[~plan.steps, LABEL] != NO_LABEL)]
+        steps = plan.steps
+        if (is_unlabelled := rows.notes[:, LABEL] == NO_LABEL).any():
+            steps = steps[(steps >= 0) | ~is_unlabelled[~steps]]
 
         forecast = self._play(rows, steps)
-        self._note_guesses(rows.notes, steps, forecast)
-        self._score(rows, ~steps[steps < 0])
+        at_asking, at_learning = np.flatnonzero(steps >= 0), np.flatnonzero(steps < 0)
+        asked, learned = steps[at_asking], ~steps[at_learning]
+        n_learned_before = at_asking - np.arange(len(asked))
+        self._note_baselines(rows.notes, asked, learned, n_learned_before)
+        confidences = self._note_forecast(rows.notes[:n_new], forecast)
+        self._score(rows, learned)
         state.waiting.put(
             plan.slots, NotedRows(rows.table, rows.notes, forecast.evidence).take(plan.kept)
         )
         state.rows += n_new
-
-        predicted = rows.notes[:n_new, MODEL]
-        confidences = forecast.probabilities[:n_new].max(axis=1, initial=0.0)
-        confidences[predicted == NO_LABEL] = np.nan
-        return predicted, confidences, forecast.versions[:n_new]
+        return rows.notes[:n_new, MODEL], confidences, forecast.versions[:n_new]
 
     def _play(self, rows: NotedRows, steps: Ints) -> Forecast:
         labels = Labels(rows.notes[:, LABEL].copy(), tuple(self.state.classes))
@@ -195,24 +198,35 @@ class StreamRun:
         self.state.learn_seconds += max(0.0, seconds - sum(start_up))
         return forecast
 
-    def _note_guesses(self, notes: Ints, steps: Ints, forecast: Forecast) -> None:
-        is_learning = steps < 0
-        asked, n_learned_before = steps[~is_learning], is_learning.cumsum()[~is_learning]
-        guesses = self.state.baselines.follow(notes[~steps[is_learning], LABEL], len(self._code_of))
-        notes[asked, MAJORITY], notes[asked, NO_CHANGE] = (g[n_learned_before] for g in guesses)
+    def _note_baselines(self, notes: Ints, asked: Ints, learned: Ints, n_seen: Ints) -> None:
+        """When each of the rows was `asked`, `n_seen` of the `learned` labels had come."""
+        guesses = self.state.baselines.follow(notes[:, LABEL][learned], len(self._code_of))
+        for column, guess in zip((MAJORITY, NO_CHANGE), guesses, strict=True):
+            notes[:, column][asked] = guess[n_seen]
+
+    def _note_forecast(self, new_notes: Ints, forecast: Forecast) -> Floats:
+        """Note what the learner said of the new rows, and give its confidences."""
+        said = forecast.labels[: len(new_notes)]
         our_codes = np.array([*(self._code_of[label] for label in self.learner.classes), NO_LABEL])
-        notes[asked, MODEL] = our_codes[forecast.labels[asked]]
-        self.state.tally.count_predictions(forecast.n_comparisons[forecast.labels != NO_LABEL])
+        new_notes[:, MODEL] = our_codes[said]
+        answered = np.flatnonzero(said != NO_LABEL)
+        self.state.tally.count_predictions(forecast.n_comparisons[answered])
+        confidences = np.full(len(said), np.nan)
+        confidences[answered] = forecast.probabilities[answered, said[answered]]
+        return confidences
 
     def _score(self, rows: NotedRows, learned: Ints) -> None:
         state = self.state
         state.labels_learned += len(learned)
-        scored = learned[rows.notes[learned, MODEL] != NO_LABEL]
-        if len(scored):
-            notes = rows.notes[scored]
-            state.tally.count_outcomes(notes, len(state.classes))
-            state.timeline.add_outcomes(notes)
-            state.watcher.add_outcomes(rows.table.take(scored), notes, self._code_of)
+        scored = learned[rows.notes[:, MODEL][learned] != NO_LABEL]
+        if not len(scored):
+            return
+        table, notes = rows.table, rows.notes
+        if not np.array_equal(scored, np.arange(len(notes))):
+            table, notes = table.take(scored), notes[scored]
+        state.tally.count_outcomes(notes, len(state.classes))
+        state.timeline.add_outcomes(notes)
+        state.watcher.add_outcomes(table, notes, self._code_of)
 
     def _look(self) -> None:
         change = None
@@ -238,5 +252,5 @@ class StreamRun:
 
 def _rows_between_looks(rows_between_updates: int) -> int:
     """A look has a fixed cost, so a learner that was told to be fast is looked at less often."""
-    power_of_two = 1 << (int(rows_between_updates).bit_length() - 1)
+    power_of_two = 1 << (math.isqrt(rows_between_updates).bit_length() - 1)
     return min(_MOST_OFTEN_LOOKED_AT * power_of_two, _LEAST_OFTEN_LOOKED_AT)

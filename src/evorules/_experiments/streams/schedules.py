@@ -47,6 +47,8 @@ class Delay:
     def plan(self, records: Records, n_before: int) -> Plan:
         n_new = len(records.labels)
         new = np.arange(n_new)
+        if not self.rows:
+            return Plan(new[:0], np.column_stack([new, ~new]).ravel(), new[:0], new[:0])
         # Counted from the block's first row, so the waiting rows are the negative ones.
         due = new - self.rows
         exists = due >= -n_before

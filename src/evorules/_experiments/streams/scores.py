@@ -22,13 +22,19 @@ class Baselines:
 
     def follow(self, labels: Ints, n_classes: int) -> tuple[Ints, Ints]:
         """Both guesses before the first of `labels`, and after each."""
-        counts = np.zeros((len(labels) + 1, max(1, n_classes)), np.int64)
-        counts[0, : len(self.counts)] = self.counts
-        counts[np.arange(1, len(counts)), labels] = 1
-        counts = counts.cumsum(axis=0)
+        before = np.zeros(max(1, n_classes), np.int64)
+        before[: len(self.counts)] = self.counts
+        self.counts = before + np.bincount(labels, minlength=len(before))
+        # Mostly there is just one class that can be in the lead during these labels.
+        majority = np.full(len(labels) + 1, before.argmax())
+        rivals = np.flatnonzero(self.counts >= before.max())
+        if len(rivals) > 1:
+            counts = np.vstack([before[rivals], labels[:, None] == rivals]).cumsum(axis=0)
+            majority = rivals[counts.argmax(axis=1)]
         no_change = np.concatenate([[self.last], labels])
-        self.counts, self.last = counts[-1], int(no_change[-1])
-        return np.where(no_change == NO_LABEL, NO_LABEL, counts.argmax(axis=1)), no_change
+        majority[no_change == NO_LABEL] = NO_LABEL
+        self.last = int(no_change[-1])
+        return majority, no_change
 
 
 @dataclass(frozen=True)

@@ -49,11 +49,13 @@ class Timeline:
     def add_outcomes(self, notes: Ints) -> None:
         while self.scored + len(notes) > self.span * len(self.right):
             self._merge_pairs()
-        points = (self.scored + np.arange(len(notes))) // self.span
-        starts = np.flatnonzero(np.diff(points, prepend=-1))
-        is_right = notes[:, _GUESSES] == notes[:, LABEL, None]
-        self.right[points[starts]] += np.add.reduceat(is_right, starts, dtype=np.int64)
-        np.maximum.at(self.last_rows, points, notes[:, ROW])
+        starts = np.arange(-(self.scored % self.span), len(notes), self.span).clip(0)
+        points = slice(self.scored // self.span, self.scored // self.span + len(starts))
+        for place, guess in enumerate(_GUESSES):
+            is_right = notes[:, guess] == notes[:, LABEL]
+            self.right[points, place] += np.add.reduceat(is_right, starts, dtype=np.int64)
+        last_rows = np.maximum.reduceat(notes[:, ROW], starts)
+        self.last_rows[points] = np.maximum(self.last_rows[points], last_rows)
         self.scored += len(notes)
 
     def add_change(self, change: Change) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
-from evorules._data.table import Table
+from evorules._data.table import Rows, Table
 
 # The columns of a row's notes: its number, its class, and what the model and the baselines said.
 ROW, LABEL, MODEL, MAJORITY, NO_CHANGE = range(5)
@@ -89,6 +89,14 @@ class WaitingRows:
             self.values = enlarged(self.values, n_slots, 0)
             self.notes = np.pad(self.notes, [(0, n_slots - len(self.notes)), (0, 0)])
         self.evidence = enlarged(self.evidence, len(self.values), evidence_width)
+
+
+def rows_of(table: Table, rows: Rows) -> Table:
+    """Some rows, without a long list of the other rows' categories that a learner would copy."""
+    values, categories = table.values[rows], table.categories
+    if len(categories) > len(values):
+        categories = _categories_in(values, table.is_categorical, categories)
+    return Table(table.names, values, table.is_categorical, categories)
 
 
 def enlarged(array: _Array, n_rows: int, width: int) -> _Array:
