@@ -50,7 +50,7 @@ class ParrotLearner:
             self.classes += [] if label in self.classes else [label]
             self.last = self.classes.index(label)
             self.diary.append(("learn", name, label))
-        return Forecast(said, np.ones((n, 1)), np.zeros(n, int), np.full(n, 3), given)
+        return Forecast(said, np.full((n, 3), 1 / 3), np.zeros(n, int), np.full(n, 3), given)
 
     def model(self):
         return None

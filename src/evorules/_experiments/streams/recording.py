@@ -25,7 +25,7 @@ class Recorder:
     on_version: Callable[[int, Model], None]
 
     def play(
-        self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None
+        self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
     ) -> Forecast:
         if not len(steps):
             return self.learner.play(table, labels, steps, evidence)

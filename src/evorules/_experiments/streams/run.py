@@ -231,10 +231,15 @@ class StreamRun:
     def _look(self) -> None:
         change = None
         if self.learner.version:
-            change = self.state.watcher.look(self.state.rows, self.learner.model)
+            change = self.state.watcher.look(self.state.rows, self._model)
         if change:
             self.state.timeline.add_change(change)
         self.on_look(change)
+
+    def _model(self) -> Model:
+        model = self.learner.model()
+        assert model is not None
+        return model
 
     def _encode(self, labels: Labels) -> Ints:
         """The block's labels as codes of the run's classes, which take in the new ones."""

@@ -89,7 +89,7 @@ class ById:
 
     def plan(self, records: Records, n_before: int) -> Plan:
         n_new = len(records.labels)
-        has_values = (~np.isnan(records.table.values)).any(axis=1).tolist()
+        has_values = (np.count_nonzero(~np.isnan(records.table.values), axis=1) > 0).tolist()
         newly_kept: dict[int, int] = {}  # slot to row of this block
         fetched: list[int] = []
         steps: list[int] = []
