@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from evorules._cli.console import say
 from evorules._cli.streaming.logs import Mark
 from evorules._cli.streaming.method import new_run_state
 from evorules._cli.streaming.options import Request
@@ -65,9 +66,15 @@ def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamL
                     f"the checkpoint was made with {_spell(option, saved)}, "
                     f"and this run has {_spell(option, given)}"
                 )
-        return checkpoint.resume(settings, request.jobs), progress
+        learner = checkpoint.resume(settings, request.jobs)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    if (regrown := learner.state()).search_name != checkpoint.learner.search_name:
+        say("The checkpoint is from another release, so the rule was regrown from its saved rows.")
+        # What the old search noted of the waiting rows would mislead this one.
+        progress.state.waiting.evidence = progress.state.waiting.evidence[:, :0]
+        progress.state.labels_learned = regrown.kept["n_learned"]
+    return learner, progress
 
 
 def identify_source(request: Request) -> tuple[int, ...]:
