@@ -23,8 +23,9 @@ from evorules._kernels.boolean.genes import (
 )
 from evorules._kernels.boolean.proposals import short_between
 from evorules._kernels.random import new_generator
-from evorules._learners.decoding import decode_comparison, decode_gene, padded_columns
-from evorules._learners.gep import GEP, Sample, pack_rows
+from evorules._learners.decoding import decode_comparison, decode_gene
+from evorules._learners.gep import GEP
+from evorules._learners.samples import Sample, pack_rows, padded_columns
 from evorules._models import evaluation
 from evorules._models.expressions import Comparison, Not, Or
 from tests.rules import slow_twins as slow
@@ -119,8 +120,11 @@ def test_a_base_gene_finds_a_rule_of_two_comparisons():
     random = np.random.default_rng(0)
     rows = random.random((500, 4))
     sample = Sample(as_table(rows), (rows[:, 0] > 0.5) ^ (rows[:, 2] > 0.4))
-    run = GEP(selection="tournament", generations=300).base_gene(random, sample)
-    accuracy = (evaluation.evaluate(run.rule(), sample.table) == sample.is_positive).mean()
+    settings, columns = GEP(selection="tournament", generations=300), np.array([2, 1, 0])
+    run, outcomes = settings.base_gene(random, sample.select(columns), columns, sample)
+    covered = evaluation.evaluate(run.rule(), sample.table)
+    assert slow.unpacked(outcomes, 500).tolist() == covered.tolist()
+    accuracy = (covered == sample.is_positive).mean()
     assert accuracy == pytest.approx(run.history[-1, 0])
     assert accuracy > 0.95
 

@@ -15,8 +15,7 @@ from evorules._kernels.boolean.residuals import gain_of_planes, slice_into_plane
 from evorules._kernels.boolean.scales import SCALE, watch_for_drift
 from evorules._kernels.boolean.scorecard import Window, refine_for
 from evorules._kernels.random import new_generator
-from evorules._learners.decoding import padded_columns
-from evorules._learners.gep import pack_rows
+from evorules._learners.samples import pack_rows, padded_columns
 from tests.rules import slow_twins as slow
 from tests.rules.samples import drifting
 

@@ -99,8 +99,9 @@ def test_a_class_is_learned_whenever_it_turns_up(settings):
     assert is_right(said, labels)[1800:][names[1800:] == "C"].mean() > 0.85
 
 
-def test_useless_columns_give_the_commonest_class(settings):
-    table = as_table({"constant": np.ones(500), "empty": np.full(500, np.nan)})
+@pytest.mark.parametrize("value", [1.0, np.nan, np.inf])
+def test_useless_columns_give_the_commonest_class(settings, value):
+    table = as_table({"constant": np.full(500, value), "empty": np.full(500, np.nan)})
     labels = as_labels(np.random.default_rng(0).random(500) < 0.1)
     said = play(replace(settings, class_weight=None).start(), table, labels)
     assert said[200:].count(False) > 290

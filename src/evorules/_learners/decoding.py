@@ -1,14 +1,12 @@
-"""The Boolean engine's genes and cards as rules and terms, and tables as its columns."""
+"""The Boolean engine's genes and cards as rules and terms."""
 
 import functools
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from evorules._common.arrays import Floats
 from evorules._data.table import Table
 from evorules._kernels.boolean import comparisons, genes
-from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import Deck
 from evorules._kernels.boolean.comparisons import Record
 from evorules._models.expressions import (
@@ -39,13 +37,6 @@ _FUNCTIONS: dict[int, Callable[..., Rule]] = {
     genes.NOR: lambda left, right: Not(Or((left, right))),
     genes.NOT: Not,
 }
-
-
-def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:
-    """(rows, columns) as (columns, rows), with missing values up to a multiple of rows."""
-    columns = np.full((rows.shape[1], -(-len(rows) // multiple) * multiple), np.nan)
-    columns[:, : len(rows)] = rows.T
-    return columns
 
 
 def decode_comparison(comparison: Record, table: Table) -> Rule:

@@ -2,47 +2,25 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints, Words
-from evorules._common.bounds import LARGEST
+from evorules._common.arrays import Floats, Ints, Words
 from evorules._common.checks import check_choice, check_integer, check_number
-from evorules._data.table import Table
-from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import COMPARISON, compare_all
+from evorules._kernels.boolean.comparisons import COMPARISON, Records
 from evorules._kernels.boolean.evolution import ROULETTE, Breeding, Nursery, evolve_from_scratch
-from evorules._kernels.boolean.fitness import NO_GAIN, Accuracy, Objective
-from evorules._kernels.boolean.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes
+from evorules._kernels.boolean.fitness import NO_GAIN, Objective
+from evorules._kernels.boolean.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes, express
 from evorules._kernels.boolean.proposals import Rows, draw_uniformly
-from evorules._learners.decoding import decode_comparison, decode_gene, padded_columns
-from evorules._models.evaluation import evaluate
-from evorules._models.expressions import Always, Rule
+from evorules._learners.decoding import decode_comparison, decode_gene
+from evorules._learners.samples import Sample, empty_bit_rows
+from evorules._models.expressions import Rule
 
 # Each base gene's terminals are drawn ahead, so that their outcomes can be packed into bits once.
 N_COMPARISONS = 1024
 SHORTEST_HEAD = 8
 TOURNAMENT_SIZE = 3
-
-# Rows are padded to whole vectors of words, so that no loop has a slow ending.
-_VECTOR = 8 * WORD
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Rows, which of them are of class 1, and the weights of that class and of the rest."""
-
-    table: Table
-    is_positive: Bools
-    class_weights: tuple[float, float] = (1.0, 1.0)
-
-    def reduced(self, random: np.random.Generator, percent: float | None) -> "Sample":
-        """So many percent of the rows, drawn with replacement; all of them for None."""
-        if percent is None:
-            return self
-        rows = random.integers(len(self.table), size=max(round(len(self.table) * percent / 100), 1))
-        return Sample(self.table.take(rows), self.is_positive[rows], self.class_weights)
 
 
 @dataclass(frozen=True)
@@ -58,6 +36,13 @@ class Evolved:
         return decode_gene(
             self.genes[self.best if index is None else index].tolist(), self.terminal
         )
+
+
+class BaseGene(NamedTuple):
+    """A run over comparisons, and its best gene's outcomes on the metagene's rows."""
+
+    run: Evolved
+    outcomes: Words
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,29 +69,29 @@ class GEP:
                 check_number(field.name, getattr(self, field.name), 0, 1)
         check_choice("selection", self.selection, ("roulette", "tournament"))
 
-    def base_gene(self, random: np.random.Generator, sample: Sample) -> Evolved:
-        """Evolve a rule over comparisons of the sample's columns."""
-        table, columns = sample.table, padded_columns(sample.table.values, _VECTOR)
-        finite = np.where(np.isfinite(columns), columns, np.nan)
-        ranges = np.array([extreme.reduce(finite, axis=1) for extreme in (np.fmin, np.fmax)])
-        usable = np.flatnonzero(~np.isnan(ranges[0]))
-        if not len(usable):
-            return self.metagene(random, sample, [Always(True), Always(False)])
+    def base_gene(
+        self, random: np.random.Generator, sample: Sample, columns: Ints, meta_sample: Sample
+    ) -> BaseGene:
+        """Evolve a rule on a sample that has the given `columns` of the metagene's sample."""
         pool = np.zeros(N_COMPARISONS, COMPARISON)
-        rows = Rows(columns, usable, table.is_categorical, 0, len(table))
-        draw_uniformly(_generator(random), rows, ranges.clip(-LARGEST, LARGEST), pool)
-        bits = _bit_rows(len(pool) + self._head(len(columns)), len(table))
-        compare_all(pool, columns, np.empty(WORD), bits)
-        return self.evolve(
-            random, sample, bits, len(pool), lambda i: decode_comparison(pool[i], table)
+        is_categorical, n_rows = sample.table.is_categorical, len(sample.table)
+        rows = Rows(sample.columns, np.arange(len(columns)), is_categorical, 0, n_rows)
+        draw_uniformly(_generator(random), rows, sample.ranges, pool)
+        bits = sample.compare(pool, self._head(len(columns)))
+        pool["column"] = columns[pool["column"]]
+        table = meta_sample.table
+        run = self.evolve(
+            random, sample, bits, len(pool), lambda index: decode_comparison(pool[index], table)
         )
+        return BaseGene(run, _outcomes(run.genes[run.best], pool, meta_sample))
 
-    def metagene(self, random: np.random.Generator, sample: Sample, rules: list[Rule]) -> Evolved:
-        """Evolve a rule whose terminals are `rules`."""
-        outcomes = np.zeros((len(rules) + self._head(len(rules)), len(sample.table)), bool)
-        for index, rule in enumerate(rules):
-            outcomes[index] = evaluate(rule, sample.table)
-        return self.evolve(random, sample, pack_rows(outcomes), len(rules), rules.__getitem__)
+    def metagene(
+        self, random: np.random.Generator, sample: Sample, base: list[BaseGene]
+    ) -> Evolved:
+        """Evolve a rule whose terminals are the base genes."""
+        bits = empty_bit_rows(len(base) + self._head(len(base)), len(sample.table))
+        bits[: len(base)] = [gene.outcomes for gene in base]
+        return self.evolve(random, sample, bits, len(base), lambda index: base[index].run.rule())
 
     def _head(self, n_inputs: int) -> int:
         return self.head_length or min(max(n_inputs, SHORTEST_HEAD), LONGEST_HEAD)
@@ -130,40 +115,21 @@ class GEP:
             *(float(getattr(self, rate)) for rate in Breeding._fields[3:]),
         )
         nursery = Nursery.allocate(self.population_size, head)
-        objective = _accuracy(sample, bits)
+        objective = Objective(
+            bits, sample.planes, 0, bits.shape[1], np.zeros(0), sample.accuracy, NO_GAIN
+        )
         best = evolve_from_scratch(_generator(random), genes, objective, breeding, nursery, history)
         return Evolved(genes, best, history, terminal)
 
 
-def draw_attributes(random: np.random.Generator, columns: Ints, count: int | None) -> Ints:
-    return (
-        columns if count is None or count >= len(columns) else random.permutation(columns)[:count]
-    )
-
-
-def _bit_rows(count: int, n_rows: int) -> Words:
-    """Zeros that start on a cache line, since a vector across two takes twice as long."""
-    n_bytes = -(-n_rows // _VECTOR) * _VECTOR // 8
-    room = np.zeros(count * n_bytes + _VECTOR // 8, np.uint8)
-    start = -room.ctypes.data % (_VECTOR // 8)
-    return room[start : start + count * n_bytes].view(np.uint64).reshape(count, -1)
-
-
-def pack_rows(outcomes: Bools) -> Words:
-    """(anything, rows) as (anything, words)."""
-    bits, packed = _bit_rows(*outcomes.shape), np.packbits(outcomes, axis=1, bitorder="little")
-    bits.view(np.uint8)[:, : packed.shape[1]] = packed
-    return bits
+def _outcomes(gene: Genes, pool: Records, sample: Sample) -> Words:
+    """Only the gene's own comparisons are made, so its terminals are numbered anew."""
+    gene, is_terminal = gene.copy(), gene >= FIRST_TERMINAL
+    own = pool[gene[is_terminal] - FIRST_TERMINAL]
+    gene[is_terminal] = FIRST_TERMINAL + np.arange(len(own))
+    bits = sample.compare(own, len(gene) // 2)
+    return bits[express(gene, bits)].copy()
 
 
 def _generator(random: np.random.Generator) -> Words:
     return random.bit_generator.random_raw(1)
-
-
-def _accuracy(sample: Sample, bits: Words) -> Objective:
-    classes = np.array([sample.is_positive, ~sample.is_positive])
-    positive, negative = sample.class_weights
-    n_positive, n_negative = (int(np.count_nonzero(rows)) for rows in classes)
-    total = n_positive * positive + n_negative * negative or 1.0
-    accuracy = Accuracy(n_negative * negative / total, positive / total, negative / total)
-    return Objective(bits, pack_rows(classes), 0, bits.shape[1], np.zeros(0), accuracy, NO_GAIN)

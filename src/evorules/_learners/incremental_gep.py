@@ -10,14 +10,15 @@ from evorules._common.arrays import Floats, Floats32, Ints
 from evorules._common.checks import check_choice, check_integer, check_number
 from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL, Label, Labels, Table
-from evorules._learners.gep import GEP, Evolved, Sample, draw_attributes
+from evorules._learners.gep import GEP, BaseGene, Evolved
 from evorules._learners.retraining import Detector, Retraining
+from evorules._learners.samples import Sample
 from evorules._learners.schema import Schema, copy_into, enlarged
 from evorules._learners.stream import Forecast, LearnerState
 from evorules._learners.threads import map_on_threads
 from evorules._learners.weights import ClassWeight, check_class_weight, class_weights
 from evorules._models.evaluation import evaluate
-from evorules._models.expressions import Rule
+from evorules._models.expressions import Always, Rule
 from evorules._models.files import from_dict, to_dict
 from evorules._models.model import Model, Term
 
@@ -59,21 +60,19 @@ class IncrementalGEP(GEP):
         self, seeds: np.random.SeedSequence, older: Sample, newer: Sample, jobs: int
     ) -> list[Evolved]:
         """The base genes, from the older chunk, and last their metagene, from the newer."""
-        reduces = self.variant != "inc-gep1"
-        every_column = np.arange(len(older.table.names))
+        reduces, meta_random = self.variant != "inc-gep1", np.random.default_rng(seeds)
+        meta_sample = newer.reduced(meta_random, self.meta_rows) if reduces else newer
 
-        def base_gene(seed: np.random.SeedSequence) -> Evolved:
-            random, sample = np.random.default_rng(seed), older
-            if reduces:
-                table = older.table.select(draw_attributes(random, every_column, self.attributes))
-                sample = Sample(table, older.is_positive, older.class_weights)
-                sample = sample.reduced(random, self.base_rows)
-            return self.base_gene(random, sample)
+        def base_gene(seed: np.random.SeedSequence) -> BaseGene:
+            random, columns = np.random.default_rng(seed), np.arange(len(older.table.names))
+            if not reduces:
+                return self.base_gene(random, older, columns, meta_sample)
+            columns = random.permutation(columns)[: self.attributes]
+            sample = older.select(columns).reduced(random, self.base_rows)
+            return self.base_gene(random, sample, columns, meta_sample)
 
-        runs = map_on_threads(base_gene, seeds.spawn(self.base_rules), jobs)
-        random = np.random.default_rng(seeds)
-        sample = newer.reduced(random, self.meta_rows) if reduces else newer
-        return [*runs, self.metagene(random, sample, [run.rule() for run in runs])]
+        base = map_on_threads(base_gene, seeds.spawn(self.base_rules), jobs)
+        return [*(gene.run for gene in base), self.metagene(meta_random, meta_sample, base)]
 
 
 class IncrementalLearner:
@@ -211,10 +210,14 @@ class IncrementalLearner:
 
     def _train(self, older: slice, newer: slice) -> Model:
         order = self._schema.ascending(self._n_classes)
-        self._runs, verdicts = {}, []
+        self._runs = {}
+        verdicts: list[tuple[Rule, Sample]] = []
         for code in order if len(order) > 2 else order[1:]:
             seeds = np.random.SeedSequence(self._seed, spawn_key=(self._n_learned, code))
             sample = self._sample(newer, code)
+            if not sample.table.names:
+                verdicts.append((Always(bool(sample.is_positive.mean() > 0.5)), sample))
+                continue
             runs = self._settings.train(seeds, self._sample(older, code), sample, self._jobs)
             self._runs[self.classes[code]] = runs
             verdicts.append((runs[-1].rule(), sample))

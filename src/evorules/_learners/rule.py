@@ -17,7 +17,8 @@ from evorules._kernels.boolean.proposals import Rows
 from evorules._kernels.boolean.scorecard import Window, refine_for
 from evorules._kernels.random import new_generator
 from evorules._learners.batch import Fitted, Training
-from evorules._learners.decoding import decode_card, padded_columns
+from evorules._learners.decoding import decode_card
+from evorules._learners.samples import padded_columns
 from evorules._learners.schema import enlarged
 from evorules._learners.threads import map_on_threads
 from evorules._learners.weights import ClassWeight, check_class_weight, row_weights

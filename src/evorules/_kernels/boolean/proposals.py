@@ -197,8 +197,10 @@ def draw_uniformly(generator: Words, rows: Rows, ranges: Floats, comparisons: Re
         if rows.is_categorical[column]:
             operator = EQUAL + operator % 2
         low, high = ranges[0, column], ranges[1, column]
+        if math.isnan(low):
+            operator, low = IS_MISSING, 0.0
         value = rows.columns[column, any_row(generator, rows)]
-        if operator not in (EQUAL, UNEQUAL):
+        if operator not in (EQUAL, UNEQUAL, IS_MISSING):
             value = low + (high - low) * random_fraction(generator)
             value = short_between(value, min(value + (high - low) / 200, high))
         comparison.column, comparison.other = column, NO_COLUMN
