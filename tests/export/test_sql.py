@@ -53,7 +53,7 @@ class Spark(Database):
         )
         cells = [(number, *(row[name] for name in types)) for number, row in enumerate(rows)]
         frame = self.connection.createDataFrame(cells, schema).toDF("id", *types)
-        frame.createOrReplaceTempView(f"`{table}`")
+        frame.cache().createOrReplaceTempView(f"`{table}`")
 
     def select(self, sql):
         frame = self.connection.sql(sql)

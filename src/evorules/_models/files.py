@@ -46,7 +46,7 @@ def from_dict(content: Any) -> Model:
             f"the model is in format {version}, and this evorules reads up to format {VERSION}; "
             "upgrade evorules"
         )
-    _require(type(version) is int and version == VERSION, "it has no known format version")
+    _require(version == VERSION, "it has no known format version")
     fields = {key: value for key, value in content.items() if key not in ("format", "version")}
     try:
         model = msgspec.convert(fields, Model)
@@ -125,7 +125,8 @@ def _check(model: Model) -> None:
     positions = {column.position for column in columns if 0 <= column.position < model.n_inputs}
     _require(len(positions) == len(columns), "a column's position is impossible")
     used = {name for term in model.terms for name in columns_of(term.expression)}
-    _require(used == set(is_categorical), "the columns listed are not those that the terms use")
+    odd = sorted(used ^ set(is_categorical))
+    _require(not odd, f"its columns and its terms do not both have {odd[:3]!a}")
 
     for number, term in enumerate(model.terms, start=1):
         _check_depth(term.expression)
