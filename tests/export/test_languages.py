@@ -46,6 +46,13 @@ def test_python_takes_categories_as_numbers_and_booleans():
         assert predict({"c": 3}) == "yes"
 
 
+def test_python_takes_the_same_words_for_a_missing_number():
+    model = model_of(Comparison("x", "!=", 0))
+    rows = [{"x": word} for word in ("null", " NA", "", "-", "2.5")]
+    labels = list(map(python_module(model)["predict"], rows))
+    assert labels == model.predict(rows).tolist() == ["no", "no", "no", "no", "yes"]
+
+
 def test_the_deepest_model_that_loads_can_be_printed_and_exported(tmp_path):
     formula = reduce(lambda right, left: Arithmetic("+", left, right), [Feature("x")] * MAX_DEPTH)
     model_of(formula, start=-150).save(tmp_path / "deep.json")

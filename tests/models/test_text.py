@@ -68,6 +68,8 @@ def test_each_rule_is_shown_with_its_rows_and_how_often_it_is_right():
         "x > 1      +12 for no   12,000    99%",
         "y <= 0.25   +5 for yes      40    75%",
     ]
+    line = one_line(generator.build(["no", "yes"], [1, 0], terms))
+    assert line == "x > 1: +12 for no; y <= 0.25: +5 for yes; always: +1 for no"
     alone = str(generator.build(["no", "yes"], [1, 0], terms[1:]))
     assert "covers 40 training rows and is right on 75%" in alone
 

@@ -1,6 +1,7 @@
 """A model as a Python module that needs only the standard library."""
 
 from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._data.cells import MISSING_NUMBER
 from evorules._export.categories import spellings
 from evorules._export.source import SourceWriter
 from evorules._models.model import Model
@@ -13,6 +14,7 @@ import math
 CLASSES = {classes!a}
 NUMERIC = {numeric!a}
 CATEGORICAL = {categorical!a}
+NO_NUMBER = {no_number!a}
 
 
 def predict(row):
@@ -30,7 +32,7 @@ def points(row):
 
 
 def number(value):
-    return math.nan if str(value).strip() in ("None", "", "?", "NA", "<NA>") else float(value)
+    return math.nan if str(value).strip() in NO_NUMBER else float(value)
 
 
 def category(value):
@@ -82,6 +84,7 @@ def to_python(model: Model) -> str:
         classes=list(model.classes),
         numeric=writer.numeric,
         categorical=writer.categorical,
+        no_number=sorted(MISSING_NUMBER),
         start=list(model.start),
         statements="".join(f"    {statement}\n" for statement in writer.statements()),
         smallest=SMALLEST,

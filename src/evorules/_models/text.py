@@ -44,7 +44,9 @@ def describe(model: "Model") -> str:
 def one_line(model: "Model", width: int | None = WIDTH) -> str:
     """The model on one line for a progress display or a log, cut short at `width` unless None."""
     sheet = sheet_of(model)
-    statements = [f"{row.rule}: {', '.join(row.gains)}" for row in sheet.card]
+    has_start = any(model.start)  # it says least, so it goes where the line is cut
+    card = [*sheet.card[has_start:], *sheet.card[:has_start]]
+    statements = [f"{row.rule}: {', '.join(row.gains)}" for row in card]
     statements += (str(statement) for paragraph in sheet.paragraphs for statement in paragraph)
     statements += (f"{z}: centre {centre}, scale {scale}" for z, centre, scale in sheet.scales)
     line = (" " if single_rule_outcomes(model) else "; ").join(statements)
