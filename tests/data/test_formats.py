@@ -108,6 +108,16 @@ def test_keel_names_its_output(read):
 MATRIX = "gene,symbol,s1,s2,s3\ng1,TP53,1,2,3\ng2,MYC,4,NA,6\n"
 SAMPLES = {"g1": [1, 2, 3], "g2": [4, None, 6], "->": ["u", "v", "u"]}
 GCT = "#1.2\n2\t3\n" + MATRIX.replace(",", "\t")
+GEO = """!Series_title,"A study"
+
+!Sample_characteristics_ch1,"state: u","age: 40","state: u"
+!Sample_characteristics_ch1,"age: 31","state: v",""
+!series_matrix_table_begin
+"ID_REF","s1","s2","s3"
+"g1",1,2,3
+"g2",4,null,6
+!series_matrix_table_end
+""".replace(",", "\t")
 
 
 @pytest.mark.parametrize(
@@ -129,6 +139,7 @@ GCT = "#1.2\n2\t3\n" + MATRIX.replace(",", "\t")
         pytest.param("a.jsonl", '{"a":' * 10**5, "nested too deeply", id="deep"),
         ("a.gct", GCT, "no labels"),
         ("a.gct", GCT.replace("2\t3\n", "5\t3\n", 1), "promises 5 rows, but has 2"),
+        ("a.txt", GEO[:-30], "ends before its !series_matrix_table_end"),
         ("a.parquet", "text", "no Parquet file"),
         ("a.xlsx", "text", "no Excel file"),
         ("a.mat", "text", "no MATLAB file"),
@@ -187,6 +198,13 @@ def test_labels_come_from_a_row(read):
     assert read("class,u,u,v,v\ng,1,2,3,4\n", transpose=True)["->"] == list("uuvv")
     gct = "#1.3\n2\t3\t1\t1\n" + MATRIX.replace("g1,", "status,na,u,v,u\ng1,").replace(",", "\t")
     assert read(gct, "m.txt") == SAMPLES
+
+
+def test_a_series_matrix_has_its_labels_among_its_characteristics(read, write, notes):
+    assert read(GEO, "a.txt") == SAMPLES
+    assert "'state', 'age'" in notes[0]
+    assert read(GEO, "a.txt", target="State", numeric="age") == SAMPLES | {"age": [31, 40, None]}
+    assert read(GEO, "a.txt", labels=write("s1,u\ns2,v\ns3,u\n", "l.csv")) == SAMPLES
 
 
 FRAME = {"a": [1.5, None, 3.0], "k": ["p", "q", None], "b": [True, False, True], "y": [2, 7, 2]}
@@ -297,6 +315,7 @@ SOUND = {
     "a.svm": b"+1 1:0.5 3:1 # c\n-1 qid:2 2:1e3\n",
     "a.jsonl": b'{"a": 1, "k": {"z": "\\u00e9"}, "y": "u"}\n{"a": 2.5, "y": null}\n',
     "a.gct": GCT.encode(),
+    "geo.txt": GEO.encode(),
     "l.cls": b"3 2 1\n# v u\n1 0 1\n",
     "l.csv": b"sample,status\ns1,u\ns2,v\ns3,u\n",
 }

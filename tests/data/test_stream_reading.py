@@ -122,6 +122,11 @@ def test_ever_new_categories_are_not_kept(stream):
     assert all(len(block.table.categories) == len(block.table) for block in blocks)
 
 
+def test_a_guessed_target_of_events_with_late_labels_is_questioned(stream, notes):
+    stream('{"id": 1, "a": 1, "k": "p"}\n{"id": 1, "y": "u"}\n', id_column="id")
+    assert "--target" in notes[-1]
+
+
 def test_a_target_that_never_comes_is_named(stream):
     with pytest.raises(InputError, match="did you mean 'label'"):
         stream('{"a": 1, "label": 2}\n', target="lable")

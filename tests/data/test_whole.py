@@ -64,7 +64,7 @@ def test_dates_on_request_are_days_as_in_a_frame(read):
 
 
 @pytest.mark.parametrize(
-    ("name", "cells"), [("who", "pqrst"), ("PatientID", range(5)), ("id", range(5))]
+    ("name", "cells"), [("who", "pqrst"), ("PatientID", range(5)), ("Order-No.", range(5))]
 )
 def test_names_of_rows_are_left_out_unless_asked_for(read, notes, name, cells):
     assert name not in read(column(cells, name))

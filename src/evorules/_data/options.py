@@ -7,7 +7,7 @@ from evorules._common.checks import check_choice
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 
-FORMATS = ("csv", "jsonl", "arff", "libsvm", "gct", "parquet", "excel", "matlab")
+FORMATS = ("csv", "jsonl", "arff", "libsvm", "gct", "geo", "parquet", "excel", "matlab")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,6 +7,7 @@ from itertools import chain
 from evorules._data.formats.arff import read_arff
 from evorules._data.formats.binary import read_excel, read_matlab, read_parquet
 from evorules._data.formats.delimited import read_delimited
+from evorules._data.formats.geo import read_geo
 from evorules._data.formats.jsonl import read_jsonl
 from evorules._data.formats.label_files import with_labels
 from evorules._data.formats.libsvm import read_libsvm
@@ -21,6 +22,7 @@ _TEXT: dict[str, Callable[[Source, Iterator[Lines]], Batches]] = {
     "arff": read_arff,
     "libsvm": read_libsvm,
     "gct": read_gct,
+    "geo": read_geo,
 }
 _SUFFIXES = {
     **dict.fromkeys([".parquet", ".pq"], "parquet"),
@@ -36,7 +38,9 @@ _FIRST_LINES = {
     "arff": re.compile(r"\s*@(relation|attribute)\s", re.IGNORECASE),
     "libsvm": re.compile(r"\s*([^\s,;]+\s+)?(qid:\d+\s+)?(\d+:[-+.\deE]+(\s+|$))++(#|$)"),
     "gct": re.compile(r"#1\.[23]\s*$"),
+    "geo": re.compile(r"!Series_\w+\t"),
 }
+_ALWAYS_TRANSPOSED = ("gct", "geo")
 _COMMENT = re.compile(r"\s*(%|# |#$|$)")
 _MOST_COMMENTS = 10_000
 
@@ -61,9 +65,9 @@ def _read_format(source: Source) -> Batches:
             if (name := _recognise(start.texts)) is None:
                 yield None
         batches = _TEXT[name or "csv"](source, chain([start], chunks))
-    yield from (
-        transposed(source, batches) if source.options.transpose and name != "gct" else batches
-    )
+    if source.options.transpose and name not in _ALWAYS_TRANSPOSED:
+        batches = transposed(source, batches)
+    yield from batches
 
 
 def _recognise(texts: list[str]) -> str | None:

@@ -157,5 +157,5 @@ def _opened(source: Source, format_name: str) -> Iterator[BinaryIO]:
         except InputError:
             raise
         except Exception as error:  # these libraries raise all kinds on damaged bytes
-            detail = shown(str(error))
-            raise source.error(f"it is damaged, or no {format_name} file: {detail}") from None
+            cause = f"it is damaged, or no {format_name} file: {shown(str(error))}"
+            raise source.error(f"{cause}; if it is text, use --format csv") from None

@@ -88,6 +88,7 @@ class Header:
     column that has not come yet. In a `verbatim` format text is exactly what it says: only None is
     missing. `index` is the unnamed first column that data frames write, and `unit` is what the
     format calls the place of a record. `n_rows` is there if the file states it.
+    `unused_as` is what to call the columns whose kind is "unused".
     """
 
     names: tuple[str, ...]
@@ -99,6 +100,7 @@ class Header:
     decimal: str | None = None
     unit: str = "line"
     n_rows: int | None = None
+    unused_as: str = "dates or lists"
 
     @cached_property
     def positions(self) -> dict[str, int]:

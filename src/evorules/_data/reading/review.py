@@ -25,7 +25,7 @@ _STRAY_SHARE = 0.1
 _NAMES = "names, all different"
 _FEWEST_NAMES = 5
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?id|index|row|#|no\.?|unnamed: 0|(sample|patient|subject|row)[ _.-]?(id|no)?)"
+    r"(?i:(.*[ _.-])?(id|no|nr)\.?|index|row|#|unnamed: 0|(sample|patient|subject|row)[ _.-]?(id|no)?)"
     r"|.*[a-z]I[dD]"
 )
 _STRAY_ADVICE = "correct it, read words as missing with --numeric {}, or use --categorical {}"
@@ -38,7 +38,7 @@ def review_columns(
     unused, doubts, useful = defaultdict(list), defaultdict(list), []
     for name in roles.features(header):
         if header.kinds.get(name) == "unused" and name not in roles.kinds:
-            unused["dates or lists"].append(name)
+            unused[header.unused_as].append(name)
     for column, name in enumerate(table.names):
         reason, doubt = (
             (None, None) if name in roles.kinds else _judge(source, header, table, column, lines)

@@ -186,7 +186,8 @@ class _Reader:
         self.undecided = [name for name in self.undecided if name not in self.kinds]
         unused = [name for found in news.values() for name, kind in found if kind == "unused"]
         if unused:
-            self.source.note(f"Not used, as dates: {listed(unused)}.")
+            reason = batch.header.unused_as if batch.header.kinds else "dates"
+            self.source.note(f"Not used, as {reason}: {listed(unused)}.")
         return news
 
     def _first_values(self, batch: Batch) -> Iterator[tuple[int, str, str]]:
@@ -246,10 +247,14 @@ class _Reader:
             ids = row_names(read.apart[1][rows], read.batch.header)
             label_only = np.array(ids, bool) & (labels.codes != NO_LABEL)
             label_only &= np.isnan(table.values).all(axis=1)
-        if not self.is_described and self.header is not None:
-            self.is_described = True
-            target = describe_target(self.source, read.batch.header, self.roles.target)
-            self.source.note(
-                f"Reading {describe_columns(table)} from {self.source.name}. {target}."
-            )
+        if not self.is_described:
+            self._describe(read.batch.header, table)
         return Block(table, labels, ids, label_only, read.batch.lines[rows], self.position)
+
+    def _describe(self, header: Header, table: Table) -> None:
+        source, self.is_described = self.source, True
+        target = describe_target(source, header, self.roles.target)
+        source.note(f"Reading {describe_columns(table)} from {source.name}. {target}.")
+        is_guessed = source.options.target is None and header.target is None
+        if is_guessed and source.side is not None and header.absent is not None:
+            source.note("If the labels come only in later records, name their key with --target.")
