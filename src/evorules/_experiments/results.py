@@ -144,7 +144,8 @@ class Study:
 class Tuning:
     """A study of one method, and its best setting against the starting one in fresh trials.
 
-    `metric` names the response, and `confirmed_on` says in a few words what was fresh.
+    `metric` names the response, and `confirmed_on` says in a few words what was fresh. `untuned`
+    holds what the starting setting had to change to work at all, which is mostly nothing.
     """
 
     method: str
@@ -152,6 +153,7 @@ class Tuning:
     array: str
     study: Study
     best: Mapping[str, Any]
+    untuned: Mapping[str, Any]
     confirmed_on: str
     best_scores: Floats
     starting_scores: Floats

@@ -172,6 +172,10 @@ def tuning_grids(tuning: Tuning) -> list[Grid]:
         [
             tuning_verdict(tuning),
             "These are the same rows that chose it; only new data can rule out a fit to them.",
+            *(
+                f"The untuned has {name}={value}, since the default is too large for this data."
+                for name, value in tuning.untuned.items()
+            ),
         ],
     )
     return [*study_grids(tuning.study, title, response, show), confirmation]

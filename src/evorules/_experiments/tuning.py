@@ -59,7 +59,8 @@ def is_stream_method(settings: object) -> bool:
 def tune(method: str, factors: Sequence[Factor], bench: Bench) -> Tuning:
     """Search the factors, then set the best against the starting settings in fresh replicates."""
     found = search(factors, bench.measure)
-    best, starting = bench.measure([found.best, {}], "Confirming", skip=bench.replicates)
+    untuned = _untuned(factors, bench)
+    best, starting = bench.measure([found.best, untuned], "Confirming", skip=bench.replicates)
     fresh = "seeds" if is_stream_method(bench.configure({})) else "splits and seeds"
     return Tuning(
         method=method,
@@ -67,10 +68,18 @@ def tune(method: str, factors: Sequence[Factor], bench: Bench) -> Tuning:
         array=found.array,
         study=found.study,
         best=found.best,
+        untuned=untuned,
         confirmed_on=f"{bench.replicates} fresh {fresh}",
         best_scores=best.responses,
         starting_scores=starting.responses,
     )
+
+
+def _untuned(factors: Sequence[Factor], bench: Bench) -> Setting:
+    """No change, unless the stream ends before the default chunks have made a model."""
+    if len(bench.data.table) > 2 * getattr(bench.configure({}), "chunk_size", 0):
+        return {}
+    return {factor.name: max(factor.levels) for factor in factors if factor.name == "chunk_size"}
 
 
 def default_factors(method: str, table: Table) -> list[Factor]:

@@ -85,3 +85,9 @@ def test_every_kind_of_method_has_default_factors(call, write, method):
 def test_a_wrong_call_is_explained(call, write, options, message):
     write("t.csv", {"a": 20, "b": 20}, 3)
     assert message in call(f"tune {options}", status=2).err.splitlines()[-1]
+
+
+def test_a_stream_shorter_than_the_default_chunks_can_be_tuned(call, write):
+    write("short.csv", {"a": 40, "b": 40}, 2)
+    printed = call("tune short.csv --method inc-gep3 --factor chunk_size=10,20 --runs 2")
+    assert "The untuned has chunk_size=20" in printed.out

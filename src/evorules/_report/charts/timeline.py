@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from evorules._common.arrays import Floats, Ints
@@ -33,6 +34,7 @@ MOST_COLUMNS = 20
 
 _MOST_POINTS, _FEWEST_ROWS_A_POINT = 100, 20
 _RULE_LINES = 4
+_DARKNESS = PowerNorm(0.5, vmin=0, vmax=1)  # so that a small share still shows
 # How many characters of a rule fit across the whole chart, and the fewest worth writing.
 _RULE_ROOM, _LEAST_ROOM = 112, 18
 
@@ -83,17 +85,8 @@ def columns_over_time(
 
     def draw(ax: Axes) -> None:
         for place, row in enumerate(cells):
-            edges = [place - 0.42, place + 0.42]
-            ax.pcolormesh(
-                [first_row, *rows],
-                edges,
-                [np.sqrt(row)],
-                cmap=SHADES,
-                vmin=0,
-                vmax=1,
-                edgecolors="face",
-                lw=0.5,
-            )
+            edges = [first_row, *rows], [place - 0.42, place + 0.42]
+            ax.pcolormesh(*edges, [row], cmap=SHADES, norm=_DARKNESS, edgecolors="face", lw=0.5)
         _mark_changes(ax, changes)
         _along_rows(ax, first_row, rows[-1])
         list_down(ax, names)

@@ -23,8 +23,8 @@ def stream_page(source: str, result: StreamResult, snapshots: Snapshots, scores_
     changes = [change.began_at for change in result.changes]
     over_time = Picture(
         "Accuracy over time",
-        "A model is worth having where its line is above the two that use no column at all. A "
-        "period's rule stands above it where there is room.",
+        "The model is worth having where its line is above the other two, which use no column. "
+        "A rule that is short enough stands above its period.",
         timeline.accuracy_over_time(result.curves, changes, result.periods),
     )
     scores: list[Block] = [

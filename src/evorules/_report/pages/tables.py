@@ -49,7 +49,7 @@ def evaluation_page(source: str, evaluation: Evaluation) -> Page:
     )
     return Page(
         f"How well models of {source} predict unseen rows",
-        f"Its {evaluation.class_counts.sum():,} rows were divided by {evaluation.scheme}. Each "
+        f"The {evaluation.class_counts.sum():,} rows were split in two ({evaluation.scheme}). Each "
         f"time, a model was learned from one part and scored on the other. {BALANCED_ACCURACY}",
         [
             *(
