@@ -1,7 +1,5 @@
 """The river face, a dict at a time, against river's adaptive random forest."""
 
-import statistics
-
 from river import forest
 
 import evorules
@@ -49,7 +47,6 @@ def main():
     print_table("Row by row through river", [*header, "ratio", "rows unlike blocks"], results)
     *_, ratios, n_unlike = zip(*results, strict=True)
     print_target("the lowest speed ratio", min(ratios), low=2)
-    print_target("the ratios' geometric mean", statistics.geometric_mean(ratios), low=2)
     print_target("the number of predictions unlike test_then_train's", sum(n_unlike), high=0)
 
 

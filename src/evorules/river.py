@@ -22,7 +22,7 @@ from evorules._estimators.parameters import (
 )
 from evorules._learners.adaptive import Adaptive
 from evorules._learners.incremental_gep import IncrementalGEP
-from evorules._learners.stream import StreamSettings
+from evorules._learners.stream import Forecast, StreamSettings
 from evorules._models.model import Model
 
 __all__ = ["AdaptiveRuleClassifier", "IncrementalGEPClassifier"]
@@ -46,14 +46,16 @@ class _Classifier(_RiverClassifier):
         check_integer("seed", seed, 0)
         settings = settings_from(self, type(self)._settings_class)
         self._live = LiveLearner.start(settings, int(seed), jobs_from(self.n_jobs))
+        self._last_forecast: tuple[Table, Forecast] | None = None
         self._last_row: tuple[tuple[Hashable, ...], tuple[Any, ...], Table] = (), (), row_table({})
 
     def learn_one(self, x: _Row, y: Any) -> None:
         """Learn a row. Its keys may come and go, and a new class may turn up at any time."""
         labels, learner = as_labels([y]), self._live.learner
         if labels.classes:
-            had_model = learner.version > 0
-            learner.play(self._table(x), labels, _LEARN)
+            table, had_model = self._table(x), learner.version > 0
+            forecast, self._last_forecast = self._forecast_of(table), None
+            learner.play(table, labels, _LEARN, forecast.evidence if forecast else None)
             if not had_model:
                 self._live.count_early(labels.classes[0])
 
@@ -88,6 +90,7 @@ class _Classifier(_RiverClassifier):
     def load_checkpoint(self, path: PathLike) -> Self:
         """Go on from where a checkpoint was written, which was under the same parameters."""
         self._live = LiveLearner.load(path, self._live.settings, self._live.jobs)
+        self._last_forecast = None
         return self
 
     def _table(self, x: _Row) -> Table:
@@ -99,8 +102,14 @@ class _Classifier(_RiverClassifier):
         return table
 
     def _predict(self, table: Table) -> tuple[int, list[float]]:
-        forecast = self._live.learner.play(table, _UNLABELLED, _PREDICT)
+        forecast = self._forecast_of(table) or self._live.learner.play(table, _UNLABELLED, _PREDICT)
+        self._last_forecast = table, forecast
         return forecast.labels.item(), forecast.probabilities[0].tolist()
+
+    def _forecast_of(self, table: Table) -> Forecast | None:
+        """What was just said of this row, if nothing has been learned since."""
+        last = self._last_forecast
+        return last[1] if last and last[0] is table else None
 
     @property
     def _multiclass(self) -> bool:

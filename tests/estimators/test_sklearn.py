@@ -41,9 +41,6 @@ EXPECTED_FAILURES = {
     "FormulaClassifier": weights_are_no_repeats(
         "rows are drawn into folds, and a node's penalty falls with their number"
     ),
-    "TreeReuseClassifier": weights_are_no_repeats(
-        "the order of a sum decides between trees of equal fitness, and evolution then diverges"
-    ),
 }
 
 

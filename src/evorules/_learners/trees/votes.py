@@ -71,14 +71,23 @@ def soft_vote(tree: Expression, training: Training, code: int) -> Expression:
         return Constant(0.0)
     weights = balanced(user_weights(training), is_minority)
     lead_below = np.bincount(places, np.where(is_minority, -weights, weights)).cumsum()[:-1]
-    best = np.abs(lead_below).argmax()
+    best = np.abs(lead_below).round(12).argmax()  # the first of equals, however sums round
     low, high = distinct[best : best + 2]
     cut = Constant(shortest_near((low + high) / 2, (high - low) / 4))
     distances = np.abs(outputs - cut.value)
-    reach = np.median(distances[is_minority]), np.median(distances[~is_minority])
+    counts = user_weights(training)
+    reach = [_median(distances[rows], counts[rows]) for rows in (is_minority, ~is_minority)]
     left, right = (tree, cut) if lead_below[best] >= 0 else (cut, tree)
     width = Constant(short(min(reach)) or 1.0)
     return Clip(Arithmetic("/", Arithmetic("-", left, right), width), 1.0)
+
+
+def _median(values: Floats, weights: Floats) -> float:
+    """The median of `values`, each taken as often as its weight says."""
+    low, minus_high = np.quantile(
+        [values, -values], 0.5, axis=1, weights=weights, method="inverted_cdf"
+    )
+    return float(low - minus_high) / 2
 
 
 def build_model(
@@ -110,7 +119,7 @@ def vote_model(method: str, training: Training, terms: Sequence[Term], weights: 
         points += np.outer(evaluate(term.expression, table), term.points)
     behind = points - points.max(axis=1, keepdims=True)
     # Platt's correction: one more row, of any class, keeps a perfect score from meaning certainty.
-    doubt = 1 / (len(codes) + 1)
+    doubt = 1 / (max(len(codes), user_weights(training)[rows].sum()) + 1)
     expected = (1 - doubt) * behind[np.arange(len(codes)), codes] + doubt * behind.mean(axis=1)
 
     def log_loss(sharpness: float) -> float:
