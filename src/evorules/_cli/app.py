@@ -1,8 +1,10 @@
 """The `evorules` command: its subcommands, and how failures become exit statuses."""
 
+import functools
 import os
 import sys
-from typing import Annotated, NoReturn
+from collections.abc import Callable
+from typing import Annotated, Any, NoReturn
 
 import typer
 
@@ -24,9 +26,25 @@ from evorules._common.errors import InputError, MissingExtraError
 
 COMMANDS = (demo, stream, trace, fit, evaluate, predict, score, show, export, tune, reproduce)
 
+
+def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
+    """A reader that has had enough is no failure, though Typer would exit with status 1."""
+
+    @functools.wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Python flushes standard output once more on exit, which would fail aloud.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+    return run
+
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 for command in COMMANDS:
-    app.command()(with_option_groups(command))
+    app.command()(_quiet_on_closed_pipe(with_option_groups(command)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -50,9 +68,6 @@ def main() -> None:
         app(prog_name="evorules")
     except (InputError, MissingExtraError) as error:
         _fail(str(error), status=2)
-    except BrokenPipeError:
-        # Python flushes standard output once more on exit, which would fail aloud.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         _fail(_describe(error), status=2)
     except OSError as error:

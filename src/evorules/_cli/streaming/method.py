@@ -2,7 +2,6 @@
 
 import inspect
 from dataclasses import asdict
-from operator import attrgetter
 from typing import Any
 
 from evorules._cli.settings import find_method, parse_assignments, setting_names, vary
@@ -55,8 +54,18 @@ def why_too_short(settings: StreamSettings, state: RunState) -> str | None:
 
 
 def _detector(name: str, seed: int) -> Any:
-    path = DETECTORS.get(name.lower().replace("_", "-"))
-    if path is None:
+    if _letters(name) not in map(_letters, DETECTORS):
         raise InputError(f"--detector must be one of {', '.join(DETECTORS)}, not {name!r}")
-    kind = attrgetter(path)(import_extra("river.drift", extra="river"))
+    drift = import_extra("river.drift", extra="river")
+    [kind] = (
+        getattr(module, its_name)
+        for module in (drift, drift.binary)
+        for its_name in module.__all__
+        if _letters(its_name) == _letters(name)
+    )
     return kind(seed=seed) if "seed" in inspect.signature(kind).parameters else kind()
+
+
+def _letters(name: str) -> str:
+    """What stays of a detector's name between our spelling and those of river's releases."""
+    return "".join(filter(str.isalpha, name.lower()))

@@ -13,17 +13,7 @@ from evorules._common.errors import InputError
 
 STANDARD_OUTPUT = Path("-")
 
-# Their classes in `river.drift`.
-DETECTORS = {
-    "adwin": "ADWIN",
-    "ddm": "binary.DDM",
-    "eddm": "binary.EDDM",
-    "fhddm": "binary.FHDDM",
-    "hddm-a": "binary.HDDM_A",
-    "hddm-w": "binary.HDDM_W",
-    "kswin": "KSWIN",
-    "page-hinkley": "PageHinkley",
-}
+DETECTORS = ("adwin", "ddm", "eddm", "fhddm", "hddm-a", "hddm-w", "kswin", "page-hinkley")
 
 
 class OnError(StrEnum):

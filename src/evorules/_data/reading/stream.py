@@ -122,6 +122,11 @@ class _Reader:
             raise self.source.error("its columns are not those of the run that is being resumed")
         self.header, self.roles = header, find_roles(self.source, header, self.position.target)
         self.converter = None
+        if self.position.target not in (None, self.roles.target):
+            raise self.source.error(
+                f"the resumed run has the target {shown(self.position.target)}, "
+                f"not {shown(self.roles.target)}"
+            )
         for name, kind in self.roles.kinds.items():
             if self.kinds.get(name, kind) != kind:
                 raise self.source.error(f"the resumed run has {shown(name)} as another kind")

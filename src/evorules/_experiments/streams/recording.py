@@ -12,7 +12,7 @@ from evorules._learners.stream import Forecast, StreamLearner
 from evorules._models.model import Model
 
 
-@dataclass(frozen=True)
+@dataclass
 class Recorder:
     """Calls `on_version` with the model and its version before these make predictions.
 
@@ -23,20 +23,21 @@ class Recorder:
     interval: int
     n_learned: int
     on_version: Callable[[int, Model], None]
+    recorded: int = 0
 
     def play(
         self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
     ) -> Forecast:
-        if not len(steps):
+        if not len(cuts := self._cuts(steps)):
+            if (steps >= 0).any():
+                self._record()
             return self.learner.play(table, labels, steps, evidence)
         evidence = np.zeros((len(table), 0), np.float32) if evidence is None else evidence.copy()
         said, versions, sizes = np.full((3, len(table)), NO_LABEL)
         probabilities = np.zeros((len(table), len(labels.classes)))
-        recorded = 0
-        for rows, part, places in _parts(steps, self._cuts(steps), len(table)):
-            if len(places) and self.learner.version != recorded and (model := self.learner.model()):
-                recorded = self.learner.version
-                self.on_version(recorded, model)
+        for rows, part, places in _parts(steps, cuts, len(table)):
+            if len(places):
+                self._record()
             forecast = self.learner.play(
                 rows_of(table, rows),
                 Labels(labels.codes[rows], labels.classes),
@@ -50,6 +51,11 @@ class Recorder:
             evidence = enlarged(evidence, len(table), forecast.evidence.shape[1])
             evidence[asked, : forecast.evidence.shape[1]] = forecast.evidence[places]
         return Forecast(said, probabilities, versions, sizes, evidence)
+
+    def _record(self) -> None:
+        if self.learner.version != self.recorded and (model := self.learner.model()):
+            self.recorded = self.learner.version
+            self.on_version(self.recorded, model)
 
     def _cuts(self, steps: Ints) -> Ints:
         is_learning = steps[:-1] < 0
