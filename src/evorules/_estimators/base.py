@@ -47,7 +47,7 @@ class Classifier(ClassifierMixin, BaseEstimator):
 
     def _note_columns(self, names: tuple[str, ...], *, are_users: bool) -> None:
         self.n_features_in_ = len(names)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if are_users:
             self.feature_names_in_ = np.array(names, dtype=object)
 

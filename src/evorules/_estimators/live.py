@@ -77,8 +77,10 @@ class LiveLearner:
         """Built when it is asked for, and kept until the learner has moved on."""
         if self._model[0] != (moment := self._moment()):
             learner = self.learner
-            is_chunked = isinstance(learner, IncrementalLearner)
-            self._model = moment, learner.early_model() if is_chunked else learner.model()
+            build = (
+                learner.early_model if isinstance(learner, IncrementalLearner) else learner.model
+            )
+            self._model = moment, build()
         return self._model[1]
 
     def record(self) -> Record:

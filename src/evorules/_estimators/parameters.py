@@ -13,12 +13,12 @@ from evorules._learners.incremental_gep import IncrementalGEP
 from evorules._learners.retraining import Detector
 from evorules._learners.weights import ClassWeight
 
-Class = TypeVar("Class", bound=type)
+Instance = TypeVar("Instance")
 Settings = TypeVar("Settings")
 
 
 @dataclass_transform(kw_only_default=True, eq_default=False)
-def parameters(cls: Class) -> Class:
+def parameters(cls: type[Instance]) -> type[Instance]:
     """Give a class the keyword-only `__init__` of its fields, and leave it its `repr` and `==`."""
     return dataclass(kw_only=True, repr=False, eq=False)(cls)
 

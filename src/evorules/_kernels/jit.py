@@ -20,7 +20,12 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Without Numba's runtime a kernel cannot allocate, and passing or slicing an array costs no
 # reference counting. The "numpy" error model drops the zero checks that stop vectorising.
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "_nrt": False,
+    "no_cfunc_wrapper": True,
+}
 
 # Lets sums be reordered into vector lanes. Full fast-math would also assume away NaN and infinity.
 _REORDERED_SUMS = {"reassoc", "nsz"}
@@ -58,7 +63,7 @@ def summing(function: Function) -> Function:
 
 def _register(function: Function, **options: Any) -> Function:
     options = {"fastmath": False, "pipeline_class": _StepCompiler} | _OPTIONS | options
-    return cast(Function, register_jitable(**options)(function))
+    return register_jitable(**options)(function)
 
 
 class _StepLibrary(JITCodeLibrary):

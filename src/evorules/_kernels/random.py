@@ -15,7 +15,8 @@ _INCREMENT = np.uint64(1442695040888963407)
 
 def new_generator(seed: int, *task: int) -> Words:
     """A generator of its own for each `task`, so that results do not depend on threads."""
-    return np.random.SeedSequence(seed, spawn_key=task).generate_state(1, np.uint64)
+    state = np.random.SeedSequence(seed, spawn_key=task).generate_state(1, np.uint64)
+    return state.astype(np.uint64)
 
 
 @inlined

@@ -25,7 +25,8 @@ _STRAY_SHARE = 0.1
 _NAMES = "names, all different"
 _FEWEST_NAMES = 5
 _ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|no|nr)\.?|index|row|#|unnamed: 0|(sample|patient|subject|row)[ _.-]?(id|no)?)"
+    r"(?i:(.*[ _.-])?(id|no|nr)\.?|index|row|#|unnamed: 0"
+    r"|(sample|patient|subject|row)[ _.-]?(id|no)?)"
     r"|.*[a-z]I[dD]"
 )
 _STRAY_ADVICE = "correct it, read words as missing with --numeric {}, or use --categorical {}"

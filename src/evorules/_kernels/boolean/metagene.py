@@ -76,9 +76,9 @@ def _add_up_says(votes: Votes, evidence: Floats32, n_cards: int, n_classes: int)
 @inlined
 def _sum_over_classes(scratch: Floats32, n_classes: int) -> None:
     """Turn the sums into odds. Total these, their squares, and each card's scores under them."""
-    for row in range(_TOTAL, _BY_CLASS):
+    for total in range(_TOTAL, _BY_CLASS):
         for lane in range(_N_VOTES):
-            scratch[row, lane] = ZERO
+            scratch[total, lane] = ZERO
     for label in range(n_classes):
         row = np.uint64(_BY_CLASS + 3 * label)
         odds = scratch[row + 2]
