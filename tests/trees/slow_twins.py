@@ -12,14 +12,10 @@ from evorules._learners.batch import Training
 from evorules._learners.trees.paper import PaperSettings
 
 
-def children(nodes, index):
-    return [child for child in nodes[index, forest.FIRST : forest.THIRD + 1] if child]
-
-
 def spelled(nodes, index):
     """A tree as nested tuples, which are equal if the trees are."""
-    below = [spelled(nodes, child) for child in children(nodes, index)]
-    return (nodes[index, forest.SYMBOL], nodes[index, forest.VALUE], *below)
+    below = [spelled(nodes, child) for child in nodes[index]["children"] if child]
+    return (int(nodes[index]["symbol"]), int(nodes[index]["value"]), *below)
 
 
 def subtrees(tree):

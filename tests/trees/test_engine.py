@@ -134,11 +134,12 @@ def test_no_tree_breaks_a_limit_and_each_node_knows_its_subtree():
     limits = {"max_size": 17, "max_cost": 3, "costs": costs}
     problem = pose(*random_rows(60), CORR_MIN)
     outcome = slow.evolve(problem, population_size=100, generations=30, max_depth=4, limits=limits)
+    fields = "size", "height", "cost"
     for index in range(1, len(outcome.nodes)):
         tree = slow.spelled(outcome.nodes, index)
         expected = len(slow.subtrees(tree)), slow.height(tree), costs[slow.terminals(tree)].sum()
-        assert tuple(outcome.nodes[index, forest.SIZE : forest.COST + 1]) == expected
-    size, *others = outcome.nodes[1:, forest.SIZE : forest.COST + 1].max(axis=0).tolist()
+        assert tuple(outcome.nodes[index][field] for field in fields) == expected
+    size, *others = [outcome.nodes[field].max() for field in fields]
     assert (15 <= size <= 17, others) == (True, [4, 3])
 
 

@@ -44,23 +44,23 @@ class GP(PaperSettings):
         values = terminals.values()
         search = self.search(np.arange(len(terminals)), training.jobs, function)
         contests = votes.contests(labels)
-        terms, history, population = [], [], Population()
+        ballots, history, population = [], [], Population()
         for done, code in enumerate(contests):
             outcome = search.run(
                 pose(values, labels.codes == code, weights, measure),
                 new_generator(training.seed, code),
                 share_of_time(training.deadline, len(contests) - done),
             )
-            tree = outcome.expression(outcome.best_roots(1)[0], terminals.expression)
+            tree = votes.best_tree(outcome, terminals)
             if measure == CORR_MIN:
                 vote, points = votes.soft_vote(tree, training, code), 1.0
             else:
                 # Where several classes' trees speak up, the most accurate of them wins.
                 trust = max(outcome.fitness.max(), 0.5) if len(contests) > 1 else 1.0
                 vote, points = votes.sign_vote(tree), votes.short(trust, 3)
-            terms.append(votes.term_for(code, vote, points, labels))
+            ballots.append(votes.Ballot(vote, code, points))
             history += outcome.history(label=labels.classes[code])
-            population.add(outcome, terminals.expression, label=labels.classes[code])
+            population.add(outcome, terminals, label=labels.classes[code])
         if measure != ACCURACY:
             weights = votes.balanced(weights, labels.codes)
-        return Fitted(votes.vote_model(method, training, terms, weights), history, population)
+        return Fitted(votes.vote_model(method, training, ballots, weights), history, population)

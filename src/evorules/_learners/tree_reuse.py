@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evorules._common.arrays import Ints32
 from evorules._common.checks import check_choice, check_integer, check_number
 from evorules._kernels.arithmetic.fitness import CORR_MIN, Problem
-from evorules._kernels.arithmetic.forest import HEIGHT
+from evorules._kernels.arithmetic.forest import Indices
 from evorules._kernels.random import new_generator
 from evorules._learners.batch import Fitted, Training
 from evorules._learners.trees import votes
@@ -47,18 +46,17 @@ class TreeReuse(PaperSettings):
         terminals = Terminals.of(training.table).within_float32()
         values = terminals.values()
         contests = votes.contests(labels)
-        terms, history, population = [], [], Population()
+        ballots, history, population = [], [], Population()
         for done, code in enumerate(contests):
             problem = pose(values, labels.codes == code, weights, CORR_MIN)
             deadline = share_of_time(training.deadline, len(contests) - done)
             for run, outcome in enumerate(self._chain(problem, training, code, deadline), 1):
-                tree = outcome.expression(outcome.best_roots(1)[0], terminals.expression)
-                vote = votes.soft_vote(tree, training, code)
-                terms.append(votes.term_for(code, vote, 1.0, labels))
+                vote = votes.soft_vote(votes.best_tree(outcome, terminals), training, code)
+                ballots.append(votes.Ballot(vote, code))
                 history += outcome.history(label=labels.classes[code], run=run)
-                population.add(outcome, terminals.expression, label=labels.classes[code], run=run)
-        model = votes.vote_model("gp-new", training, terms, votes.balanced(weights, labels.codes))
-        return Fitted(model, history, population)
+                population.add(outcome, terminals, label=labels.classes[code], run=run)
+        weights = votes.balanced(weights, labels.codes)
+        return Fitted(votes.vote_model("gp-new", training, ballots, weights), history, population)
 
     def _chain(
         self, problem: Problem, training: Training, code: int, deadline: float
@@ -83,9 +81,9 @@ class TreeReuse(PaperSettings):
                 grafts = _building_blocks(outcome, good, random)
 
 
-def _building_blocks(outcome: Outcome, good: Ints32, random: np.random.Generator) -> Grafts:
+def _building_blocks(outcome: Outcome, good: Indices, random: np.random.Generator) -> Grafts:
     """As many of the good trees' small subtrees as there are good trees."""
     subtrees = outcome.subtrees(good)
-    heights = outcome.nodes[subtrees, HEIGHT]
+    heights = outcome.nodes["height"][subtrees]
     blocks = random.permutation(subtrees[(heights > 0) & (heights <= _BLOCK_HEIGHT)])
-    return Grafts(outcome.nodes, blocks[: len(good)].astype(np.int32))
+    return Grafts(outcome.nodes, blocks[: len(good)].astype(np.uint32))

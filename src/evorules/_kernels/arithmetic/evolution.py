@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from evorules._common.arrays import Floats, Floats32
 from evorules._kernels.arithmetic.fitness import WORST, Problem, clear, rate, tally_rows
-from evorules._kernels.arithmetic.forest import SIZE, Forest
-from evorules._kernels.arithmetic.program import Program, translate
+from evorules._kernels.arithmetic.forest import Forest
+from evorules._kernels.arithmetic.program import Program, drop_dead_nodes, translate
 from evorules._kernels.arithmetic.variation import Breeding, Nursery, breed, fittest
 from evorules._kernels.jit import kernel
 
@@ -43,6 +43,7 @@ def begin_generation(run: Run, generation: int) -> None:
     if generation > 0:
         breed(run.forest, run.breeding, run.nursery, run.fitness)
     translate(run.forest, run.forest.roots, run.program)
+    drop_dead_nodes(run.forest, run.program)
     clear(run.tallies)
 
 
@@ -51,11 +52,11 @@ def record_generation(run: Run, generation: int) -> None:
     forest, record = run.forest, run.records[generation]
     total_fitness, n_rated, total_size = 0.0, 0, 0
     for tree, root in enumerate(forest.roots):
-        total_size += forest.nodes[root, SIZE]
+        total_size += forest.nodes[root]["size"]
         if run.fitness[tree] > WORST:
             total_fitness += run.fitness[tree]
             n_rated += 1
     best = fittest(forest, forest.roots, run.fitness)
     record[0], record[1] = run.fitness[best], total_fitness / n_rated if n_rated else WORST
-    record[2], record[3] = forest.nodes[forest.roots[best], SIZE], total_size / len(forest.roots)
+    record[2], record[3] = forest.nodes[forest.roots[best]]["size"], total_size / len(forest.roots)
     record[4] = forest.n_nodes[0] - 1

@@ -9,15 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from evorules._common.arrays import Floats, Floats32
-from evorules._kernels.arithmetic.forest import SIZE, Forest
-from evorules._kernels.arithmetic.program import (
-    NO_TREE,
-    TARGET,
-    TREE,
-    Program,
-    block_width,
-    execute,
-)
+from evorules._kernels.arithmetic.forest import Forest
+from evorules._kernels.arithmetic.program import NO_TREE, Program, block_width, execute
 from evorules._kernels.jit import inlined, kernel, step, summing
 
 ACCURACY, BALANCED_ACCURACY, CORR_MIN, GAIN = range(4)
@@ -70,15 +63,19 @@ def tally_rows(
     program: Program, problem: Problem, row: int, stop: int, slots: Floats32, tallies: Floats
 ) -> None:
     """Add the rows up to `stop` to `tallies`. Corr_Min's minority needs the majority's peak."""
+    instructions = program.instructions[program.start[0] :]
     while row < stop:
         width = block_width(program, stop - row)
         end = min(row + width, stop)
         split = min(max(problem.n_majority, row), end)
-        for index in range(program.start[0], len(program.instructions)):
-            instruction = program.instructions[index]
+        for index in range(len(instructions)):
+            instruction = instructions[index]
             execute(instruction, problem.columns, row, width, slots)
-            if instruction[TREE] != NO_TREE:
-                outputs, tally = slots[instruction[TARGET] * width :], tallies[instruction[TREE]]
+            if instruction["tree"] != NO_TREE:
+                outputs, tally = (
+                    slots[instruction["target"] * width :],
+                    tallies[instruction["tree"]],
+                )
                 _tally_side(problem, outputs, row, split, tally[MAJORITY], _BELOW_ZERO)
                 bar = int(tally[MAJORITY, PEAK]) if problem.measure == CORR_MIN else _BELOW_ZERO
                 _tally_side(problem, outputs[split - row :], split, end, tally[MINORITY], bar)
@@ -141,7 +138,7 @@ def rate(
 ) -> None:
     """Turn the tallies of all rows into each tree's fitness."""
     for tree, root in enumerate(forest.roots):
-        penalty = problem.size_penalty * forest.nodes[root, SIZE]
+        penalty = problem.size_penalty * forest.nodes[root]["size"]
         fitness[tree] = _measure(problem, tallies[program.twins[tree]]) - penalty
 
 

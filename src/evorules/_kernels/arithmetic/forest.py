@@ -8,16 +8,32 @@ have inherited it.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evorules._common.arrays import Ints, Ints32
-from evorules._kernels.jit import inlined, step
+from evorules._common.arrays import Ints
+from evorules._kernels.jit import inlined
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, IF, TERMINAL, CONSTANT = range(7)
 
-# A node's fields. VALUE is a terminal's number, or a constant in units of 1 / CONSTANT_STEPS.
-# SIZE, HEIGHT and COST are those of the whole subtree; COST adds up the costs of its terminals.
-SYMBOL, VALUE, FIRST, SECOND, THIRD, SIZE, HEIGHT, COST = range(8)
+# `value` is a terminal's number, or a constant in units of 1 / CONSTANT_STEPS. `size`, `cost` and
+# `height` are those of the whole subtree; `cost` adds up the costs of its terminals. `offsets` are
+# the children's places among the subtree's nodes in prefix order.
+NODE = np.dtype(
+    [
+        ("children", np.uint32, 3),
+        ("value", np.int32),
+        ("offsets", np.uint16, 3),
+        ("size", np.uint16),
+        ("cost", np.uint16),
+        ("height", np.int16),
+        ("symbol", np.uint32),
+    ]
+)
 CONSTANT_STEPS = 1000
+
+Records = NDArray[np.void]
+# Unsigned, which spares every look-up the check for a negative index.
+Indices = NDArray[np.uint32]
 
 # Node 0 stands for an absent child, so that every node can be treated as having three.
 ABSENT = 0
@@ -29,27 +45,27 @@ _SPARE_NODES = 4096
 
 
 class Forest(NamedTuple):
-    """`roots` holds each tree's top node, and `n_nodes[0]` rows of `nodes` are in use.
+    """`roots` holds each tree's top node, and the first `n_nodes[0]` of `nodes` are in use."""
 
-    `places` is working space, with an entry for each node.
-    """
-
-    nodes: Ints32
+    nodes: Records
     n_nodes: Ints
-    roots: Ints32
-    places: Ints32
+    roots: Indices
 
 
-def new_forest(n_trees: int, inherited: Ints32 | None = None) -> Forest:
+def new_forest(n_trees: int, inherited: Records | None = None) -> Forest:
     """A forest without trees. It may start with the nodes of another, for its trees to use."""
     if inherited is None:
-        inherited = np.zeros((1, COST + 1), np.int32)
-        inherited[ABSENT, HEIGHT] = -1
-    capacity = len(inherited) + n_trees * _NODES_PER_TREE + _SPARE_NODES
-    nodes = np.empty((capacity, COST + 1), np.int32)
-    nodes[: len(inherited)] = inherited
-    n_nodes, roots = np.full(1, len(inherited), np.int64), np.zeros(n_trees, np.int32)
-    return Forest(nodes, n_nodes, roots, np.empty(capacity, np.int32))
+        inherited = np.zeros(1, NODE)
+        inherited["height"] = -1
+    nodes = np.empty(len(inherited) + n_trees * _NODES_PER_TREE + _SPARE_NODES, NODE)
+    copy_nodes(inherited, nodes[: len(inherited)])
+    return Forest(nodes, np.full(1, len(inherited), np.int64), np.zeros(n_trees, np.uint32))
+
+
+def copy_nodes(source: Records, target: Records) -> Records:
+    """As bytes, since NumPy copies records field by field, which is far slower."""
+    target.view(np.uint8)[:] = source.view(np.uint8)
+    return target
 
 
 @inlined
@@ -64,58 +80,35 @@ def has_room(forest: Forest) -> bool:
 
 
 @inlined
-def add_leaf(forest: Forest, symbol: int, value: int, cost: int) -> int:
-    index = forest.n_nodes[0]
-    forest.n_nodes[0] = index + 1
+def add_leaf(forest: Forest, symbol: int, value: int, cost: int) -> np.uint32:
+    index = _take_node(forest)
     node = forest.nodes[index]
-    node[SYMBOL], node[VALUE] = symbol, value
-    node[FIRST] = node[SECOND] = node[THIRD] = ABSENT
-    node[SIZE], node[HEIGHT], node[COST] = 1, 0, cost
+    node["symbol"], node["value"] = symbol, value
+    for child in range(3):
+        node["children"][child], node["offsets"][child] = ABSENT, 1
+    node["size"], node["height"], node["cost"] = 1, 0, cost
     return index
 
 
 @inlined
-def add_function(forest: Forest, symbol: int, first: int, second: int, third: int) -> int:
-    index = forest.n_nodes[0]
-    forest.n_nodes[0] = index + 1
+def add_function(
+    forest: Forest, symbol: int, first: np.uint32, second: np.uint32, third: np.uint32
+) -> np.uint32:
+    index = _take_node(forest)
     node = forest.nodes[index]
     a, b, c = forest.nodes[first], forest.nodes[second], forest.nodes[third]
-    node[SYMBOL], node[VALUE] = symbol, 0
-    node[FIRST], node[SECOND], node[THIRD] = first, second, third
-    node[SIZE] = 1 + a[SIZE] + b[SIZE] + c[SIZE]
-    node[HEIGHT] = 1 + max(a[HEIGHT], b[HEIGHT], c[HEIGHT])
-    node[COST] = a[COST] + b[COST] + c[COST]
+    children, offsets = node["children"], node["offsets"]
+    node["symbol"], node["value"] = symbol, 0
+    children[0], children[1], children[2] = first, second, third
+    offsets[0], offsets[1], offsets[2] = 1, 1 + a["size"], 1 + a["size"] + b["size"]
+    node["size"] = offsets[2] + c["size"]
+    node["height"] = 1 + max(a["height"], b["height"], c["height"])
+    node["cost"] = a["cost"] + b["cost"] + c["cost"]
     return index
 
 
-@step
-def drop_dead_nodes(forest: Forest) -> None:
-    """Close up the table over the nodes that no tree has any longer."""
-    nodes, places = forest.nodes, forest.places
-    _mark_living_nodes(forest)
-    places[ABSENT] = ABSENT
-    n_kept = 1
-    for index in range(1, forest.n_nodes[0]):
-        if places[index]:
-            node, kept = nodes[index], nodes[n_kept]
-            for field in range(COST + 1):
-                kept[field] = places[node[field]] if FIRST <= field <= THIRD else node[field]
-            places[index] = n_kept
-            n_kept += 1
-    forest.n_nodes[0] = n_kept
-    for tree, root in enumerate(forest.roots):
-        forest.roots[tree] = places[root]
-
-
 @inlined
-def _mark_living_nodes(forest: Forest) -> None:
-    is_alive = forest.places
-    for index in range(forest.n_nodes[0]):
-        is_alive[index] = 0
-    for root in forest.roots:
-        is_alive[root] = 1
-    for index in range(forest.n_nodes[0] - 1, ABSENT, -1):
-        node, mark = forest.nodes[index], is_alive[index]
-        is_alive[node[FIRST]] |= mark
-        is_alive[node[SECOND]] |= mark
-        is_alive[node[THIRD]] |= mark
+def _take_node(forest: Forest) -> np.uint32:
+    index = np.uint32(forest.n_nodes[0])
+    forest.n_nodes[0] = index + 1
+    return index

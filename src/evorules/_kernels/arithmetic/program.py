@@ -5,57 +5,69 @@ from typing import NamedTuple
 import numpy as np
 
 from evorules._common.arrays import Floats32, Ints, Ints32
+from evorules._kernels.arithmetic import lanes
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
     ADD,
     CONSTANT_STEPS,
     DIVIDE,
-    FIRST,
     IF,
     MULTIPLY,
     SUBTRACT,
-    SYMBOL,
     TERMINAL,
-    THIRD,
-    VALUE,
     Forest,
+    Indices,
+    Records,
 )
+from evorules._kernels.arithmetic.lanes import LANES
 from evorules._kernels.jit import inlined, kernel, step
 
-# An instruction has a node's first five fields, with slots for children, and these two. TREE is the
-# tree whose root it computes, if any. A slot is a vector of values, one for each row of the block.
-TARGET, TREE = THIRD + 1, THIRD + 2
+# An instruction computes a `node` from the slots of its `operands` into the slot `target`. A slot
+# is a vector of values, one for each row of the block. `tree` is the tree whose root it is, if any.
+INSTRUCTION = np.dtype(
+    [
+        ("symbol", np.uint32),
+        ("value", np.int32),
+        ("operands", np.uint32, 3),
+        ("target", np.uint32),
+        ("node", np.uint32),
+        ("tree", np.int32),
+    ]
+)
 NO_TREE = -1
 
-# Rows are computed in multiples of this, so that no vector loop has a scalar tail.
-LANES = 32
-
-_NO_SLOT = -1
+# What nothing reads again goes to the scratch slot, which also stands for absent children.
+_NO_SLOT, _SCRATCH = 0, 1
 _WIDEST_BLOCK = 512
 _CACHED_VALUES = 1 << 19
 _CACHE_LINE = 64
 
 
 class Program(NamedTuple):
-    """`instructions[start[0]:]` use `n_slots[0]` slots. `twins` is the first tree with each root."""
+    """`instructions[start[0]:]` use `n_slots[0]` slots. `twins` is the first tree with each root.
 
-    instructions: Ints32
+    The others are working space, with an entry for each node.
+    """
+
+    instructions: Records
     start: Ints
     n_slots: Ints
     twins: Ints32
     trees: Ints32
-    free_slots: Ints32
+    places: Indices
+    free_slots: Indices
 
 
 def new_program(forest: Forest) -> Program:
     capacity = len(forest.nodes)
     return Program(
-        instructions=np.empty((capacity, TREE + 1), np.int32),
+        instructions=np.empty(capacity, INSTRUCTION),
         start=np.full(1, capacity, np.int64),
         n_slots=np.zeros(1, np.int64),
         twins=np.empty(len(forest.roots), np.int32),
         trees=np.empty(capacity, np.int32),
-        free_slots=np.empty(capacity, np.int32),
+        places=np.empty(capacity, np.uint32),
+        free_slots=np.empty(capacity, np.uint32),
     )
 
 
@@ -66,39 +78,62 @@ def new_slots(forest: Forest) -> Floats32:
 
 
 @step
-def translate(forest: Forest, roots: Ints32, program: Program) -> None:
+def translate(forest: Forest, roots: Indices, program: Program) -> None:
     """Write the instructions that compute `roots`, each shared node once.
 
     It goes backwards: a node gets a slot at its last use and gives it up where it is computed. The
     slot freed last is taken first, which keeps the busy ones in the fastest cache.
     """
-    slots, trees, free = forest.places, program.trees, program.free_slots
-    for index in range(forest.n_nodes[0]):
-        slots[index], trees[index] = _NO_SLOT, NO_TREE
+    slots, trees, free = program.places, program.trees, program.free_slots
+    n_nodes = np.uint32(forest.n_nodes[0])
+    for index in range(n_nodes):
+        slots[index], trees[index], free[index] = _NO_SLOT, NO_TREE, _SCRATCH + 1 + index
     for tree, root in enumerate(roots):
         if trees[root] == NO_TREE:
             trees[root] = tree
         program.twins[tree] = trees[root]
-    # Slot 0 takes the roots that no other node uses, and stands for absent children.
-    slots[ABSENT], n_slots, n_free = 0, 1, 0
-    start = len(program.instructions)
-    for index in range(forest.n_nodes[0] - 1, ABSENT, -1):
-        if slots[index] == _NO_SLOT and trees[index] == NO_TREE:
+    slots[ABSENT] = _SCRATCH
+    n_taken = most_taken = np.uint32(0)
+    start = np.uint32(len(program.instructions))
+    for from_end in range(1, n_nodes):
+        index = np.uint32(n_nodes - from_end)
+        slot = slots[index]
+        if slot == _NO_SLOT and trees[index] == NO_TREE:
             continue
-        start -= 1
+        start = np.uint32(start - 1)
         node, instruction = forest.nodes[index], program.instructions[start]
-        instruction[SYMBOL], instruction[VALUE] = node[SYMBOL], node[VALUE]
-        instruction[TARGET], instruction[TREE] = max(slots[index], 0), trees[index]
-        for field in range(FIRST, THIRD + 1):
-            if slots[node[field]] == _NO_SLOT:
-                if n_free == 0:
-                    free[0], n_free, n_slots = n_slots, 1, n_slots + 1
-                n_free -= 1
-                slots[node[field]] = free[n_free]
-            instruction[field] = slots[node[field]]
-        free[n_free] = slots[index]
-        n_free += slots[index] != _NO_SLOT
-    program.start[0], program.n_slots[0] = start, n_slots
+        instruction["symbol"], instruction["value"] = node["symbol"], node["value"]
+        instruction["target"] = max(slot, _SCRATCH)
+        instruction["node"], instruction["tree"] = index, trees[index]
+        # Sums stand in for branches here, which no processor could predict.
+        for operand in range(3):
+            child = node["children"][operand]
+            is_new = slots[child] == _NO_SLOT
+            instruction["operands"][operand] = slots[child] = slots[child] + is_new * free[n_taken]
+            n_taken = np.uint32(n_taken + is_new)
+        most_taken = max(most_taken, n_taken)
+        if slot != _NO_SLOT:
+            n_taken = np.uint32(n_taken - 1)
+            free[n_taken] = slot
+    program.start[0], program.n_slots[0] = start, _SCRATCH + 1 + most_taken
+
+
+@step
+def drop_dead_nodes(forest: Forest, program: Program) -> None:
+    """Close up the table over the nodes that `program`, made for all trees, does not compute."""
+    nodes, places = forest.nodes, program.places
+    places[ABSENT] = ABSENT
+    instructions = program.instructions[program.start[0] :]
+    for step_number in range(len(instructions)):
+        old, new = instructions[step_number]["node"], np.uint32(step_number + 1)
+        before = nodes[old]["children"]
+        first, second, third = places[before[0]], places[before[1]], places[before[2]]
+        nodes[new], places[old] = nodes[old], new
+        after = nodes[new]["children"]
+        after[0], after[1], after[2] = first, second, third
+    forest.n_nodes[0] = len(instructions) + 1
+    for tree, root in enumerate(forest.roots):
+        forest.roots[tree] = places[root]
 
 
 @inlined
@@ -109,43 +144,37 @@ def block_width(program: Program, n_rows: int) -> int:
 
 
 @inlined
-def execute(instruction: Ints32, columns: Floats32, row: int, width: int, slots: Floats32) -> None:
+def execute(instruction: np.void, columns: Floats32, row: int, width: int, slots: Floats32) -> None:
     """Carry out an instruction on the `width` rows from `row` on. Slots are `width` long.
 
     `columns` is (terminals, rows and `LANES` more), so that a block may run past the last row.
     """
-    symbol = instruction[SYMBOL]
-    # Unsigned offsets spare the check for negative indices, which would stop vectorisation.
-    lanes = np.uint64(width) // np.uint64(LANES) * np.uint64(LANES)
-    out = np.uint64(instruction[TARGET]) * lanes
-    a = np.uint64(instruction[FIRST]) * lanes
-    b = np.uint64(instruction[FIRST + 1]) * lanes
+    symbol, operands = instruction["symbol"], instruction["operands"]
+    out, a, b = instruction["target"] * width, operands[0] * width, operands[1] * width
     if symbol == ADD:
-        for i in range(lanes):
-            slots[out + i] = slots[a + i] + slots[b + i]
+        for i in range(0, width, LANES):
+            lanes.add(slots, out + i, slots, (a + i, b + i))
     elif symbol == SUBTRACT:
-        for i in range(lanes):
-            slots[out + i] = slots[a + i] - slots[b + i]
+        for i in range(0, width, LANES):
+            lanes.subtract(slots, out + i, slots, (a + i, b + i))
     elif symbol == MULTIPLY:
-        for i in range(lanes):
-            slots[out + i] = slots[a + i] * slots[b + i]
+        for i in range(0, width, LANES):
+            lanes.multiply(slots, out + i, slots, (a + i, b + i))
     elif symbol == DIVIDE:
-        for i in range(lanes):
-            quotient = slots[a + i] / slots[b + i]
-            slots[out + i] = np.float32(1) if slots[b + i] == 0 else quotient
+        for i in range(0, width, LANES):
+            lanes.divide(slots, out + i, slots, (a + i, b + i))
     elif symbol == IF:
-        c = np.uint64(instruction[THIRD]) * lanes
-        for i in range(lanes):
-            then, otherwise = slots[b + i], slots[c + i]
-            slots[out + i] = then if slots[a + i] < 0 else otherwise
+        c = operands[2] * width
+        for i in range(0, width, LANES):
+            lanes.choose(slots, out + i, slots, (a + i, b + i, c + i))
     elif symbol == TERMINAL:
-        column = columns[instruction[VALUE]]
-        for i in range(lanes):
-            slots[out + i] = column[np.uint64(row) + i]
+        column = columns[instruction["value"]]
+        for i in range(0, width, LANES):
+            lanes.copy(slots, out + i, column, (row + i,))
     else:
-        constant = np.float32(instruction[VALUE] / CONSTANT_STEPS)
-        for i in range(lanes):
-            slots[out + i] = constant
+        constant = np.float32(instruction["value"] / CONSTANT_STEPS)
+        for i in range(width):
+            slots[np.uint64(out + i)] = constant
 
 
 @kernel
@@ -165,5 +194,5 @@ def compute_tree(
         for index in range(program.start[0], len(program.instructions)):
             execute(program.instructions[index], columns, row, width, slots)
         for i in range(min(width, len(outputs) - row)):
-            outputs[row + i] = slots[i]  # a lone root goes to slot 0
+            outputs[row + i] = slots[_SCRATCH * width + i]
         row += width

@@ -6,20 +6,18 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints, Ints32
+from evorules._common.arrays import Floats, Ints
 from evorules._kernels.arithmetic.evolution import RECORD
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
     CONSTANT,
     CONSTANT_STEPS,
-    FIRST,
     IF,
-    SIZE,
-    SYMBOL,
     TERMINAL,
-    THIRD,
-    VALUE,
+    Indices,
+    Records,
 )
+from evorules._learners.trees.terminals import Terminals
 from evorules._models.expressions import Arithmetic, Constant, Expression, IfNegative
 from evorules._models.text import expression_text
 
@@ -28,31 +26,32 @@ _OPERATORS: tuple[Literal["+", "-", "*", "/"], ...] = ("+", "-", "*", "/")
 
 @dataclass(frozen=True, eq=False)
 class Outcome:
-    nodes: Ints32
-    roots: Ints32
+    nodes: Records
+    roots: Indices
     fitness: Floats
     records: Floats
 
-    def best_roots(self, count: int) -> Ints32:
+    def best_roots(self, count: int) -> Indices:
         """The fittest trees' roots, the smaller first among equals."""
-        return self.roots[np.lexsort((self.nodes[self.roots, SIZE], -self.fitness))[:count]]
+        return self.roots[np.lexsort((self.nodes["size"][self.roots], -self.fitness))[:count]]
 
-    def subtrees(self, roots: Ints32) -> Ints:
+    def subtrees(self, roots: Indices) -> Ints:
         """Every node under `roots`, themselves included, once."""
         found = np.zeros(len(self.nodes), np.bool_)
         while len(roots):
             found[roots] = True
-            roots = np.setdiff1d(self.nodes[roots, FIRST : THIRD + 1], ABSENT)
+            roots = np.setdiff1d(self.nodes["children"][roots], ABSENT)
         return np.flatnonzero(found)
 
-    def terminals(self, roots: Ints32 | None = None) -> Ints:
-        """The terminals that some trees use, or that any does."""
-        nodes = self.nodes if roots is None else self.nodes[self.subtrees(roots)]
-        return np.unique(nodes[nodes[:, SYMBOL] == TERMINAL, VALUE]).astype(np.int64)
+    def terminals(self, roots: Indices) -> Ints:
+        """The terminals that some trees use."""
+        nodes = self.nodes[self.subtrees(roots)]
+        return np.unique(nodes["value"][nodes["symbol"] == TERMINAL]).astype(np.int64)
 
     def expression(self, root: int, leaf: Callable[[int], Expression]) -> Expression:
         """A tree, with `leaf(terminal)` for each terminal."""
-        symbol, value, *children = self.nodes[root, : THIRD + 1].tolist()
+        node = self.nodes[root]
+        symbol, value, children = int(node["symbol"]), int(node["value"]), node["children"].tolist()
         if symbol == TERMINAL:
             return leaf(value)
         if symbol == CONSTANT:
@@ -74,12 +73,11 @@ class Population(Sequence[dict[str, Any]]):
     """The last trees of several runs. Writing them all out would take longer than evolving them."""
 
     def __init__(self) -> None:
-        self._runs: list[tuple[dict[str, Any], Outcome, dict[int, Expression]]] = []
+        self._runs: list[tuple[dict[str, Any], Outcome, Terminals]] = []
 
-    def add(self, outcome: Outcome, leaf: Callable[[int], Expression], **about: Any) -> None:
+    def add(self, outcome: Outcome, terminals: Terminals, **about: Any) -> None:
         """Keep a run, with as many trees as the others. Its trees' dicts start with `about`."""
-        leaves = {terminal: leaf(terminal) for terminal in outcome.terminals().tolist()}
-        self._runs.append((about, outcome, leaves))
+        self._runs.append((about, outcome, terminals.without_rows()))
 
     def __len__(self) -> int:
         return sum(len(outcome.roots) for _, outcome, _ in self._runs)
@@ -95,11 +93,11 @@ class Population(Sequence[dict[str, Any]]):
         if isinstance(positions, range):
             return [self[position] for position in positions]
         run, tree = divmod(positions, len(self) // len(self._runs))
-        about, outcome, leaves = self._runs[run]
+        about, outcome, terminals = self._runs[run]
         root = outcome.roots[tree]
         return {
             **about,
-            "formula": expression_text(outcome.expression(root, leaves.__getitem__)),
+            "formula": expression_text(outcome.expression(root, terminals.expression)),
             "fitness": float(outcome.fitness[tree]),
-            "size": int(outcome.nodes[root, SIZE]),
+            "size": int(outcome.nodes["size"][root]),
         }

@@ -25,11 +25,15 @@ from evorules._kernels.arithmetic.forest import (
     ABSENT,
     MULTIPLY,
     TERMINAL,
+    Indices,
+    Records,
     add_function,
     add_leaf,
+    copy_nodes,
     new_forest,
 )
-from evorules._kernels.arithmetic.program import LANES, compute_tree, new_program, new_slots
+from evorules._kernels.arithmetic.lanes import LANES
+from evorules._kernels.arithmetic.program import compute_tree, new_program, new_slots
 from evorules._kernels.arithmetic.variation import Breeding, new_nursery, plant
 from evorules._learners.threads import map_on_threads
 from evorules._learners.trees.outcome import Outcome
@@ -50,8 +54,8 @@ _LEAST_SPREAD = 1e-9
 class Grafts:
     """Subtrees for a first population: `roots` among the `nodes` of an earlier outcome."""
 
-    nodes: Ints32
-    roots: Ints32
+    nodes: Records
+    roots: Indices
 
     @classmethod
     def of_products(cls, pairs: Ints, costs: Ints32, copies: int) -> Self:
@@ -59,7 +63,7 @@ class Grafts:
         forest = new_forest(len(pairs))
         for tree, pair in enumerate(pairs):
             left, right = (add_leaf(forest, TERMINAL, leaf, costs[leaf]) for leaf in pair)
-            forest.roots[tree] = add_function(forest, MULTIPLY, left, right, ABSENT)
+            forest.roots[tree] = add_function(forest, MULTIPLY, left, right, np.uint32(ABSENT))
         return cls(forest.nodes[: forest.n_nodes[0]], np.tile(forest.roots, copies))
 
 
@@ -85,14 +89,15 @@ class Search:
             if now + (now - started) >= deadline:
                 break
             started = now
-        nodes = run.forest.nodes[: run.forest.n_nodes[0]].copy()
+        living = run.forest.nodes[: run.forest.n_nodes[0]]
+        nodes = copy_nodes(living, np.empty_like(living))
         return Outcome(nodes, run.forest.roots, run.fitness, run.records[:n_done])
 
     def _plant(self, problem: Problem, generator: Words, grafts: Grafts | None) -> Run:
         n_trees = self.population_size
         forest = new_forest(n_trees, grafts.nodes if grafts else None)
         nursery = new_nursery(generator, n_trees)
-        roots = grafts.roots[:n_trees] if grafts else np.empty(0, np.int32)
+        roots = grafts.roots[:n_trees] if grafts else np.empty(0, np.uint32)
         plant(forest, self.breeding, nursery, *self.first_depths, roots)
         return Run(
             forest,
@@ -139,8 +144,7 @@ def pose(
 ) -> Problem:
     """The problem of telling the minority from the rest by `values`, which is (terminals, rows)."""
     order = np.argsort(is_minority, kind="stable")
-    columns = np.zeros((len(values), len(order) + LANES), np.float32)
-    columns[:, : len(order)] = values[:, order]
+    columns = values.take(np.pad(order, (0, LANES), "edge"), axis=1)
     weights = np.maximum(weights / weights.max(), _LIGHTEST).astype(np.float32).astype(np.float64)
     baseline = _standardised(np.zeros(len(order)) if baseline is None else baseline, weights)
     return Problem(

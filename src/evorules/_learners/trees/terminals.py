@@ -9,6 +9,7 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._data.table import Table
+from evorules._models.evaluation import evaluate
 from evorules._models.expressions import Clip, Comparison, Expression, Feature
 
 _CATEGORIES_PER_COLUMN = 64
@@ -74,22 +75,29 @@ class Terminals:
         """(terminals, rows): what `expression` gives on each row, as near as float32 can."""
         values = np.empty((len(self), len(self.table)), np.float32)
         for piece in self.pieces():
-            scaled = self.take(piece).inputs()
-            scaled -= self.centres[piece, None]
-            scaled /= self.scales[piece, None]
-            scaled[np.isnan(scaled)] = 0.0
-            values[piece] = scaled.clip(-self.limit, self.limit, out=scaled)
+            with np.errstate(over="ignore"):
+                values[piece] = self.take(piece)._unlimited()
+            done = values[piece].clip(-self.limit, self.limit, out=values[piece])
+            done[np.isnan(done)] = 0.0
         return values
 
     def within_float32(self) -> Self:
         """The terminals with a power of ten taken out of those too large or small to multiply."""
-        scales = np.ones(len(self))
-        for piece in self.pieces():
-            sizes = np.abs(self.take(piece).inputs())
-            peaks = np.max(sizes, axis=1, where=sizes < LARGEST, initial=0.0)
-            extreme = (peaks > _USUAL_MAGNITUDE) | ((peaks > 0) & (peaks < 1 / _USUAL_MAGNITUDE))
-            scales[piece][extreme] = [float(f"1e{np.log10(peak):.0f}") for peak in peaks[extreme]]
+        values, scales = self.table.values, np.ones(len(self))
+        sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))[self.columns]
+        for terminal in np.flatnonzero(_is_extreme(sizes) & ~self.is_test):
+            inputs = np.abs(self.take(np.array([terminal])).inputs())
+            peak = inputs.max(where=inputs < LARGEST, initial=0.0)
+            scales[terminal] = float(f"1e{np.log10(peak):.0f}") if _is_extreme(peak) else 1.0
         return replace(self, scales=scales)
+
+    def without_rows(self) -> Self:
+        """Enough for `expression`, without keeping the user's data."""
+        return replace(self, table=self.table.take(np.empty(0, np.int64)))
+
+    def evaluate(self, expression: Expression, terminals: Ints) -> Floats:
+        """The value on each row of an expression over `terminals`, as a model works it out."""
+        return evaluate(expression, self.table.select(np.unique(self.columns[terminals])))
 
     def expression(self, terminal: int) -> Expression:
         name = self.table.names[self.columns[terminal]]
@@ -97,6 +105,18 @@ class Terminals:
             feature = Feature(name, float(self.centres[terminal]), float(self.scales[terminal]))
             return Clip(feature, self.limit) if self.limit < _LARGEST_INPUT else feature
         return Comparison(name, "=", self.table.categories[code])
+
+    def _unlimited(self) -> Floats:
+        if not (self.is_test.any() or self.centres.any() or (self.scales != 1).any()):
+            return self.table.values[:, self.columns].T
+        scaled = self.inputs()
+        scaled -= self.centres[:, None]
+        scaled /= self.scales[:, None]
+        return scaled
+
+
+def _is_extreme(sizes: Floats) -> Bools:
+    return (sizes > _USUAL_MAGNITUDE) | ((sizes > 0) & (sizes < 1 / _USUAL_MAGNITUDE))
 
 
 def _commonest(column: Floats) -> Floats:

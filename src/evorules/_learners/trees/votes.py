@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.table import Labels
 from evorules._learners.batch import Training
-from evorules._models.evaluation import evaluate
+from evorules._learners.trees.outcome import Outcome
+from evorules._learners.trees.terminals import Terminals
 from evorules._models.expressions import Arithmetic, Clip, Constant, Expression, IfNegative
 from evorules._models.model import Model, Term
 
@@ -17,6 +19,21 @@ _NEVER = -1e6
 
 _SHARPNESSES = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
 _ROWS_FOR_SHARPNESS = 5000
+
+
+class Rated(NamedTuple):
+    """An expression, and its value on each training row."""
+
+    expression: Expression
+    outputs: Floats
+
+
+class Ballot(NamedTuple):
+    """A vote for the class `code`, which is worth `points`."""
+
+    vote: Rated
+    code: int
+    points: float = 1.0
 
 
 def short(number: float, digits: int = 2) -> float:
@@ -54,21 +71,28 @@ def term_for(code: int, vote: Expression, points: float, labels: Labels) -> Term
     )
 
 
-def sign_vote(tree: Expression) -> Expression:
+def best_tree(outcome: Outcome, terminals: Terminals) -> Rated:
+    best = outcome.best_roots(1)
+    tree = outcome.expression(best[0], terminals.expression)
+    return Rated(tree, terminals.evaluate(tree, outcome.terminals(best)))
+
+
+def sign_vote(tree: Rated) -> Rated:
     """1 where the tree gives 0 or more, else −1."""
-    return IfNegative(tree, Constant(-1.0), Constant(1.0))
+    vote = IfNegative(tree.expression, Constant(-1.0), Constant(1.0))
+    return Rated(vote, np.where(tree.outputs < 0, -1.0, 1.0))
 
 
-def soft_vote(tree: Expression, training: Training, code: int) -> Expression:
+def soft_vote(tree: Rated, training: Training, code: int) -> Rated:
     """A vote from −1 to 1 for class `code`: twice the tree's probability for it, less 1.
 
     It is 0 at the cut with the best balanced accuracy on the training rows, and is full as far
     from the cut as the median row is.
     """
-    outputs, is_minority = evaluate(tree, training.table), training.labels.codes == code
+    outputs, is_minority = tree.outputs, training.labels.codes == code
     distinct, places = np.unique(outputs, return_inverse=True)
     if len(distinct) == 1:
-        return Constant(0.0)
+        return Rated(Constant(0.0), np.zeros(len(outputs)))
     weights = balanced(user_weights(training), is_minority)
     lead_below = np.bincount(places, np.where(is_minority, -weights, weights)).cumsum()[:-1]
     best = np.abs(lead_below).round(12).argmax()  # the first of equals, however sums round
@@ -77,9 +101,11 @@ def soft_vote(tree: Expression, training: Training, code: int) -> Expression:
     distances = np.abs(outputs - cut.value)
     counts = user_weights(training)
     reach = [_median(distances[rows], counts[rows]) for rows in (is_minority, ~is_minority)]
-    left, right = (tree, cut) if lead_below[best] >= 0 else (cut, tree)
-    width = Constant(short(min(reach)) or 1.0)
-    return Clip(Arithmetic("/", Arithmetic("-", left, right), width), 1.0)
+    rises = lead_below[best] >= 0
+    left, right = (tree.expression, cut) if rises else (cut, tree.expression)
+    width = short(min(reach)) or 1.0
+    vote = Clip(Arithmetic("/", Arithmetic("-", left, right), Constant(width)), 1.0)
+    return Rated(vote, ((outputs - cut.value) / (width if rises else -width)).clip(-1, 1))
 
 
 def _median(values: Floats, weights: Floats) -> float:
@@ -110,13 +136,15 @@ def build_model(
     )
 
 
-def vote_model(method: str, training: Training, terms: Sequence[Term], weights: Floats) -> Model:
+def vote_model(
+    method: str, training: Training, ballots: Sequence[Ballot], weights: Floats
+) -> Model:
     """The model that adds up votes, as sure of itself as the weighted training rows bear out."""
     rows = slice(None, None, math.ceil(len(weights) / _ROWS_FOR_SHARPNESS))
-    table, codes, weights = training.table.take(rows), training.labels.codes[rows], weights[rows]
-    points = np.zeros((len(codes), len(training.labels.classes)))
-    for term in terms:
-        points += np.outer(evaluate(term.expression, table), term.points)
+    labels, codes, weights = training.labels, training.labels.codes[rows], weights[rows]
+    points = np.zeros((len(codes), len(labels.classes)))
+    for vote, code, worth in ballots:
+        points[:, code] += worth * vote.outputs[rows]
     behind = points - points.max(axis=1, keepdims=True)
     # Platt's correction: one more row, of any class, keeps a perfect score from meaning certainty.
     doubt = 1 / (max(len(codes), user_weights(training)[rows].sum()) + 1)
@@ -125,4 +153,5 @@ def vote_model(method: str, training: Training, terms: Sequence[Term], weights: 
     def log_loss(sharpness: float) -> float:
         return float(weights @ (np.log(np.exp(sharpness * behind).sum(1)) - sharpness * expected))
 
+    terms = [term_for(code, vote.expression, worth, labels) for vote, code, worth in ballots]
     return build_model(method, training, terms, None, min(_SHARPNESSES, key=log_loss))
