@@ -35,10 +35,15 @@ def real_tasks(name: str, runs: int) -> list[Task]:
 
 
 def shifted_task(
-    n_shifted: int, shift: float, seed: int, n_rows: int = 60, n_features: int = 3000
+    n_shifted: int,
+    shift: float,
+    seed: int,
+    n_rows: int = 60,
+    n_features: int = 3000,
+    n_test_rows: int = _TEST_ROWS,
 ) -> Task:
     """Normal features in blocks of 30 with correlation 0.36. One row in five is rare."""
-    random, total = np.random.default_rng([seed, n_shifted]), n_rows + _TEST_ROWS
+    random, total = np.random.default_rng([seed, n_shifted]), n_rows + n_test_rows
     X = 0.8 * random.standard_normal((total, n_features))
     X += 0.6 * random.standard_normal((total, n_features // 30 + 1))[:, np.arange(n_features) // 30]
     y = np.arange(total) % 5 == 0
@@ -51,4 +56,12 @@ def product_task(seed: int, n_rows: int = 150, n_features: int = 100) -> Task:
     total = n_rows + _TEST_ROWS
     X = np.random.default_rng(seed).standard_normal((total, n_features))
     y = X[:, 0] * X[:, 1] > 0.35
+    return Task(X, y.astype(int), np.arange(n_rows), np.arange(n_rows, total))
+
+
+def tall_task(n_rows: int = 100_000) -> Task:
+    """Twenty features, of which eight set the class through a product, a square and a sum."""
+    total = n_rows + 10 * _TEST_ROWS
+    X = np.random.default_rng(0).standard_normal((total, 20))
+    y = X[:, 0] * X[:, 1] + X[:, 2] - X[:, 3] ** 2 / 2 + X[:, 4:8].sum(axis=1) / 2 > 1
     return Task(X, y.astype(int), np.arange(n_rows), np.arange(n_rows, total))

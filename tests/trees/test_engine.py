@@ -131,7 +131,7 @@ def test_first_trees_are_ramped_half_and_half():
 
 def test_no_tree_breaks_a_limit_and_each_node_knows_its_subtree():
     costs = np.array([0, 0, 1, 1, 1, 1], np.int32)
-    limits = {"max_size": 17, "max_cost": 3, "costs": costs}
+    limits = {"max_size": 11, "max_cost": 3, "costs": costs}
     problem = pose(*random_rows(60), CORR_MIN)
     outcome = slow.evolve(problem, population_size=100, generations=30, max_depth=4, limits=limits)
     fields = "size", "height", "cost"
@@ -139,8 +139,7 @@ def test_no_tree_breaks_a_limit_and_each_node_knows_its_subtree():
         tree = slow.spelled(outcome.nodes, index)
         expected = len(slow.subtrees(tree)), slow.height(tree), costs[slow.terminals(tree)].sum()
         assert tuple(outcome.nodes[index][field] for field in fields) == expected
-    size, *others = [outcome.nodes[field].max() for field in fields]
-    assert (15 <= size <= 17, others) == (True, [4, 3])
+    assert [outcome.nodes[field].max() for field in fields] == [11, 4, 3]
 
 
 def test_offspring_come_from_their_parents():

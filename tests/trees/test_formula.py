@@ -96,7 +96,7 @@ def test_the_model_does_not_depend_on_the_threads_of_linear_algebra():
 def test_the_scaling_is_printed():
     X, y = planted(90, 3, shift=6)
     text = str(fit(np.column_stack([5000 + 100 * X[:, 0], X[:, 1:]]), y))
-    assert "(x0 - 5" in text
+    assert "5050" in text
 
 
 def test_an_outlier_hardly_changes_the_scaling():

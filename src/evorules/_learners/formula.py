@@ -117,7 +117,7 @@ def _evolve(
 def _sample(
     training: Training, weights: Floats, random: np.random.Generator
 ) -> tuple[Training, Floats]:
-    """The rows that have weight, with large classes thinned out, and weights that make up for it."""
+    """The rows that have weight, with large classes thinned, and weights that make up for it."""
     codes = training.labels.codes
     by_class = [np.flatnonzero((codes == code) & (weights > 0)) for code in np.unique(codes)]
     most = max(_MOST_ROWS // len(by_class), _MOST_ROWS_OF_A_CLASS)

@@ -1,4 +1,4 @@
-"""GP_New of Pei, Xue, Shang and Zhang (2019): chained runs that reuse good trees, and their vote."""
+"""GP_New of Pei, Xue, Shang and Zhang (2019): chained runs that reuse good trees."""
 
 import math
 from collections.abc import Iterator

@@ -72,10 +72,8 @@ def tally_rows(
             instruction = instructions[index]
             execute(instruction, problem.columns, row, width, slots)
             if instruction["tree"] != NO_TREE:
-                outputs, tally = (
-                    slots[instruction["target"] * width :],
-                    tallies[instruction["tree"]],
-                )
+                outputs = slots[instruction["target"] * width :]
+                tally = tallies[instruction["tree"]]
                 _tally_side(problem, outputs, row, split, tally[MAJORITY], _BELOW_ZERO)
                 bar = int(tally[MAJORITY, PEAK]) if problem.measure == CORR_MIN else _BELOW_ZERO
                 _tally_side(problem, outputs[split - row :], split, end, tally[MINORITY], bar)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Ints
+from evorules._common.arrays import Ints, Records
 from evorules._kernels.jit import inlined
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, IF, TERMINAL, CONSTANT = range(7)
@@ -31,7 +31,6 @@ NODE = np.dtype(
 )
 CONSTANT_STEPS = 1000
 
-Records = NDArray[np.void]
 # Unsigned, which spares every look-up the check for a negative index.
 Indices = NDArray[np.uint32]
 

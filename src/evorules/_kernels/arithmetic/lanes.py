@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 32
@@ -18,24 +19,28 @@ _ZEROS, _ONES = (ir.Constant(_VECTOR, [value] * LANES) for value in (0.0, 1.0))
 
 
 def _on_lanes(build: Callable[..., ir.Value]) -> Any:
-    """A compiled function of `(target, at, source, places)`, two float32 vectors and places in them.
+    """A compiled function of `(target, at, source, places, width)`, for float32 vectors.
 
-    It puts at `at` what `build` makes of the `LANES` values from each of `places` on.
+    From `at` on, it puts what `build` makes of the `width` values from each of `places` on. `width`
+    is a multiple of `LANES`.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        def address(argument: int, place: ir.Value) -> ir.Value:
-            array = context.make_array(signature.args[argument])
-            start = builder.gep(array(context, builder, arguments[argument]).data, [place])
-            return builder.bitcast(start, _VECTOR.as_pointer())
+        target, at, source, places, width = arguments
 
-        places = [builder.extract_value(arguments[3], i) for i in range(len(signature.args[3]))]
-        operands = [builder.load(address(2, place), align=4) for place in places]
-        builder.store(build(builder, *operands), address(0, arguments[1]), align=4)
+        def start(array: ir.Value, place: ir.Value) -> ir.Value:
+            values = context.make_array(signature.args[0])(context, builder, array).data
+            return builder.bitcast(builder.gep(values, [place]), _VECTOR.as_pointer())
+
+        out = start(target, at)
+        inputs = [start(source, place) for place in cgutils.unpack_tuple(builder, places)]
+        with cgutils.for_range(builder, builder.udiv(width, width.type(LANES))) as loop:
+            operands = [builder.load(builder.gep(each, [loop.index]), align=4) for each in inputs]
+            builder.store(build(builder, *operands), builder.gep(out, [loop.index]), align=4)
 
     @intrinsic
-    def operate(_: Any, target: Any, at: Any, source: Any, places: Any) -> Any:
-        return types.void(target, at, source, places), generate
+    def operate(_: Any, target: Any, at: Any, source: Any, places: Any, width: Any) -> Any:
+        return types.void(target, at, target, places, width), generate
 
     return operate
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Floats32, Ints, Ints32
+from evorules._common.arrays import Floats32, Ints, Ints32, Records
 from evorules._kernels.arithmetic import lanes
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
@@ -17,7 +17,6 @@ from evorules._kernels.arithmetic.forest import (
     TERMINAL,
     Forest,
     Indices,
-    Records,
 )
 from evorules._kernels.arithmetic.lanes import LANES
 from evorules._kernels.jit import inlined, kernel, step
@@ -152,25 +151,17 @@ def execute(instruction: np.void, columns: Floats32, row: int, width: int, slots
     symbol, operands = instruction["symbol"], instruction["operands"]
     out, a, b = instruction["target"] * width, operands[0] * width, operands[1] * width
     if symbol == ADD:
-        for i in range(0, width, LANES):
-            lanes.add(slots, out + i, slots, (a + i, b + i))
+        lanes.add(slots, out, slots, (a, b), width)
     elif symbol == SUBTRACT:
-        for i in range(0, width, LANES):
-            lanes.subtract(slots, out + i, slots, (a + i, b + i))
+        lanes.subtract(slots, out, slots, (a, b), width)
     elif symbol == MULTIPLY:
-        for i in range(0, width, LANES):
-            lanes.multiply(slots, out + i, slots, (a + i, b + i))
+        lanes.multiply(slots, out, slots, (a, b), width)
     elif symbol == DIVIDE:
-        for i in range(0, width, LANES):
-            lanes.divide(slots, out + i, slots, (a + i, b + i))
+        lanes.divide(slots, out, slots, (a, b), width)
     elif symbol == IF:
-        c = operands[2] * width
-        for i in range(0, width, LANES):
-            lanes.choose(slots, out + i, slots, (a + i, b + i, c + i))
+        lanes.choose(slots, out, slots, (a, b, operands[2] * width), width)
     elif symbol == TERMINAL:
-        column = columns[instruction["value"]]
-        for i in range(0, width, LANES):
-            lanes.copy(slots, out + i, column, (row + i,))
+        lanes.copy(slots, out, columns[instruction["value"]], (row,), width)
     else:
         constant = np.float32(instruction["value"] / CONSTANT_STEPS)
         for i in range(width):

@@ -8,6 +8,7 @@ from evorules._common.arrays import Floats, Ints
 
 # In rows: how strongly points are drawn towards 0.
 _RIDGE = 0.2
+_LEAST_VARIANCE = 1e-6
 
 _NEWTON_STEPS = 25
 _HALVINGS = 20
@@ -23,11 +24,12 @@ class Calibration:
     n_rows: float
 
     def fit(self, outputs: Floats, owners: Ints, guess: Floats) -> Floats:
-        """The points per unit of each of `outputs` (terms, rows), which go to its class in `owners`.
+        """The points per unit of each of `outputs` (terms, rows), for its class in `owners`.
 
         A slight ridge keeps them finite where the classes do not overlap.
         """
-        ridge = _RIDGE * (outputs**2 @ self.weights + 1e-12) / self.n_rows
+        variances = (outputs - (outputs @ self.weights)[:, None]) ** 2 @ self.weights
+        ridge = _RIDGE * (variances + _LEAST_VARIANCE) / self.n_rows
         same_class, is_own = owners[:, None] == owners, owners[:, None] == self.codes
         points, loss = guess, self._loss(outputs, owners, guess, ridge)
         for _ in range(_NEWTON_STEPS):

@@ -6,7 +6,7 @@ from typing import Any, Literal, overload
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Floats, Ints, Records
 from evorules._kernels.arithmetic.evolution import RECORD
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
@@ -15,7 +15,6 @@ from evorules._kernels.arithmetic.forest import (
     IF,
     TERMINAL,
     Indices,
-    Records,
 )
 from evorules._learners.trees.terminals import Terminals
 from evorules._models.expressions import Arithmetic, Constant, Expression, IfNegative

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Floats32, Ints, Ints32, Words
+from evorules._common.arrays import Bools, Floats, Floats32, Ints, Ints32, Records, Words
 from evorules._common.errors import InputError
 from evorules._kernels.arithmetic import evolution
 from evorules._kernels.arithmetic.evolution import RECORD, Run
@@ -26,7 +26,6 @@ from evorules._kernels.arithmetic.forest import (
     MULTIPLY,
     TERMINAL,
     Indices,
-    Records,
     add_function,
     add_leaf,
     copy_nodes,
@@ -83,15 +82,16 @@ class Search:
     ) -> Outcome:
         """Evolve until the last generation, or the last that is likely to end by `deadline`."""
         run = self._plant(problem, generator, grafts)
-        started = time.monotonic()
+        started, records = time.monotonic(), run.records
         for n_done in self._advance(run):
+            records = run.records[:n_done]
             now = time.monotonic()
             if now + (now - started) >= deadline:
                 break
             started = now
         living = run.forest.nodes[: run.forest.n_nodes[0]]
         nodes = copy_nodes(living, np.empty_like(living))
-        return Outcome(nodes, run.forest.roots, run.fitness, run.records[:n_done])
+        return Outcome(nodes, run.forest.roots, run.fitness, records)
 
     def _plant(self, problem: Problem, generator: Words, grafts: Grafts | None) -> Run:
         n_trees = self.population_size

@@ -53,7 +53,7 @@ def contests(labels: Labels) -> list[int]:
     present = np.flatnonzero(counts).tolist()
     if len(present) > 2:
         return present
-    return sorted(reversed(present), key=lambda code: counts[code])[: len(present) - 1]
+    return sorted(present, key=lambda code: (counts[code], -code))[: len(present) - 1]
 
 
 def user_weights(training: Training) -> Floats:
@@ -146,7 +146,7 @@ def vote_model(
     for vote, code, worth in ballots:
         points[:, code] += worth * vote.outputs[rows]
     behind = points - points.max(axis=1, keepdims=True)
-    # Platt's correction: one more row, of any class, keeps a perfect score from meaning certainty.
+    # Platt's correction: one more row, of any class, keeps a perfect score short of certainty.
     doubt = 1 / (max(len(codes), user_weights(training)[rows].sum()) + 1)
     expected = (1 - doubt) * behind[np.arange(len(codes)), codes] + doubt * behind.mean(axis=1)
 
