@@ -1,0 +1,96 @@
+"""The arithmetic kernel beside the plainest vector loop over the same bytes."""
+
+import math
+import re
+
+import numba
+import numpy as np
+
+from benchmarks.harness import median_seconds, print_note, print_table, print_target
+from benchmarks.wide_sets import tall_task
+from evorules._kernels.arithmetic import fitness
+from evorules._kernels.arithmetic.forest import Forest, new_forest
+from evorules._kernels.arithmetic.program import (
+    Program,
+    block_width,
+    execute,
+    new_program,
+    new_slots,
+    translate,
+)
+from evorules._kernels.random import new_generator
+from evorules._learners.gp import GP
+from evorules._learners.trees.search import pose
+
+# Not cached, since a cache would not notice a change in the engine, and hides the generated code.
+_compiled = numba.njit(error_model="numpy", _nrt=False)
+
+# An operation of each hot loop, as LLVM writes it on a vector.
+_HOT_LOOPS = {
+    "+": r"fadd <(\d+) x float>",
+    "−": r"fsub <(\d+) x float>",
+    "×": r"fmul <(\d+) x float>",
+    "÷": r"fdiv <(\d+) x float>",
+    "IF": r"fcmp olt <(\d+) x float>",
+    "sums": r"fadd reassoc nsz <(\d+) x double>",
+    "peak": r"llvm\.smax\.v(\d+)i32",
+}
+
+
+@_compiled
+def compute(program: Program, columns: np.ndarray, n_rows: int, slots: np.ndarray) -> None:
+    instructions, width = program.instructions[program.start[0] :], block_width(program, n_rows)
+    for row in range(0, n_rows, width):
+        for index in range(len(instructions)):
+            execute(instructions[index], columns, row, block_width(program, n_rows - row), slots)
+
+
+@_compiled
+def add_slots(program: Program, n_rows: int, slots: np.ndarray) -> None:
+    """Every instruction as a sum of its first two operands."""
+    instructions, width = program.instructions[program.start[0] :], block_width(program, n_rows)
+    for row in range(0, n_rows, width):
+        lanes = np.uint64(block_width(program, n_rows - row))
+        for index in range(len(instructions)):
+            out, operands = instructions[index]["target"] * lanes, instructions[index]["operands"]
+            a, b = operands[0] * lanes, operands[1] * lanes
+            for i in range(lanes):
+                slots[out + i] = slots[a + i] + slots[b + i]
+
+
+def evolved(problem: fitness.Problem) -> tuple[Forest, Program]:
+    search = GP(generations=25).search(np.arange(len(problem.columns)), jobs=1)
+    outcome = search.run(problem, new_generator(0), math.inf)
+    forest = new_forest(len(outcome.roots), outcome.nodes)
+    program = new_program(forest)
+    translate(forest, outcome.roots, program)
+    return forest, program
+
+
+def kernel() -> None:
+    task, tally_rows = tall_task(4096), _compiled(fitness.tally_rows.py_func)
+    values = task.X[task.train].T.astype(np.float32)
+    problem = pose(values, task.y[task.train] == 1, np.ones(4096), fitness.CORR_MIN)
+    forest, program = evolved(problem)
+    slots, tallies = new_slots(forest), np.zeros((len(forest.roots), 2, fitness.PEAK + 1))
+
+    def rates(n_rows: int) -> list[float]:
+        loops = (
+            lambda: add_slots(program, n_rows, slots),
+            lambda: compute(program, problem.columns, n_rows, slots),
+            lambda: tally_rows(program, problem, 0, n_rows, slots, tallies),
+        )
+        slots[: program.n_slots[0] * block_width(program, n_rows)] = 0
+        plain, *others = (forest.n_nodes[0] * n_rows / median_seconds(f, 51) / 1e9 for f in loops)
+        return [n_rows, plain, *others, *(100 * rate / plain for rate in others)]
+
+    header = ["Rows", "plain loop", "trees", "trees and fitness", "trees, %", "with fitness, %"]
+    print_table("The kernel, in billions of nodes × rows a second", header, map(rates, (64, 4096)))
+    code = tally_rows.inspect_llvm(tally_rows.signatures[0])
+    lanes = {
+        name: max(map(int, re.findall(pattern, code)), default=1)
+        for name, pattern in _HOT_LOOPS.items()
+    }
+    listed = ", ".join(f"{name} {count}" for name, count in lanes.items())
+    print_note(f"Lanes in the generated code: {listed}.")
+    print_target("the fewest lanes of a hot loop", min(lanes.values()), low=2)
