@@ -133,7 +133,7 @@ def test_no_tree_breaks_a_limit_and_each_node_knows_its_subtree():
     costs = np.array([0, 0, 1, 1, 1, 1], np.int32)
     limits = {"max_size": 11, "max_cost": 3, "costs": costs}
     problem = pose(*random_rows(60), CORR_MIN)
-    outcome = slow.evolve(problem, population_size=100, generations=30, max_depth=4, limits=limits)
+    outcome = slow.evolve(problem, population_size=500, generations=3, max_depth=4, limits=limits)
     fields = "size", "height", "cost"
     for index in range(1, len(outcome.nodes)):
         tree = slow.spelled(outcome.nodes, index)
