@@ -85,8 +85,8 @@ def translate(forest: Forest, roots: Indices, program: Program) -> None:
     """
     slots, trees, free = program.places, program.trees, program.free_slots
     n_nodes = np.uint32(forest.n_nodes[0])
-    for index in range(n_nodes):
-        slots[index], trees[index], free[index] = _NO_SLOT, NO_TREE, _SCRATCH + 1 + index
+    for entry in range(n_nodes):
+        slots[entry], trees[entry], free[entry] = _NO_SLOT, NO_TREE, _SCRATCH + 1 + entry
     for tree, root in enumerate(roots):
         if trees[root] == NO_TREE:
             trees[root] = tree

@@ -44,7 +44,7 @@ class Leads:
     def of(cls, values: Floats32, in_class: Bools, weights: Floats) -> Self:
         contrast = Contrast.of(values, in_class, weights)
         luck, n_rows = contrast.luck(), _effective_rows(votes.balanced(weights, in_class))
-        n_promising = np.count_nonzero(np.abs(contrast.t) * (1 - luck) >= _LEAST_T)
+        n_promising = int(np.sum(np.abs(contrast.t) * (1 - luck) >= _LEAST_T))
         length = max(n_promising, _SHORTEST_LIST, int(n_rows / _ROWS_PER_TERMINAL))
         pairs = interacting_pairs(values, in_class, weights, contrast)
         terminals = np.union1d(contrast.strongest(min(length, _LONGEST_LIST)), pairs)

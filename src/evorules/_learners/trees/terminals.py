@@ -51,8 +51,13 @@ class Terminals:
         return len(self.columns)
 
     def take(self, chosen: Ints | slice) -> Self:
-        arrays = self.columns, self.categories, self.centres, self.scales
-        return type(self)(self.table, *(array[chosen] for array in arrays), self.limit)
+        return replace(
+            self,
+            columns=self.columns[chosen],
+            categories=self.categories[chosen],
+            centres=self.centres[chosen],
+            scales=self.scales[chosen],
+        )
 
     @property
     def is_test(self) -> Bools:
