@@ -137,9 +137,10 @@ def test_in_an_ensemble():
 @pytest.mark.parametrize(
     "detector", [drift.ADWIN(), drift.PageHinkley(threshold=10), drift.binary.DDM()], ids=str
 )
-def test_a_detector_decides_when_to_retrain(detector):
+@pytest.mark.parametrize("drift_row", [600, 640, 680])
+def test_a_detector_decides_when_to_retrain(detector, drift_row):
     X, y = numbers(1200)
-    y[600:] = 1 - y[600:]
+    y[drift_row:] = 1 - y[drift_row:]
     model = quick_river("IncrementalGEPClassifier", detector=detector)
     deaf = quick_river("IncrementalGEPClassifier", detector=drift.NoDrift())
     assert np.mean(play(model, dict_rows(X), y)[-200:] == y[-200:]) > 0.85

@@ -10,6 +10,10 @@ from evorules._common.arrays import Bools
 # A detector is saved as the errors that it was told, so it starts afresh after this many.
 _MOST_ERRORS_TOLD = 2**20
 
+# The chunk of an alarm mixes two concepts. A model of it errs from its first row on, which is no
+# change to a fresh detector. So retraining goes on until both of its chunks came after the alarm.
+_RETRAININGS_PER_ALARM = 3
+
 
 class Detector(Protocol):
     """What river's drift detectors offer."""
@@ -38,6 +42,7 @@ class Retraining:
         self._variant, self._template = variant, detector
         self._latest: list[float] = []
         self._accuracy_sum, self._n_chunks = 0.0, 0
+        self._n_owed = 0
         self._reset_detector()
 
     @property
@@ -55,7 +60,8 @@ class Retraining:
         has_drifted = self._tell_detector(is_error)
         if has_drifted or len(self._told) >= _MOST_ERRORS_TOLD:
             self._reset_detector()
-        return has_drifted
+        self._n_owed = _RETRAININGS_PER_ALARM if has_drifted else max(self._n_owed - 1, 0)
+        return self._n_owed > 0
 
     def _reset_detector(self) -> None:
         self._detector = None if self._template is None else self._template.clone()
@@ -72,9 +78,10 @@ class Retraining:
 
     def state(self) -> tuple[dict[str, Any], Bools]:
         counts = {"latest": self._latest, "sum": self._accuracy_sum, "chunks": self._n_chunks}
+        counts["owed"] = self._n_owed
         return counts, np.frombuffer(bytes(self._told), bool)
 
     def restore(self, counts: Mapping[str, Any], told: Bools) -> None:
         self._latest, self._accuracy_sum = list(counts["latest"]), counts["sum"]
-        self._n_chunks = counts["chunks"]
+        self._n_chunks, self._n_owed = counts["chunks"], counts["owed"]
         self._tell_detector(told)
