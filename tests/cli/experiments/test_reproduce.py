@@ -20,10 +20,10 @@ def test_it_rebuilds_what_it_has_data_for_and_names_the_rest(call, write):
     assert "streams/airlines: its 100 rows are fewer" in printed.out
 
     tables = json.loads(call("reproduce . --quick --keep-trials kept --json").out)["tables"]
-    breast, gp_new = tables[0]["rows"][0], tables[-1]["rows"][3]
+    breast, (gp_new, formula) = tables[0]["rows"][0], tables[-1]["rows"][3:]
     assert breast[:2] == ["breast", "82.13 ± 0.72"]
     assert gp_new[:3] == ["dlbcl", "gp-new", "86.20 ± 7.84"]
-    assert all(float(cell.split()[0]) > 80 for cell in (breast[2], gp_new[3]))
+    assert all(float(cell.split()[0]) > 80 for cell in (breast[2], formula[3]))
 
 
 def test_the_papers_own_runs_on_sea_are_judged_as_its_tables_imply():
