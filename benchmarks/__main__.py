@@ -43,8 +43,9 @@ def run(name: str, machine: str) -> list[str]:
     """Run one benchmark in a process of its own. Returns its missed targets, and any failure."""
     print(f"\n## {name}", flush=True)
     command, start = [sys.executable, "-u", "-m", f"benchmarks.{name}"], time.perf_counter()
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}  # BLAS obeys it too
     lines = []
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
         for line in process.stdout:
             print(line, end="", flush=True)
             lines.append(line)
