@@ -47,11 +47,11 @@ def test_a_refined_card_has_the_loss_that_it_reports_and_the_best_weights(n_clas
     design = np.array([np.ones(len(table)), *(slow.outcomes(rule, terminals) for rule in rules)])
     symbols = np.concatenate([slow.symbols_of(slow.tree_of(rule)) for rule in rules])
     used = pool[symbols[symbols >= FIRST_TERMINAL] - FIRST_TERMINAL]
-    ridges = np.array([START_RIDGE, *[RIDGE] * len(rules)])[:, None]
 
     def loss(points):
         price = PRICE * np.where(used["other"] >= 0, PAIR_COST, 1).sum()
-        prior = (ridges * points**2).sum() / 2
+        prior = START_RIDGE * (points[0] ** 2).sum() / 2
+        prior += 2 * RIDGE * np.log1p(points[1:] ** 2 / 4).sum()
         return slow.log_loss(points.T @ design, labels.codes, weights) + prior + price
 
     points = deck.weights[0, : len(design)].astype(float)

@@ -3,6 +3,7 @@
 Arrays of scores are (classes, rows) in float32. With two classes only the second has a score.
 """
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -16,6 +17,7 @@ ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
 # A weak prior keeps the starting score finite in a window that holds one class.
 START_RIDGE = 0.1
 LONGEST_STEP = 2.0
+_LARGE_WEIGHT = 2.0
 
 # Each class steps as if the others stood still, which would overshoot between two rival classes.
 _SEVERAL_CLASS_CAUTION = np.float32(1.5)
@@ -143,6 +145,15 @@ def sum_derivatives(
 
 
 @inlined
+def prior(weight: float, ridge: float) -> float:
+    """A ridge penalty that flattens for large weights.
+
+    Under a plain ridge, a strong rule would gain by sharing its weight with a near copy.
+    """
+    return 0.5 * ridge * _LARGE_WEIGHT**2 * math.log1p((weight / _LARGE_WEIGHT) ** 2)
+
+
+@inlined
 def _limit(change: float) -> float:
     return min(max(change, -LONGEST_STEP), LONGEST_STEP)
 
@@ -164,8 +175,9 @@ def newton_step(
         total_residual -= START_RIDGE * start[label]
         total_curvature += START_RIDGE
         share = curvature / total_curvature
-        slope = residual - share * total_residual - ridge * weights[label]
-        change = _limit(slope / (curvature * (1.0 - share) + ridge))
+        pull = ridge / (1.0 + (weights[label] / _LARGE_WEIGHT) ** 2)
+        slope = residual - share * total_residual - pull * weights[label]
+        change = _limit(slope / (curvature * (1.0 - share) + pull))
         shift = _limit(total_residual / total_curvature) - share * change
         weights[label] += change
         start[label] += shift

@@ -29,7 +29,7 @@ _LOSS_FADING = (np.float32(1 / 30), np.float32(1 / 1000))
 _INFORMATION_KEPT = np.float32(1 - 1 / 500)
 _PRIOR_INFORMATION = np.float32(20.0)
 _FIRST_SAY, _MOST_SAY = 0.45, np.float32(2.0)
-_LOSS_PER_COMPARISON = 0.0003
+_LOSS_PER_COMPARISON = 0.0005
 
 # Keeps the model from flickering between votes that are as good as each other.
 _INCUMBENT_LEAD = 0.001

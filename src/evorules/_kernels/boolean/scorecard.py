@@ -35,6 +35,7 @@ from evorules._kernels.boolean.logistic import (
     add_rule,
     measure,
     newton_step,
+    prior,
     scored_classes,
     sum_derivatives,
 )
@@ -87,8 +88,16 @@ def _copy(source: Floats32, target: Floats32) -> None:
 @inlined
 def _prior(weights: Floats32, ridge: float) -> float:
     total = 0.0
-    for weight in weights:
-        total += 0.5 * ridge * weight * weight
+    for label in scored_classes(len(weights)):
+        total += prior(weights[label], ridge)
+    return total
+
+
+@inlined
+def _start_prior(start: Floats32) -> float:
+    total = 0.0
+    for score in start:
+        total += 0.5 * START_RIDGE * score * score
     return total
 
 
@@ -111,7 +120,7 @@ def _refit(card: Card, window: Window, work: Workspace) -> float:
         _fill(covered, 0.0)
         _fill(work.weights[TRIAL_WEIGHTS], 0.0)
         newton_step(covered, fit, targets.n_classes, 1.0, work.weights[TRIAL_WEIGHTS], start)
-    return measure(targets, fit) + _prior(start, START_RIDGE)
+    return measure(targets, fit) + _start_prior(start)
 
 
 @inlined
@@ -128,7 +137,7 @@ def _take_out(card: Card, slot: int, window: Window, work: Workspace) -> float:
         mean = weight * curvature / (total + START_RIDGE)
         start[label] += mean
         add_rule(fit.scores[label], covered, -weight, mean)
-    return measure(window.targets, fit) + _prior(start, START_RIDGE)
+    return measure(window.targets, fit) + _start_prior(start)
 
 
 @inlined
@@ -186,7 +195,7 @@ def _try_out(card: Card, slot: int, challenger: Genes, window: Window, work: Wor
     for _ in range(_NEWTON_STEPS):
         newton_step(covered, fit, targets.n_classes, ridge, weights, start)
         loss = measure(targets, fit)
-    return loss + _prior(weights, ridge) + _prior(start, START_RIDGE)
+    return loss + _prior(weights, ridge) + _start_prior(start)
 
 
 @inlined
