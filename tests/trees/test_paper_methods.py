@@ -9,8 +9,10 @@ import pytest
 from evorules._common.errors import InputError
 from evorules._learners.gp import GP
 from evorules._learners.tree_reuse import TreeReuse
+from evorules._learners.trees import votes
 from evorules._learners.trees.search import Search
 from evorules._models.evaluation import evaluate
+from evorules._models.expressions import Feature
 from tests.trees import slow_twins as slow
 from tests.trees.slow_twins import mean_recall, planted, training_of
 
@@ -52,6 +54,16 @@ def test_corr_min_fits_its_cut():
     X, y = planted(90, 1, shift=8)
     model = GP(population_size=50, generations=3).fit(training_of(X + 100, y)).model
     assert mean_recall(model, X + 100, y) == 1
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_cut_leaves_the_scattered_class_more_room(sign):
+    # The means are 0 and 20 and the deviations 1 and 9, so 2 is two deviations from both.
+    outputs = sign * np.array([-1.0, 1, -1, 1, 11, 29])
+    training = training_of(outputs[:, None], np.array([0, 0, 0, 0, 1, 1]))
+    vote = votes.soft_vote(votes.Rated(Feature("x0"), outputs), training, 1).expression
+    nearby = training_of(sign * np.array([[1.9], [2.0], [2.1]]), np.array([0, 0, 1]))
+    assert np.sign(evaluate(vote, nearby.table)).tolist() == [-1, 0, 1]
 
 
 def test_history_and_population_are_kept():

@@ -28,7 +28,7 @@ _MAX_SIZE = 15
 _COPIES_OF_A_PAIR = 8
 
 # What a node must explain: this many rows' worth of the variance left, and at least this share.
-_PENALTY_IN_ROWS = 0.7
+_PENALTY_IN_ROWS = 0.5
 _LEAST_PENALTY = 0.002
 
 # More rows would not change a model this small.

@@ -25,7 +25,7 @@ _LONGEST_LIST, _SHORTEST_LIST, _ROWS_PER_TERMINAL = 150, 8, 10
 
 # The noise's variance is this over the number of rows. A class is shown until it has so many rows.
 _NOISE = 10.0
-_ROWS_PER_CLASS = 128
+_ROWS_PER_CLASS = 256
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,6 +17,9 @@ from evorules._models.model import Model, Term
 # The points of a class without rows: more than any votes can make up.
 _NEVER = -1e6
 
+# A cut keeps this share of the gap that it lies in between itself and the rows on each side.
+_MARGIN = 0.04
+
 _SHARPNESSES = (0.1, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0, 8.0, 12.0)
 _ROWS_FOR_SHARPNESS = 5000
 
@@ -97,7 +100,9 @@ def soft_vote(tree: Rated, training: Training, code: int) -> Rated:
     lead_below = np.bincount(places, np.where(is_minority, -weights, weights)).cumsum()[:-1]
     best = np.abs(lead_below).round(12).argmax()  # the first of equals, however sums round
     low, high = distinct[best : best + 2]
-    cut = Constant(shortest_near((low + high) / 2, (high - low) / 4))
+    margin = _MARGIN * (high - low)
+    even = np.clip(_even_point(outputs, is_minority, weights), low + margin, high - margin)
+    cut = Constant(shortest_near(even, margin / 2))
     distances = np.abs(outputs - cut.value)
     counts = user_weights(training)
     reach = [_median(distances[rows], counts[rows]) for rows in (is_minority, ~is_minority)]
@@ -106,6 +111,18 @@ def soft_vote(tree: Rated, training: Training, code: int) -> Rated:
     width = short(min(reach)) or 1.0
     vote = Clip(Arithmetic("/", Arithmetic("-", left, right), Constant(width)), 1.0)
     return Rated(vote, ((outputs - cut.value) / (width if rises else -width)).clip(-1, 1))
+
+
+def _even_point(outputs: Floats, is_minority: Bools, weights: Floats) -> float:
+    """The output that is equally many standard deviations from the two classes' means.
+
+    Corr_Min often gives a tight majority and a scattered minority, whose new rows fall deep into
+    the gap between the two. A cut in the middle of that gap would miss many of them.
+    """
+    means = np.bincount(is_minority, weights * outputs)
+    squares = (outputs - means[is_minority.astype(np.int64)]) ** 2
+    spreads = np.sqrt(np.bincount(is_minority, weights * squares))
+    return float(np.average(means, weights=spreads[::-1]) if spreads.any() else means.mean())
 
 
 def _median(values: Floats, weights: Floats) -> float:
