@@ -26,6 +26,7 @@ Group = Annotated[
 
 _FEW_ROWS = 10
 _LOPSIDED = 4
+_GROUPS_PER_CLASS = 5
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,10 @@ class Learning:
                 takers = " or ".join(_takers(setting, BATCH_METHODS))
                 raise InputError(f"{option} is for --method {takers}, not for {methods[0]}")
 
+        for setting in changes:
+            if 0 < len(having := _takers(setting, methods)) < len(set(methods)):
+                say(f"Only {' and '.join(having)} can take {setting}; the rest run without it.")
+
         learners = {}
         for method in methods:
             # A setting that no method has is left in, for `vary` to refuse.
@@ -102,6 +107,23 @@ def check_classes(dataset: "Dataset") -> None:
             f"every row is of class {dataset.labels.classes[0]!r} in column {dataset.target!r}, "
             "so there is nothing to tell apart; --target names the column of labels"
         )
+
+
+def suggest_group(dataset: "Dataset") -> None:
+    """A patient's ID has many values, each of one class, and lets a split leak the labels."""
+    import numpy as np
+
+    table, codes, n_classes = dataset.table, dataset.labels.codes, len(dataset.labels.classes)
+    for column in np.flatnonzero(table.is_categorical):
+        values = np.nan_to_num(table.values[:, column], nan=-1)
+        n_values = len(np.unique(values))
+        n_pairs = len(np.unique(values * n_classes + codes))
+        if n_pairs == n_values >= _GROUPS_PER_CLASS * n_classes:
+            say(
+                f"Rows with the same {table.names[column]!r} always have the same class. If it "
+                "names a patient or the like, the scores will be too high without --group."
+            )
+            return
 
 
 def check_methods(names: Sequence[str]) -> None:

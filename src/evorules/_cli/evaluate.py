@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evorules._cli.batch import AUTO, METHODS_HELP, Group, Learning, check_methods, describe_data
+from evorules._cli.batch import (
+    AUTO,
+    METHODS_HELP,
+    Group,
+    Learning,
+    check_methods,
+    describe_data,
+    suggest_group,
+)
 from evorules._cli.console import print_json, say
 from evorules._cli.csv_output import as_text, write_rows
 from evorules._cli.grids import print_grids
@@ -82,6 +90,8 @@ def evaluate(
     check_report(report)
     dataset = read_dataset(data, reading.options(), group=group, note=say)
     learners = learning.learners(method or [AUTO], dataset)
+    if group is None:
+        suggest_group(dataset)
     splits_a_run = folds or 1
     with workers.runner() as runner:
         result = evaluation.evaluate(

@@ -53,6 +53,8 @@ def fit(
     check_outputs(reading.files(data), [model_file, report])
     check_report(report)
     dataset = read_dataset(data, reading.options(), note=say)
+    if trade_off and method == AUTO:
+        say("Method: rule, which --trade-off is for.")
     [learner] = learning.learners(["rule" if trade_off else method], dataset).values()
     announce_compiling()
 

@@ -35,7 +35,7 @@ def analyse_file(path: Path, options: ReadOptions, smaller_is_better: bool) -> S
     if not is_orthogonal(design):
         say(
             "The trials are not an orthogonal design, so one factor's effect may be another's. "
-            "--ignore leaves out a column that is not a factor."
+            "Each row must hold one result; --ignore leaves out a column that is not a factor."
         )
     results = table.values[:, table.names.index(result)]
     responses = [results[row_of.ravel() == row] for row in range(len(design))]

@@ -30,6 +30,8 @@ _TITLES = {
     "kappa": "kappa",
 }
 
+_GOOD_AUC = 0.8
+
 
 def score(
     model_file: ModelFile,
@@ -53,6 +55,11 @@ def score(
     n_rows, labels, probabilities = _predict(model, blocks_for(model, data, reading, labelled=True))
     _check_labels(model, labels, str(data))
     summary = {"rows": n_rows, **_summary(labels, probabilities, wanted)}
+    if summary["auc"] > _GOOD_AUC and len(set(probabilities.argmax(axis=1).tolist())) == 1:
+        say(
+            "The model ranks these rows well, yet gives them all one class. Check that they were "
+            "measured and scaled as its training rows were."
+        )
     if as_json:
         print_json(summary)
     else:

@@ -90,6 +90,8 @@ def tune(
                 write_report(report, tuning_page(source_name(data), result, command))
         summary, grids = tuning.tuning_json(result) | {"command": command}, tuning_grids(result)
         advice = f"To use the best setting:\n  {command}"
+        if result.best_scores.mean() < result.starting_scores.mean():
+            advice = f"The untuned did better in the confirmation, so prefer it. {advice}"
     else:
         raise InputError("give either DATA to tune a method on, or --responses FILE to analyse")
     if as_json:

@@ -11,6 +11,9 @@ from evorules._experiments.results import Anova, Pair
 
 ALPHA = 0.05
 
+# With fewer pairs than this, Wilcoxon's two-sided p cannot be below `ALPHA`.
+LEAST_PAIRS = 6
+
 # Scores that are equal as fractions can differ by this much as floats.
 _ROUNDING = 1e-12
 

@@ -15,12 +15,10 @@ from evorules._experiments.results import (
     Study,
     Tuning,
 )
-from evorules._experiments.significance import ALPHA, permutation_p, wilcoxon_mark
+from evorules._experiments.significance import ALPHA, LEAST_PAIRS, permutation_p, wilcoxon_mark
 from evorules._experiments.taguchi import setting_at
 
 Format = Callable[[float], str]
-
-OVERLAP_WARNING = "The splits share rows, so these tests overstate significance."
 
 _FEATURES_SHOWN = 15
 
@@ -45,6 +43,12 @@ def deviation(scores: Floats) -> float:
 def spread(scores: Floats, show: Format = percent) -> str:
     """The mean and, of several scores, the standard deviation."""
     return show(scores.mean()) + (f" ± {show(deviation(scores))}" if len(scores) > 1 else "")
+
+
+def wilcoxon_warning(n_splits: int) -> str:
+    if n_splits < LEAST_PAIRS:
+        return f"With fewer than {LEAST_PAIRS} splits, no difference can be significant."
+    return "The splits share rows, so these tests overstate significance."
 
 
 def metric_name(metric: str) -> str:
@@ -123,7 +127,7 @@ def _wilcoxon_grid(methods: Sequence[MethodScores]) -> Grid:
         rows,
         [
             f"+ {first.method} is better, − it is worse, = no clear difference (p ≥ {ALPHA}).",
-            OVERLAP_WARNING,
+            wilcoxon_warning(len(first.balanced_accuracy)),
         ],
     )
 
@@ -171,7 +175,7 @@ def tuning_grids(tuning: Tuning) -> list[Grid]:
         ],
         [
             tuning_verdict(tuning),
-            "These are the same rows that chose it; only new data can rule out a fit to them.",
+            "The runs are new but the file is not, so only new data can rule out a fit to it.",
             *(
                 f"The untuned has {name}={value}, since the default is too large for this data."
                 for name, value in tuning.untuned.items()
@@ -182,6 +186,8 @@ def tuning_grids(tuning: Tuning) -> list[Grid]:
 
 
 def tuning_verdict(tuning: Tuning) -> str:
+    if len(tuning.best_scores) < LEAST_PAIRS:
+        return f"Testing the best found against the untuned takes at least {LEAST_PAIRS} runs."
     mark, p = wilcoxon_mark(tuning.best_scores, tuning.starting_scores)
     verdict = {"+": "better than", "=": "not clearly different from", "−": "worse than"}[mark]
     return f"The best found is {verdict} the untuned (Wilcoxon p {p_value(p)})."

@@ -46,9 +46,31 @@ def test_scores_follow_from_predictions_made_on_shared_splits(call, write):
 def test_the_text_has_each_part(call, write):
     write("t.csv", {"a": 30, "b\x1b[31m": 20}, 5)
     out = call(f"evaluate t.csv --method rule {SMALL_GP} --runs 3 --permutations 2").out
-    for part in ("3 stratified 70/30 splits", "AUC", "Recall", "overstate", "shufflings", "3 of 3"):
+    for part in (
+        "3 stratified 70/30 splits",
+        "AUC",
+        "Recall",
+        "fewer than 6",
+        "shufflings",
+        "3 of 3",
+    ):
         assert part in out
     assert "\x1b" not in out
+
+
+def test_a_column_that_looks_like_patients_brings_a_hint(call, write):
+    patients, sites = [f"p{row // 3}" for row in range(60)], [f"s{row % 12}" for row in range(60)]
+    write("t.csv", {"a": 30, "b": 30}, 5, site=sites, patient=patients)
+    line = f"evaluate t.csv {SMALL_GP} --runs 1"
+    assert "the same 'patient' always have the same class" in call(line).err
+    assert "--group" not in call(f"{line} --group patient").err
+
+
+def test_a_setting_that_only_some_methods_have_is_named(call, write):
+    write("t.csv", {"a": 30, "b": 30}, 5)
+    printed = call(f"evaluate t.csv --method formula {SMALL_GP} --runs 6")
+    assert "Only gp-ave can take population_size" in printed.err
+    assert "overstate" in printed.out
 
 
 def test_shuffled_labels_score_near_half_among_10000_features(call, write):

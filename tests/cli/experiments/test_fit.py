@@ -96,6 +96,16 @@ def test_a_wrong_call_is_explained_and_changes_nothing(call, write, options, mes
     assert Path("t.csv").read_bytes() == before
 
 
+def test_a_second_cohort_on_another_scale_brings_a_hint(call, write):
+    write("t.csv", {"a": 40, "b": 20}, 3)
+    call("fit t.csv --method formula --model m.json")
+    assert "scaled" not in call("score m.json t.csv").err
+    header, *rows = Path("t.csv").read_text().split()
+    shrunk = [f"{float(first) / 100},{rest}" for first, rest in (row.split(",", 1) for row in rows)]
+    Path("other.csv").write_text("\n".join([header, *shrunk]))
+    assert "scaled as its training rows were" in call("score m.json other.csv").err
+
+
 def test_a_single_class_is_refused(call, write):
     write("t.csv", {"a": 20}, 3)
     assert "every row is of class 'a'" in call("fit t.csv", status=2).err

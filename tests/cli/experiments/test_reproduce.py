@@ -16,7 +16,9 @@ def test_it_rebuilds_what_it_has_data_for_and_names_the_rest(call, write):
     printed = call("reproduce . --quick --l9 --keep-trials kept")
     for part in ("Table 3", "Table 8", "Table 9", "Tukey", "L9 study", "2019, Table 3", "holds"):
         assert part in printed.out
-    assert "streams/sea: not found" in printed.err
+    assert "wide/yeoh, wide/lung: not found" in printed.err
+    assert "Tables 4 to 7 and Figures 3 and 4: they need" in printed.out
+    assert "3 splits are too few" in printed.out
     assert "streams/airlines: its 100 rows are fewer" in printed.out
 
     tables = json.loads(call("reproduce . --quick --keep-trials kept --json").out)["tables"]
@@ -24,6 +26,14 @@ def test_it_rebuilds_what_it_has_data_for_and_names_the_rest(call, write):
     assert breast[:2] == ["breast", "82.13 ± 0.72"]
     assert gp_new[:3] == ["dlbcl", "gp-new", "86.20 ± 7.84"]
     assert all(float(cell.split()[0]) > 80 for cell in (breast[2], formula[3]))
+
+
+def test_a_sea_too_short_for_its_study_costs_only_the_study(call, write, monkeypatch):
+    monkeypatch.setitem(published.STREAM_SETTINGS, "sea", (30, 2, 30, 5))
+    write("streams/sea.csv", {"a": 60, "b": 40}, 3)
+    out = call("reproduce . --quick").out
+    assert "2018, Table 3" in out
+    assert "they need at least 15,000 rows of streams/sea" in out
 
 
 def test_the_papers_own_runs_on_sea_are_judged_as_its_tables_imply():

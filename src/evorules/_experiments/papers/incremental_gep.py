@@ -105,6 +105,7 @@ def _table_3(runs: Runs, n_runs: int) -> Grid:
     notes = [
         "The variants are scored as in the paper, by the mean over all chunks but the first two.",
         f"{OURS} is our default. It learns after every row, and is scored on every row.",
+        "The last line scores all four alike, by the share of their predictions that were right.",
     ]
     return Grid(f"2018, Table 3: accuracy in %, over {n_runs} runs", _HEADER, rows, notes)
 
@@ -113,11 +114,13 @@ def _table_8(names: Sequence[str], seconds: Floats) -> Grid:
     rows = []
     for name, here in zip(names, seconds, strict=True):
         paper = np.array(published.STREAM_SECONDS[name])
-        times = _beside([f"{time:.2f}" for time in paper], [significant(1000 * t) for t in here])
+        times = _beside(
+            [f"{time:.2f} s" for time in paper], [f"{significant(1000 * t)} ms" for t in here]
+        )
         gains = [f"{times[0] / times[n]:.1f}" for n in (1, 2) for times in (paper, here)]
         rows.append([name, *times, *gains])
     return Grid(
-        "2018, Table 8: time for 100 rows, in seconds in the paper and in milliseconds here",
+        "2018, Table 8: time for 100 rows",
         [*_HEADER, "1÷2 paper", "here", "1÷3 paper", "here"],
         rows,
         ["The last four columns are the speed-ups of Inc-GEP2 and Inc-GEP3 over Inc-GEP1."],
@@ -133,9 +136,9 @@ def _table_9(runs: Runs) -> Grid:
         rows.append([name, *_beside(paper[1:], here[1:]), f"{accuracy:.2f}", method])
     return Grid(
         "2018, Table 9: accuracy in % beside figures from other papers",
-        [_HEADER[0], *_HEADER[3:], "reported", "for"],
+        [_HEADER[0], *_HEADER[3:], "reported", "other method"],
         rows,
-        ["The paper's columns, headed Inc-GEP1 and 2, repeat Table 3's Inc-GEP2 and 3."],
+        ["The paper heads these Inc-GEP1 and 2, but the figures are Table 3's Inc-GEP2 and 3."],
     )
 
 

@@ -12,6 +12,10 @@ from evorules._experiments.trials import Data
 
 Load = Callable[[str], Data | None]
 
+# Two chunks make the first model, and a third is scored.
+_LEAST_CHUNKS = 3
+_SEA_STUDY_ROWS = _LEAST_CHUNKS * max(published.SEA_FACTORS[0].levels)
+
 
 @dataclass(frozen=True)
 class Effort:
@@ -42,6 +46,12 @@ def reproduce(
             "found none of the papers' data sets, such as streams/sea.csv.gz or wide/lung.csv.gz"
         )
     skipped = skipped_streams + skipped_wide
+    can_study_sea = "sea" in streams and len(streams["sea"].table) >= _SEA_STUDY_ROWS
+    if streams and not can_study_sea:
+        skipped.append(
+            "the 2018 paper's Tables 4 to 7 and Figures 3 and 4: "
+            f"they need at least {_SEA_STUDY_ROWS:,} rows of streams/sea"
+        )
     for reason in skipped:
         note(f"Skipping {reason}.")
 
@@ -49,7 +59,7 @@ def reproduce(
     study = None
     if streams:
         parts.append(incremental_gep.compare_variants(streams, runner, effort.stream_runs, seed))
-    if "sea" in streams:
+    if can_study_sea:
         study = designs.study_sea(streams["sea"], runner, effort.replicates, seed)
         parts.append(designs.compare_sea(study))
     if streams and study_every_stream:
@@ -66,17 +76,19 @@ def reproduce(
 
 def _gather(load: Load, folder: str, names: Iterable[str]) -> tuple[dict[str, Data], list[str]]:
     """The data sets that can be used, and why each of the others cannot."""
-    usable, skipped = {}, []
+    usable, missing, skipped = {}, [], []
     for name in names:
         data = load(f"{folder}/{name}")
         chunk_size = published.STREAM_SETTINGS[name][0] if folder == "streams" else 0
         if data is None:
-            skipped.append(f"{folder}/{name}: not found")
-        elif len(data.table) < 3 * chunk_size:
+            missing.append(f"{folder}/{name}")
+        elif len(data.table) < _LEAST_CHUNKS * chunk_size:
             skipped.append(
                 f"{folder}/{name}: its {len(data.table):,} rows are fewer than "
                 f"three of the paper's chunks of {chunk_size:,}"
             )
         else:
             usable[name] = data
+    if missing:
+        skipped.append(f"{', '.join(missing)}: not found")
     return usable, skipped

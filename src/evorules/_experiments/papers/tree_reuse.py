@@ -16,9 +16,9 @@ from evorules._experiments.papers.findings import (
 from evorules._experiments.papers.published import GP_METHODS
 from evorules._experiments.results import Claim, Grid, MethodScores
 from evorules._experiments.runner import Runner
-from evorules._experiments.significance import wilcoxon_mark
+from evorules._experiments.significance import LEAST_PAIRS, wilcoxon_mark
 from evorules._experiments.splits import Scheme
-from evorules._experiments.summaries import OVERLAP_WARNING, percent, significant
+from evorules._experiments.summaries import percent, significant, wilcoxon_warning
 from evorules._experiments.trials import Data
 from evorules._learners.methods import BATCH_METHODS
 
@@ -38,7 +38,7 @@ def compare_methods(tables: Mapping[str, Data], runner: Runner, n_runs: int, see
             data, methods, runner, scheme=Scheme(), n_splits=n_runs, seed=seed, what=what
         )
         results[name] = dict(zip(methods, found.methods, strict=True))
-    return Findings([_table_3(results, n_runs)], _claims(results))
+    return Findings([_table_3(results, n_runs)], _claims(results, n_runs))
 
 
 def _mark(scores: Scores, method: str) -> str:
@@ -72,13 +72,13 @@ def _table_3(results: Mapping[str, Scores], n_runs: int) -> Grid:
         rows,
         [
             f"Wilcoxon marks: + {NEW} is better, − it is worse, = no clear difference.",
-            OVERLAP_WARNING,
+            wilcoxon_warning(n_runs),
             f"{OURS} is our default.",
         ],
     )
 
 
-def _claims(results: Mapping[str, Scores]) -> list[Claim]:
+def _claims(results: Mapping[str, Scores], n_runs: int) -> list[Claim]:
     def claim(statement: str, test: Callable[[Scores], object], share: float = 1.0) -> Claim:
         verdicts = {name: bool(test(scores)) for name, scores in results.items()}
         return true_of(f"2019: {NEW} {statement}", verdicts, share)
@@ -89,16 +89,19 @@ def _claims(results: Mapping[str, Scores]) -> list[Claim]:
     def is_least(measure: Callable[[MethodScores], float]) -> Callable[[Scores], bool]:
         return lambda scores: min(GP_METHODS, key=lambda name: measure(scores[name])) == NEW
 
+    significance = claim(
+        "is significantly better than gp-acc and gp-ave on every table",
+        lambda scores: _mark(scores, "gp-acc") == _mark(scores, "gp-ave") == "+",
+    )
+    if n_runs < LEAST_PAIRS:
+        significance = Claim(significance.statement, None, f"{n_runs} splits are too few")
     return [
         reaches(
             f"2019: {NEW} reaches the balanced accuracies of Table 3",
             np.array([published.WIDE_RESULTS[name][-1][1] for name in results]),
             np.array([mean(scores, NEW) for scores in results.values()]),
         ),
-        claim(
-            "is significantly better than gp-acc and gp-ave on every table",
-            lambda scores: _mark(scores, "gp-acc") == _mark(scores, "gp-ave") == "+",
-        ),
+        significance,
         claim(
             "has a higher mean than gp-corr-min on four tables in five",
             lambda scores: mean(scores, NEW) > mean(scores, "gp-corr-min"),

@@ -28,7 +28,7 @@ def tuning_page(source: str, tuning: Tuning, command: str) -> Page:
         f"{tuning_verdict(tuning)}",
         [
             *((f"{each.mean():.1%}", f"{metric}, {name}") for name, each in confirmed.items()),
-            (_strongest(tuning.study), "matters most"),
+            *_strongest(tuning.study),
         ],
         [
             Section("The best setting", [_setting(tuning.best), Listing(command, "To use it")]),
@@ -45,7 +45,7 @@ def responses_page(source: str, study: Study) -> Page:
     return Page(
         f"The trials in {source}",
         _tried(study),
-        [(_strongest(study), "matters most")],
+        _strongest(study),
         [
             Section(
                 "The best level of each factor", [_setting(setting_at(study.factors, study.best))]
@@ -66,6 +66,8 @@ def reproduction_page(result: Reproduction, is_quick: bool) -> Page:
     )
     if is_quick:
         lead += " This was a quick run, with too few repeats to trust its verdicts."
+    if result.skipped:
+        lead += " Some data was left out, as listed below the claims, which are judged on the rest."
     verdicts = Counter(claim.holds for claim in result.claims)
     names = {True: "claims hold", False: "claims fail", None: "could not be tested"}
     claims = Grid(
@@ -114,8 +116,9 @@ def _tried(study: Study) -> str:
     )
 
 
-def _strongest(study: Study) -> str:
-    return study.factors[int(study.means.deltas.argmax())].name
+def _strongest(study: Study) -> list[tuple[str, str]]:
+    name = study.factors[int(study.means.deltas.argmax())].name
+    return [(name, "has the largest effect")] if len(study.factors) > 1 else []
 
 
 def _setting(setting: Mapping[str, object]) -> Grid:
