@@ -30,8 +30,6 @@ _TITLES = {
     "kappa": "kappa",
 }
 
-_GOOD_AUC = 0.8
-
 
 def score(
     model_file: ModelFile,
@@ -55,10 +53,11 @@ def score(
     n_rows, labels, probabilities = _predict(model, blocks_for(model, data, reading, labelled=True))
     _check_labels(model, labels, str(data))
     summary = {"rows": n_rows, **_summary(labels, probabilities, wanted)}
-    if summary["auc"] > _GOOD_AUC and len(set(probabilities.argmax(axis=1).tolist())) == 1:
+    predicted = set(probabilities.argmax(axis=1).tolist())
+    if model.terms and len(predicted) == 1 and labels.counts().max() < len(labels):
         say(
-            "The model ranks these rows well, yet gives them all one class. Check that they were "
-            "measured and scaled as its training rows were."
+            "The model gives all these rows the same class. "
+            "Check that they were measured and scaled as its training rows were."
         )
     if as_json:
         print_json(summary)
