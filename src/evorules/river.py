@@ -98,6 +98,7 @@ class _Classifier(_RiverClassifier):
         keys, values, table = self._last_row
         if tuple(x) != keys or not all(map(is_, x.values(), values)):
             table = row_table(x)
+            self._live.times.update(table.times)
             self._last_row = tuple(x), tuple(x.values()), table
         return table
 

@@ -132,3 +132,14 @@ def test_results_are_utf8_whatever_the_locale(run, tmp_path):
     model_of(Comparison("語", ">", 0), numeric=["語"]).save(tmp_path / "model.json")
     printed = run("export", "model.json", "--to", "sql", env={"PYTHONIOENCODING": "cp1252"})
     assert '"語"' in printed.stdout
+
+
+def test_a_category_in_another_case_gets_one_plain_note(run, tmp_path):
+    (tmp_path / "data.csv").write_text(DATA.replace("Sun", "SUN"))
+    lines = run("score", "model.json", "data.csv").stderr.splitlines()
+    assert sum(line.startswith("Column 'day' has 'SUN' where") for line in lines) == 1
+
+
+@pytest.mark.parametrize("line", ["--help", "fit --help"])
+def test_help_shows_no_value_after_a_flag(call, line):
+    assert "bool" not in call(line).out

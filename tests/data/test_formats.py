@@ -79,7 +79,7 @@ ARFF = """% a comment
 def test_arff_is_read_as_weka_reads_it(read):
     expected = {
         "the size": [1.5, None, 2, 3, 0, 4],
-        "kind": ["a, b", None, "?", "NA", "first", "it's"],
+        "kind": ["a, b", None, None, None, "first", "it's"],
         "->": list("uvuvvu"),
     }
     assert read(ARFF, "data.arff", categorical="kind") == expected

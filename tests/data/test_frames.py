@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import sparse
 
-from evorules import InputError
+from evorules import InputError, read_table
 from evorules._data.frames import as_labels, as_table, row_table
 from tests.data.conftest import cells_of
 
@@ -146,3 +146,47 @@ def test_missing_labels_have_no_class():
 def test_what_are_no_labels_is_refused(y, message):
     with pytest.raises(InputError, match=message):
         as_labels(y)
+
+
+def test_spaces_and_words_for_missing_mean_the_same_in_files_and_frames(read, tmp_path):
+    frame = pd.DataFrame({"k": [" a", "a ", "NA", " ?", "", "-"], "y": ["u", "v"] * 3})
+    frame.to_parquet(tmp_path / "data.parquet")
+    expected = ["a", "a", None, None, None, "-"]
+    assert read(frame.to_csv(index=False))["k"] == expected
+    assert read(tmp_path / "data.parquet")["k"] == expected
+    for X in frame, frame.astype("category"), frame.to_dict("records"):
+        assert cells_of(as_table(X))["k"] == expected
+
+
+@pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, dict])
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["1.5", "2", " "], "it also has ' '"),
+        (["1.5", "2", "oops"], "it also has 'oops'"),
+        ([str(n / 7) for n in range(100)], "they are text"),
+    ],
+)
+def test_numbers_that_are_read_as_categories_get_a_warning(make, cells, cause):
+    with pytest.warns(UserWarning, match=f"Column 'a' holds numbers.*because {cause}"):
+        as_table(make({"a": cells}))
+
+
+@pytest.mark.filterwarnings("error")
+def test_codes_and_gaps_get_no_warning():
+    cells = {"a": ["1", "2", "more"]}
+    as_table(pd.DataFrame(cells, dtype="category"))
+    as_table(pl.DataFrame(cells).cast(pl.Categorical))
+    as_table({"zip": ["01234", "99501"], "word": ["a", "1"]})
+    assert cells_of(as_table({"a": [1, 2, " "]})) == {"a": [1, 2, None]}
+
+
+def test_columns_that_are_labelled_with_numbers_keep_them():
+    assert as_table(pd.DataFrame([[5, 6]], columns=[1, 2])).names == ("1", "2")
+
+
+def test_a_table_knows_its_dates_and_durations(write):
+    frame = pd.DataFrame(COLUMNS).assign(wait=pd.to_timedelta([1, None, 3], "h"))
+    for X in frame, pl.from_pandas(frame), frame.iloc[0].to_dict():
+        assert as_table(X).times == {"when": "date", "day": "date", "wait": "duration"}
+    assert read_table(write("d,y\n2024-01-31,u\n"), numeric="d")[0].times == {"d": "date"}

@@ -34,7 +34,7 @@ def test_a_stray_word_is_an_error_with_two_ways_out(read, notes):
         read(content)
     assert read(content, categorical="A")["a"] == ["1", "2", "about 3", "2"]
     assert read(content, numeric="a")["a"] == [1, 2, None, 2]
-    assert "Read as missing: 1 word among numbers." in notes
+    assert "Read as missing: 1 word in column 'a'." in notes
 
 
 @pytest.mark.parametrize(
@@ -180,3 +180,69 @@ def test_labels_are_matched_with_the_models_classes(for_model):
 def test_a_key_that_never_comes_is_missing_and_named(for_model, notes):
     assert for_model('{"k": 2}\n', "data.jsonl") == {"size_cm": [None], "k": ["2"]}
     assert "'size_cm'" in notes[0]
+
+
+@pytest.mark.parametrize("cell", ["12%", "3/1/2024"])
+def test_a_numeric_column_without_any_number_is_an_error(read, cell):
+    with pytest.raises(InputError, match="no cell of column 'a' is a number"):
+        read(column([cell, cell]), numeric="a")
+
+
+@pytest.mark.parametrize("before", [1, 500], ids=["early", "after the sampled lines"])
+@pytest.mark.parametrize("numeric", [(), "a"])
+def test_a_point_that_may_group_thousands_needs_a_decision(read, before, numeric):
+    content = column([850] * before + ["1.200", "12.500", 990]).replace(",", ";")
+    with pytest.raises(InputError, match=rf"line {before + 2}: '1.200' .* give --decimal"):
+        read(content, numeric=numeric)
+    assert read(content, decimal=",")["a"][-3:] == [1200, 12500, 990]
+    assert read(content, decimal=".")["a"][-3:] == [1.2, 12.5, 990]
+
+
+def test_a_point_that_cannot_group_thousands_is_a_decimal_point(read):
+    assert read(column(["1.200", "0.125"]).replace(",", ";"))["a"] == [1.2, 0.125]
+    assert read(column([1] * 500 + [2.5]).replace(",", ";"))["a"][-1] == 2.5
+
+
+def test_na_among_short_codes_gets_a_note(read, notes):
+    assert read(column(["EU", "NA", "AS"] * 2))["a"] == ["EU", None, "AS"] * 2
+    assert "NA counts as missing" in notes[0]
+
+
+@pytest.mark.parametrize(
+    ("typed", "name", "is_suggested"),
+    [
+        ("lable", "Label", True),
+        ("classes", "classe", True),
+        ("duration", "education", False),
+        ("M23197_at", "M62397_at", False),
+        ("HOXA9", "HOXB9", False),
+        ("HOXB1", "HOXB13", False),
+    ],
+)
+def test_only_a_slip_of_the_hand_gets_a_suggestion(read, typed, name, is_suggested):
+    with pytest.raises(InputError, match="did you mean" if is_suggested else "it has"):
+        read(column([1, 2], name), target=typed)
+
+
+@pytest.mark.parametrize("index", [["who"], ["who", "visit"]])
+def test_the_index_of_a_pandas_parquet_file_is_not_the_target(read, tmp_path, index):
+    frame = pd.DataFrame({"who": ["p", "q"], "visit": [1, 1], "a": [1, 2], "y": ["u", "v"]})
+    frame.set_index(index).to_parquet(tmp_path / "data.parquet")
+    assert read(tmp_path / "data.parquet") == {"visit": [1, 1], "a": [1, 2], "->": ["u", "v"]}
+
+
+def test_what_is_no_table_of_rows_is_refused_without_other_notes(read, notes):
+    with pytest.raises(InputError, match="single JSON object"):
+        read(pd.DataFrame({"a": [1, 2], "y": ["u", "v"]}).to_json(), "data.json")
+    with pytest.raises(InputError, match="not a table in text"):
+        read("PK\3\4\0\0\na,b,y\n1,2,u\n", "data.zip")
+    with pytest.raises(InputError, match="by its name"):
+        read(column([1, 2]), target=0)
+    assert not notes
+
+
+def test_a_file_without_a_models_columns_gets_the_likely_cause(for_model):
+    with pytest.raises(InputError, match="use --transpose"):
+        for_model("gene,s1,s2\nsize_cm,1,2\nk,3,4\n")
+    with pytest.raises(InputError, match="give the file a header"):
+        for_model("1,a\n", header=False)

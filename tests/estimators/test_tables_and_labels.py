@@ -140,3 +140,15 @@ def test_every_parameter_refuses_nonsense_by_name(estimator):
         for nonsense in ("nonsense", [1], -2.5):
             with pytest.raises(InputError, match=name):
                 clone(estimator).set_params(**{name: nonsense}).fit(X, y)
+
+
+@pytest.mark.parametrize("name", ["RuleClassifier", "AdaptiveRuleClassifier"])
+def test_a_model_knows_its_dates(name):
+    X, y = pd.DataFrame({"d": pd.date_range("2020-01-01", periods=100)}), np.arange(100) >= 50
+    rows = np.random.default_rng(0).permutation(100)
+    estimator = quick(name)
+    with pytest.raises(evorules.InputError, match="not fitted yet"):
+        evorules.export(estimator, "sql")
+    estimator.fit(X.iloc[rows], y[rows])
+    assert "d is a date" in str(estimator.model_)
+    assert np.exp(estimator.predict_log_proba(X)) == pytest.approx(estimator.predict_proba(X))

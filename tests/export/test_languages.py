@@ -6,6 +6,7 @@ import math
 import re
 import shutil
 import subprocess
+import sys
 from functools import reduce
 
 import pytest
@@ -14,7 +15,7 @@ import evorules
 from evorules._models.expressions import Arithmetic, Clip, Comparison, Feature, walk
 from evorules._models.files import MAX_DEPTH
 from tests.conftest import skip_outside_ci
-from tests.models.generated import MODELS, ROWS, TABLE, model_of
+from tests.models.generated import MODELS, ROWS, TABLE, date_model, model_of
 
 
 def python_module(model):
@@ -31,10 +32,10 @@ def test_python_gives_the_same_points_and_labels():
         assert list(map(repr, labels)) == list(map(repr, model.predict(TABLE).tolist()))
 
 
-def test_python_imports_only_math():
+def test_python_imports_only_the_standard_library():
     nodes = ast.walk(ast.parse(evorules.export(MODELS[0], "python")))
     imports = [ast.unparse(node) for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
-    assert imports == ["import math"]
+    assert {line.split()[1] for line in imports} <= sys.stdlib_module_names
 
 
 def test_python_takes_categories_as_numbers_and_booleans():
@@ -67,7 +68,7 @@ def test_c_gives_the_same_points_and_labels(tmp_path):
         skip_outside_ci("no C compiler")
     # Each model's file is included under other names, as one compilation is much quicker.
     names = ["evorules_classes", "evorules_numeric", "evorules_categorical", "evorules_points"]
-    names += "evorules_predict", "clip", "bound", "scaled", "divide", "times"
+    names += "evorules_predict", "clip", "bound", "scaled", "divide", "times", "is_one_of"
     source = "".join(
         "".join(f"#undef {name}\n#define {name} {name}_{n}\n" for name in names)
         + f"#undef EVORULES_N_CLASSES\n{evorules.export(model, 'c')}"
@@ -153,3 +154,14 @@ def test_dot_has_a_node_for_each_node_and_only_quoted_text():
 def test_a_wrong_request_is_named(arguments, message):
     with pytest.raises(evorules.InputError, match=message):
         evorules.export(MODELS[0], **arguments)
+
+
+def test_python_converts_dates_and_the_other_texts_name_their_unit(tmp_path):
+    model, rows = date_model()
+    model.save(tmp_path / "model.json")
+    model = evorules.load(tmp_path / "model.json")
+    predict = python_module(model)["predict"]
+    assert list(map(predict, rows)) == ["no", "yes", "no", "no"]
+    assert [predict({"x": str(row["x"])}) for row in rows] == ["no", "yes", "no", "no"]
+    for text in str(model), *(evorules.export(model, to) for to in ("c", "sql", "latex")):
+        assert "is a date, in days since 1970-01-01 UTC." in text

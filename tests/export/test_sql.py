@@ -11,9 +11,18 @@ import pytest
 import evorules
 from evorules._export.sql_dialects import DIALECTS
 from evorules._models.expressions import And, Arithmetic, Comparison, Feature, Not, Or, Xor
-from evorules._models.model import Term
+from evorules._models.model import Term, with_times
 from tests.conftest import skip_outside_ci
-from tests.models.generated import CATEGORICAL, MODELS, NUMERIC, ROWS, TABLE, Generator, model_of
+from tests.models.generated import (
+    CATEGORICAL,
+    MODELS,
+    NUMERIC,
+    ROWS,
+    TABLE,
+    Generator,
+    date_model,
+    model_of,
+)
 
 
 class Database:
@@ -183,3 +192,25 @@ def test_sqlite_takes_an_imported_empty_cell_as_missing_and_names_an_absent_colu
     assert database.predict(model_of(Comparison("x", "<", 2)), "temp.data") == ["yes", "no", "no"]
     with pytest.raises(sqlite3.OperationalError, match="no such column"):
         database.predict(model_of(Comparison("y", "<", 2)))
+
+
+def test_dates_are_converted(database):
+    model, rows = date_model()
+    if database.dialect == "sqlite":
+        rows = [{"x": row["x"] and str(row["x"])} for row in rows]
+    database.create("moments", {"x": "TIMESTAMP"}, rows)
+    assert database.predict(model, "moments") == model.predict(rows).tolist()
+    assert model.predict(rows).tolist() == ["no", "yes", "no", "no"]
+
+
+def test_sqlite_reads_text_among_numbers_as_predict_does():
+    database, model = connect("sqlite"), model_of(Comparison("x", "<", 18414.5))
+    rows = [{"x": text} for text in ("NA", "?", " 7 ", "1e5", "2020-06-01", "2020-06-01T12:00Z")]
+    database.create("data", {"x": "TEXT"}, rows)
+    assert database.predict(model) == model.predict(rows).tolist()
+
+
+def test_a_duration_is_asked_for_in_days():
+    model = with_times(model_of(Comparison("x", "<", 2)), {"x": "duration"})
+    with pytest.warns(UserWarning, match="'x' as a number of days"):
+        assert evorules.export(model, "sql").startswith("-- 'x' is a duration, in days.\n")

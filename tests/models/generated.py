@@ -2,9 +2,11 @@
 
 import math
 import random
+from datetime import datetime
 
 import numpy as np
 
+from evorules._data.cells import category_of
 from evorules._data.table import Table, category_code
 from evorules._models.expressions import (
     Always,
@@ -21,7 +23,7 @@ from evorules._models.expressions import (
     PairComparison,
     Xor,
 )
-from evorules._models.model import Model, Support, Term
+from evorules._models.model import Model, Support, Term, with_times
 
 NUMERIC = [
     "HLA-DRB1",
@@ -37,7 +39,8 @@ NUMERIC = [
     "f1",
 ]
 CATEGORICAL = ["data", "it's {0} `%s`\\\n\x1b[2J"]
-CATEGORIES = ["red", "2", "true", "O'Brien\\", '"; --', "??/ ${x} é 語", "a\r\nb", "bound(", ""]
+CATEGORIES = ["red", "2", "true", "O'Brien\\", '"; --', "??/ ${x} é 語", "a\r\nb", "bound(", "-"]
+OTHER_CELLS = ["unseen", "RED", None, " red ", "2.0", "TRUE", "", " ", "NA", " ?", "\\N"]
 LABELS = [
     ["no", "yes"],
     [-1, 1],
@@ -139,14 +142,18 @@ class Generator(random.Random):
         numbers = [*edges, *EXTREMES, None, *(self.gauss(0, 2) for _ in range(10))]
         return [
             {name: self.choice(numbers) for name in self.numeric}
-            | {name: self.choice([*CATEGORIES, "unseen", "RED", None]) for name in CATEGORICAL}
+            | {name: self.choice([*CATEGORIES, *OTHER_CELLS]) for name in CATEGORICAL}
             for _ in range(count)
         ]
 
     def table(self, rows):
         cells = [[row[name] for name in self.names] for row in rows]
-        values = [[category_code(c) if isinstance(c, str) else c for c in row] for row in cells]
+        values = [[_code(c) if isinstance(c, str) else c for c in row] for row in cells]
         return Table(self.names, np.array(values, dtype=float), self.is_categorical)
+
+
+def _code(text):
+    return None if (category := category_of(text)) is None else category_code(category)
 
 
 MODELS = [Generator(seed).model() for seed in range(60)]
@@ -165,3 +172,10 @@ def model_of(expression, classes=("no", "yes"), *, start=-0.5, numeric=("x", "y"
         start=(0, start),
         terms=[Term(expression, (0, 1))],
     )
+
+
+def date_model():
+    """A model that says yes after noon on 1 June 2020, and rows with the labels no, yes, no, no."""
+    model = with_times(model_of(Comparison("x", ">", 18414.5)), {"x": "date"})
+    moments = [datetime(2020, 6, 1, 12), datetime(2020, 6, 1, 12, 0, 1), datetime(1960, 1, 1), None]
+    return model, [{"x": moment} for moment in moments]

@@ -8,6 +8,8 @@ import math
 import operator
 import re
 
+from evorules._data.cells import category_of
+
 QUOTED = r'"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`'
 NUMBER = r"-?\d+\.?\d*(?:e[+-]\d+)?"
 LABEL = rf"(?:{QUOTED}|[\w.+\-<>=/]+)"
@@ -57,6 +59,7 @@ class Reading:
 
     def cell(self):
         value = self.row.get(unquoted(self.take()))
+        value = category_of(value) if isinstance(value, str) else value
         return None if value != value else value
 
     def until(self, closing, value):

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -120,7 +121,7 @@ def test_a_scorecards_explanation_lists_the_rules_that_fired_strongest_first():
     assert model.explain([{"x": 2, "y": 2}, {"x": 2}, {}]) == [
         "y > 1 (+5 for yes); x > 1 (+2 for no); always (+1 for no)",
         "x > 1 (+2 for no); always (+1 for no)",
-        "always (+1 for no)",
+        "x is missing AND y is missing (no rule holds); always (+1 for no)",
     ]
 
 
@@ -129,3 +130,19 @@ def test_a_formulas_explanation_gives_each_terms_points():
     assert model_of(product).explain({"x": 2, "y": 3}) == [
         "f1 of x, y (+6 for yes); always (-0.5 for yes)"
     ]
+
+
+@pytest.mark.parametrize(
+    ("category", "cells", "found"),
+    [
+        ("01234", [1234], "'1234'"),
+        ("success", ["Success"], "'Success'"),
+        ("a", [0, 1] * 10, "only"),
+    ],
+)
+def test_a_category_in_another_form_gets_a_warning(category, cells, found):
+    model = model_of(Comparison("c", "=", category), categorical=["c"])
+    with pytest.warns(UserWarning, match=f"'c' has {found}.* the model has '{category}'"):
+        model.predict({"c": cells})
+    with warnings.catch_warnings(action="error"):
+        model.predict({"c": [category, "unseen"]})

@@ -3,10 +3,12 @@
 import functools
 import os
 import sys
+import warnings
 from collections.abc import Callable
 from typing import Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand, TyperGroup
 
 from evorules import __version__
 from evorules._cli.console import say
@@ -42,9 +44,29 @@ def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+class _Command(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+class _Group(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _with_bare_flags(super().get_params(ctx))
+
+
+def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+    """Typer's help would put <bool> after a flag, as if it took a value."""
+    for parameter in parameters:
+        if getattr(parameter, "is_flag", False):
+            parameter.metavar = ""
+    return parameters
+
+
+app = typer.Typer(
+    cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+)
 for command in COMMANDS:
-    app.command()(_quiet_on_closed_pipe(with_option_groups(command)))
+    app.command(cls=_Command)(_quiet_on_closed_pipe(with_option_groups(command)))
 
 
 def _print_version(wanted: bool) -> None:
@@ -65,13 +87,21 @@ def _root(
 def main() -> None:
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
-        app(prog_name="evorules")
+        with warnings.catch_warnings():
+            warnings.showwarning = _saying_each_once()
+            app(prog_name="evorules")
     except (InputError, MissingExtraError) as error:
         _fail(str(error), status=2)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError) as error:
         _fail(_describe(error), status=2)
     except OSError as error:
         _fail(_describe(error), status=1)
+
+
+def _saying_each_once() -> Callable[..., None]:
+    """A warning is a note like any other, without Python's file and line."""
+    say_once = functools.cache(say)
+    return lambda message, *_: say_once(str(message))
 
 
 def _describe(error: OSError) -> str:

@@ -18,6 +18,10 @@ MISSING = frozenset(
 # Gaps among numbers, but real categories elsewhere, as in a strand of "+" or "-".
 MISSING_NUMBER = MISSING | {"-", "--", "–", "—", ".", "None", "none", "NONE"}
 
+# In place of a decimal mark that is unknown, where points group thousands as often as commas do.
+EITHER_MARK = "either"
+
+_POINT_OR_GROUP = re.compile(r"\s*[+\-−]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _TRUTH = {"true": 1.0, "false": 0.0}
 _WHOLE_WITH_POINT = re.compile(r"(-?[1-9][0-9]*|0)\.0+")
 _SPELLINGS = {
@@ -60,6 +64,12 @@ def category_text(text: str) -> str:
     return text
 
 
+def category_of(cell: Cell) -> str | None:
+    """The category that a cell is, or None if it is missing: one rule for files and frames."""
+    text = tidy(cell_text(cell))
+    return None if text in MISSING else category_text(text)
+
+
 def tidy(text: str) -> str:
     """Text without the differences that nobody can see."""
     text = text.strip()
@@ -74,8 +84,11 @@ def loosely(text: str) -> str:
 def parse_number(text: str, decimal: str | None = None) -> float | None:
     """The number that `text` spells, or None.
 
-    While the `decimal` mark is unknown, either will do, so "1,234" has no one reading.
+    While the `decimal` mark is unknown, either will do, so "1,234" has no one reading. Under
+    `EITHER_MARK`, nor has "1.234".
     """
+    if decimal == EITHER_MARK:
+        return None if _POINT_OR_GROUP.fullmatch(text) else parse_number(text)
     if decimal != "," and "_" not in text:
         try:
             return float(text)
@@ -100,6 +113,7 @@ def spelled_with(decimal: str, text: str) -> float | None:
 
 def is_number(text: str, decimal: str | None = None) -> bool:
     """Whether `text` spells a number, if only an ambiguous one."""
+    decimal = None if decimal == EITHER_MARK else decimal
     if decimal is None and "," in text:
         return is_number(text, ",") or is_number(text, ".")
     return parse_number(text, decimal) is not None
@@ -127,7 +141,12 @@ def as_number(text: str, decimal: str | None = None) -> float | None:
         return math.nan
     if (number := parse_number(text, decimal)) is not None:
         return number
+    return _TRUTH.get(text.lower()) if (days := iso_days(text)) is None else days
+
+
+def iso_days(text: str) -> float | None:
+    """The days since 1970 of an ISO date, or None."""
     try:
-        return days_since_1970(datetime.fromisoformat(text))
+        return days_since_1970(datetime.fromisoformat(text.strip()))
     except ValueError:
-        return _TRUTH.get(text.lower())
+        return None

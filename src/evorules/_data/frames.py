@@ -1,8 +1,10 @@
 """Arrays, data frames and dict rows as tables and labels."""
 
 import math
+import warnings
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,17 +12,25 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
-from evorules._data.cells import (
-    MISSING_NUMBER,
-    Cell,
-    is_number,
-)
+from evorules._data.cells import MISSING_NUMBER, Cell, cell_text, is_number
 from evorules._data.grids import as_texts
 from evorules._data.limits import check_cells, check_classes
-from evorules._data.scalars import plain_value, to_category, to_days, to_label, to_number
-from evorules._data.table import NO_LABEL, Label, Labels, Table
+from evorules._data.scalars import (
+    is_missing,
+    plain_value,
+    time_of,
+    to_category,
+    to_days,
+    to_label,
+    to_number,
+)
+from evorules._data.table import NO_LABEL, Label, Labels, Table, Time
 
 Names = Collection[str]
+
+_ROWS_TO_SCREEN = 1000
+# Text that spells this many different numbers is more likely a quantity than a set of codes.
+_MANY_NUMBERS = 50
 
 
 def as_table(X: Any, *, categorical: Names = (), numeric: Names = ()) -> Table:
@@ -39,7 +49,8 @@ def as_table(X: Any, *, categorical: Names = (), numeric: Names = ()) -> Table:
     if (frame := _frame_columns(X)) is not None:
         if isinstance(frame, Table):
             return _with_kinds(frame, categorical, numeric)
-        return _from_columns(*frame, categorical, numeric)
+        keys, columns, n_rows, declared = frame
+        return _from_columns(keys, columns, n_rows, categorical | (declared - numeric), numeric)
     matrix = _as_matrix(X)
     names = default_names(matrix.shape[1])
     if matrix.dtype.kind in "biuf":
@@ -54,9 +65,12 @@ def as_table(X: Any, *, categorical: Names = (), numeric: Names = ()) -> Table:
 def row_table(row: Mapping[Any, Any], *, categorical: Names = (), numeric: Names = ()) -> Table:
     """One dict row as a table, cheaply. Columns are in order of name; empty ones are left out."""
     names, values, kinds, categories = [], [], [], {}
+    times: dict[str, Time] = {}
     for name, key in _in_order(*row):
         value, is_category = row[key], name in categorical
         if type(value) is not float and type(value) is not int:
+            if type(value) is not str and not is_category and (time := time_of(value)):
+                times[name] = time
             value = plain_value(value, name)
             is_category = is_category or (isinstance(value, str) and name not in numeric)
             if not is_category:
@@ -64,12 +78,15 @@ def row_table(row: Mapping[Any, Any], *, categorical: Names = (), numeric: Names
         if value is None or value != value:
             continue
         if is_category:
-            value, text = to_category(value)
+            if (category := to_category(value)) is None:
+                continue
+            value, text = category
             categories[value] = text
         names.append(name)
         values.append(value)
         kinds.append(is_category)
-    return Table(tuple(names), np.array([values], np.float64), np.array(kinds, bool), categories)
+    cells = np.array([values], np.float64)
+    return Table(tuple(names), cells, np.array(kinds, bool), categories, times)
 
 
 def as_labels(y: Any) -> Labels:
@@ -144,8 +161,8 @@ def _in_order(*keys: Any) -> list[tuple[str, Any]]:
     return sorted(((str(key), key) for key in keys), key=lambda pair: pair[0])
 
 
-def _frame_columns(X: Any) -> Table | tuple[list[str], list[Any], int] | None:
-    """A frame's names, columns and length; a table at once if it holds only plain numbers."""
+def _frame_columns(X: Any) -> Table | tuple[list[str], list[Any], int, set[str]] | None:
+    """A frame's names, columns, length and categorical columns, or a table if all are numbers."""
     if isinstance(X, np.ndarray | list | tuple):
         return None
     import narwhals as nw
@@ -159,23 +176,25 @@ def _frame_columns(X: Any) -> Table | tuple[list[str], list[Any], int] | None:
     if not isinstance(frame, nw.DataFrame):
         return None
     keys = frame.columns
-    unnamed = not any(isinstance(key, str) for key in keys)
+    unnamed = keys == list(range(len(keys)))
     names = list(default_names(len(keys)) if unnamed else map(str, keys))
     if frame.implementation.is_pandas():
         # Asking pandas for 10,000 columns one by one takes longer than a fit.
         if all(isinstance(dtype, np.dtype) and dtype.kind in "iuf" for dtype in set(X.dtypes)):
             return _numeric_table(names, X.to_numpy(np.float64))
-        return names, [_pandas_column(column) for _, column in X.items()], len(X)
-    return names, [_series_column(column) for column in frame.iter_columns()], len(frame)
+        columns = [_pandas_column(column) for _, column in X.items()]
+        is_declared = [dtype.name == "category" for dtype in X.dtypes]
+    else:
+        columns = [_series_column(column) for column in frame.iter_columns()]
+        is_declared = [dtype in (nw.Categorical, nw.Enum) for dtype in frame.schema.dtypes()]
+    return names, columns, len(frame), set(compress(names, is_declared))
 
 
 def _pandas_column(series: Any) -> NDArray[Any]:
     if isinstance(series.dtype, np.dtype):
         return series.to_numpy()
     if series.dtype.name == "category":
-        texts = [
-            to_category(plain_value(value, str(series.name)))[1] for value in series.cat.categories
-        ]
+        texts = [cell_text(plain_value(value, str(series.name))) for value in series.cat.categories]
         return np.array([*texts, None], dtype=object)[series.cat.codes.to_numpy()]
     return series.to_numpy(dtype=object, na_value=None)
 
@@ -196,7 +215,10 @@ def _from_columns(
     values = np.empty((n_rows, len(names)), order="F")
     is_categorical = np.zeros(len(names), bool)
     categories: dict[float, str] = {}
+    times: dict[str, Time] = {}
     for position, (name, column) in enumerate(zip(names, columns, strict=True)):
+        if column.dtype.kind in "MmO" and (time := _time_in(column)):
+            times[name] = time
         if column.dtype.kind in "Mm":
             column = to_days(column)
         if column.dtype.kind in "iuf" and name not in categorical:
@@ -206,9 +228,36 @@ def _from_columns(
         if name in categorical or (name not in numeric and _holds_categories(distinct)):
             is_categorical[position] = True
             values[:, position] = _encode(distinct, categories)[rows]
+            times.pop(name, None)
+            if name not in categorical:
+                _warn_of_numbers(name, distinct, rows)
         else:
             values[:, position] = np.array([to_number(value, name) for value in distinct])[rows]
-    return Table(tuple(names), values, is_categorical, categories)
+    return Table(tuple(names), values, is_categorical, categories, times)
+
+
+def _time_in(column: NDArray[Any]) -> Time | None:
+    """Whether the first value that is there is a date or a duration."""
+    if column.dtype != object:
+        return "date" if column.dtype.kind == "M" else "duration"
+    return time_of(next((value for value in column if not is_missing(value)), None))
+
+
+def _warn_of_numbers(name: str, distinct: list[Cell], rows: Ints) -> None:
+    """One word or blank among numbers is enough for pandas to read them all as text."""
+    cells = (distinct[place] for place in rows[:_ROWS_TO_SCREEN].tolist())
+    texts = [text for cell in cells if (text := cell_text(cell).strip()) not in MISSING_NUMBER]
+    spells_number = {text: is_number(text) for text in set(texts)}
+    if 2 * sum(map(spells_number.__getitem__, texts)) <= len(texts):
+        return
+    stray = next((cell for cell in distinct if isinstance(cell, str) and not is_number(cell)), None)
+    if stray is not None or len(distinct) >= _MANY_NUMBERS:
+        cause = "they are text" if stray is None else f"it also has {stray[:40]!r}"
+        warnings.warn(
+            f"Column {name!r} holds numbers, but is read as categories because {cause}. Convert "
+            "it, as with pandas.to_numeric(..., errors='coerce'), or give it a categorical type.",
+            stacklevel=2,
+        )
 
 
 def _with_kinds(table: Table, categorical: Names, numeric: Names) -> Table:
@@ -231,7 +280,7 @@ def _with_kinds(table: Table, categorical: Names, numeric: Names) -> Table:
         else:
             new = _encode([plain_value(number, name) for number in distinct.tolist()], categories)
         values[:, position], kinds[position] = new[rows], not kinds[position]
-    return Table(table.names, values, kinds, categories)
+    return Table(table.names, values, kinds, categories, table.times)
 
 
 def _distinct(column: NDArray[Any], name: str) -> tuple[list[Cell], Ints]:
@@ -250,20 +299,24 @@ def _holds_categories(values: list[Cell]) -> bool:
     """Whether there is text, other than the likes of "?" in the gaps between numbers."""
     texts = [value for value in values if isinstance(value, str)]
     if any(isinstance(value, float | int) for value in values):
-        return not all(text in MISSING_NUMBER or is_number(text) for text in texts)
-    return bool(texts)
+        return not all(map(_may_be_number, texts))
+    return any(map(to_category, texts))
 
 
 def _spell_numbers(texts: NDArray[Any]) -> bool:
-    return all(text in MISSING_NUMBER or is_number(text) for text in set(texts.tolist()))
+    return all(map(_may_be_number, set(texts.tolist())))
+
+
+def _may_be_number(text: str) -> bool:
+    return text.strip() in MISSING_NUMBER or is_number(text)
 
 
 def _encode(values: list[Cell], categories: dict[float, str]) -> Floats:
     """The values' codes, which are also entered in `categories`."""
     codes = np.full(len(values), np.nan)
     for position, value in enumerate(values):
-        if value is not None:
-            code, categories[code] = to_category(value)
+        if category := to_category(value):
+            code, categories[code] = category
             codes[position] = code
     return codes
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
-from evorules._data.cells import MISSING_NUMBER, Cell, parse_number
+from evorules._data.cells import EITHER_MARK, MISSING_NUMBER, Cell, parse_number
 
 # (rows, columns) of `Cell`s, or of plain numbers.
 Grid = NDArray[Any]
@@ -63,7 +63,7 @@ def _plain_numbers(cells: list[Cell], decimal: str | None) -> Floats | None:
     """The numbers, if float() reads every cell as `_number` would."""
     cells = list(map(_GAPS.get, cells, cells))
     text = "".join(filter(str.__instancecheck__, cells))  # type: ignore[arg-type]
-    if "_" in text or (decimal == "," and "." in text):
+    if "_" in text or (decimal in (",", EITHER_MARK) and "." in text):
         return None
     if decimal == ",":
         cells = [cell.replace(",", ".") if isinstance(cell, str) else cell for cell in cells]

@@ -31,6 +31,10 @@ class ReadOptions:
         for name in ("ignore", "categorical", "numeric"):
             columns = getattr(self, name)
             object.__setattr__(self, name, (columns,) if isinstance(columns, str) else (*columns,))
+        named = *self.ignore, *self.categorical, *self.numeric
+        for column in named if self.target is None else (self.target, *named):
+            if not isinstance(column, str):
+                raise InputError(f"a column is given by its name, as text, not as {column!r}")
         if self.separator in ("tab", "\\t"):
             object.__setattr__(self, "separator", "\t")
         if self.separator is not None and (len(self.separator) != 1 or self.separator in '"\r\n'):

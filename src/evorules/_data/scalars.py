@@ -12,19 +12,24 @@ from typing import Any
 import numpy as np
 
 from evorules._common.errors import InputError
-from evorules._data.cells import Cell, as_number, category_text, cell_text, days_since_1970
-from evorules._data.table import Label, category_code
+from evorules._data.cells import Cell, as_number, category_of, days_since_1970
+from evorules._data.table import Label, Time, category_code
 
 
 class _ValueTypeError(InputError, TypeError):
     """scikit-learn expects a TypeError for a value that no column can hold."""
 
 
-@lru_cache(maxsize=4096)
-def to_category(value: Cell) -> tuple[float, str]:
-    """A category's code and text."""
-    text = category_text(value) if isinstance(value, str) else cell_text(value)
-    return category_code(text), text
+@lru_cache(maxsize=4096, typed=True)
+def to_category(value: Cell) -> tuple[float, str] | None:
+    """A category's code and text, or None if the value is missing."""
+    return None if (text := category_of(value)) is None else (category_code(text), text)
+
+
+def time_of(value: Any) -> Time | None:
+    if isinstance(value, date | np.datetime64):
+        return "date"
+    return "duration" if isinstance(value, timedelta | np.timedelta64) else None
 
 
 def to_number(value: Cell, name: str) -> float:
@@ -41,7 +46,7 @@ def to_days(moments: Any) -> Any:
     return moments / np.timedelta64(1, "D")
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     pandas = sys.modules.get("pandas")
     if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
         return True
@@ -54,7 +59,7 @@ def plain_value(value: Any, name: str) -> Cell:
         return str.__str__(value)
     if isinstance(value, np.datetime64 | np.timedelta64):
         value = to_days(value)
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
@@ -75,7 +80,7 @@ def plain_value(value: Any, name: str) -> Cell:
 
 
 def to_label(value: Any) -> Label | None:
-    if _is_missing(value):
+    if is_missing(value):
         return None
     if isinstance(value, np.generic):
         value = value.item()

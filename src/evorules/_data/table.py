@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Bools, Floats, Ints
 
 Label = str | int | float | bool
+# What a column of numbers was made of: a date is its days since 1970, and a duration its days.
+Time = Literal["date", "duration"]
 Rows = slice | Ints | Bools
 
 NO_LABEL = -1
@@ -32,13 +34,15 @@ class Table:
     """Named columns of numbers and categories.
 
     `values` is (rows, columns), in either memory order, with NaN where a value is missing. A
-    categorical column holds `category_code`s, which `categories` turns back into text.
+    categorical column holds `category_code`s, which `categories` turns back into text. `times`
+    names the numeric columns that came as dates or durations.
     """
 
     names: tuple[str, ...]
     values: Floats
     is_categorical: Bools
     categories: Mapping[float, str] = field(default_factory=dict)
+    times: Mapping[str, Time] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)

@@ -32,6 +32,11 @@ class Classifier(ClassifierMixin, BaseEstimator):
         """Each row's probabilities, with a column for each of `classes_`."""
         return self._model_for(X).predict_proba(X)
 
+    def predict_log_proba(self, X: Any) -> Floats:
+        """The logarithms of `predict_proba`."""
+        with np.errstate(divide="ignore"):  # a declared class that has not turned up
+            return np.log(self.predict_proba(X))
+
     def _model_for(self, X: Any) -> Model:
         check_is_fitted(self)
         if isinstance(X, np.ndarray) or hasattr(X, "tocsr"):

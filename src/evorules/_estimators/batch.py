@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 from evorules._common.checks import check_number
@@ -12,6 +13,7 @@ from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.parameters import jobs_from, parameters, settings_from
 from evorules._learners.batch import BatchLearner, Fitted, Training
+from evorules._models.model import with_times
 from evorules._models.prediction import label_array
 
 
@@ -35,7 +37,8 @@ class BatchClassifier(Classifier):
         """
         settings = settings_from(self, type(self)._settings_class)
         training = self._training(X, y, sample_weight)
-        self._keep(settings.fit(training))
+        fitted = settings.fit(training)
+        self._keep(replace(fitted, model=with_times(fitted.model, training.table.times)))
         self._note_columns(training.table.names, are_users=arguments.has_names(X, training.table))
         return self
 

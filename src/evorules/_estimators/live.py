@@ -8,11 +8,11 @@ import msgspec
 
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._data.table import Label
+from evorules._data.table import Label, Time
 from evorules._learners.checkpoint import read_checkpoint, write_checkpoint
 from evorules._learners.incremental_gep import IncrementalLearner
 from evorules._learners.stream import StreamLearner, StreamSettings
-from evorules._models.model import Model
+from evorules._models.model import Model, with_times
 from evorules._models.text import expression_text
 
 
@@ -28,6 +28,7 @@ class _Saved(msgspec.Struct):
 
     early_counts: list[tuple[Label, int]] = []
     declared: list[Label] = []
+    times: dict[str, Time] = {}
 
 
 @dataclass(eq=False)
@@ -35,7 +36,8 @@ class LiveLearner:
     """A learner, with what it was started from.
 
     `early_counts` has the rows of each class that were learned before there was a model, and
-    `declared` the classes that the user said would come, in ascending order.
+    `declared` the classes that the user said would come, in ascending order. `times` are the
+    columns that have come as dates or durations.
     """
 
     settings: StreamSettings
@@ -44,6 +46,7 @@ class LiveLearner:
     learner: StreamLearner
     early_counts: dict[Label, int] = field(default_factory=dict)
     declared: list[Label] = field(default_factory=list)
+    times: dict[str, Time] = field(default_factory=dict)
     _model: tuple[object, Model | None] = (None, None)
     _record: tuple[object, Record | None] = (None, None)
 
@@ -58,12 +61,11 @@ class LiveLearner:
             learner, saved = checkpoint.resume(settings, jobs), checkpoint.run_state(_Saved)
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        return cls(
-            settings, checkpoint.seed, jobs, learner, dict(saved.early_counts), saved.declared
-        )
+        counts = dict(saved.early_counts)
+        return cls(settings, checkpoint.seed, jobs, learner, counts, saved.declared, saved.times)
 
     def save(self, path: PathLike) -> None:
-        saved = _Saved(list(self.early_counts.items()), self.declared)
+        saved = _Saved(list(self.early_counts.items()), self.declared, self.times)
         write_checkpoint(path, self.settings, self.seed, self.learner, saved)
 
     def count_early(self, label: Label) -> None:
@@ -80,7 +82,8 @@ class LiveLearner:
             build = (
                 learner.early_model if isinstance(learner, IncrementalLearner) else learner.model
             )
-            self._model = moment, build()
+            model = build()
+            self._model = moment, model and with_times(model, self.times)
         return self._model[1]
 
     def record(self) -> Record:

@@ -120,6 +120,7 @@ class StreamClassifier(Classifier):
         declared = _ascending(self._live.declared, named)
         _ascending(declared, learner.classes, labels.classes)  # refuses a mix of text and numbers
         self._live.declared = declared
+        self._live.times.update(table.times)
         try:
             forecast = learner.play(table, labels, predict_then_learn(labels))
         finally:  # after Ctrl-C too, the attributes describe what was learned

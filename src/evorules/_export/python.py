@@ -1,8 +1,7 @@
 """A model as a Python module that needs only the standard library."""
 
 from evorules._common.bounds import LARGEST, SMALLEST
-from evorules._data.cells import MISSING_NUMBER
-from evorules._export.categories import spellings
+from evorules._data.cells import MISSING, MISSING_NUMBER
 from evorules._export.source import SourceWriter
 from evorules._models.model import Model
 
@@ -10,11 +9,15 @@ _MODULE = '''\
 """A classifier exported by evorules. Call `predict` with a dict from column name to value."""
 
 import math
+import re
+import unicodedata
+from datetime import datetime, timedelta, timezone
 
 CLASSES = {classes!a}
 NUMERIC = {numeric!a}
 CATEGORICAL = {categorical!a}
-NO_NUMBER = {no_number!a}
+NO_CATEGORY = {no_category!a}
+NO_NUMBER = [*NO_CATEGORY, *{no_number!a}]
 
 
 def predict(row):
@@ -32,12 +35,28 @@ def points(row):
 
 
 def number(value):
-    return math.nan if str(value).strip() in NO_NUMBER else float(value)
+    """A date, or its ISO text, is its days since 1970, and a duration is its days."""
+    text = str(value).strip()
+    if text in NO_NUMBER or text == "NaT":
+        return math.nan
+    if isinstance(value, timedelta):
+        return value / timedelta(days=1)
+    if text.lower() in ("false", "true"):
+        return float(text.lower() == "true")
+    if re.match("[0-9]{{4}}-[0-9][0-9]-", text):
+        moment = datetime.fromisoformat(text)
+        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86400
+    return float(value)
 
 
 def category(value):
-    is_gap = not isinstance(value, str) and str(value) in ("None", "nan", "<NA>")
-    return None if is_gap else str(value)
+    """Spaces around it do not count, 2.0 is "2", and TRUE is "true"."""
+    text = unicodedata.normalize("NFC", str(value)).replace("\\xa0", " ").strip()
+    if value is None or text in NO_CATEGORY:
+        return None
+    if text.lower() in ("false", "true"):
+        return text.lower()
+    return re.sub("^(-?[1-9][0-9]*|0)[.]0+$", r"\\1", text)
 
 
 def clip(value, limit):
@@ -74,8 +93,7 @@ class _PythonWriter(SourceWriter):
     templates = _TEMPLATES
 
     def is_category(self, cell: str, category: str) -> str:
-        texts = spellings(category)
-        return f"({cell} in {tuple(texts)!a})" if len(texts) > 1 else f"({cell} == {category!a})"
+        return f"({cell} == {category!a})"
 
 
 def to_python(model: Model) -> str:
@@ -84,7 +102,8 @@ def to_python(model: Model) -> str:
         classes=list(model.classes),
         numeric=writer.numeric,
         categorical=writer.categorical,
-        no_number=sorted(MISSING_NUMBER),
+        no_category=sorted(MISSING),
+        no_number=sorted(MISSING_NUMBER - MISSING),
         start=list(model.start),
         statements="".join(f"    {statement}\n" for statement in writer.statements()),
         smallest=SMALLEST,

@@ -1,8 +1,10 @@
 """A model as one SELECT that adds the column `prediction` to a table's own."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterable, Sequence
 
 from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._data.cells import MISSING
 from evorules._data.table import Label
 from evorules._export.sql_dialects import ROW, Dialect
 from evorules._export.sql_stages import Sql, Stages
@@ -23,9 +25,9 @@ from evorules._models.expressions import (
     Rule,
     Xor,
 )
-from evorules._models.model import Model, Term
+from evorules._models.model import Column, Model, Term
 from evorules._models.ranges import is_plain_scaling, needs_bound
-from evorules._models.sheet import single_rule_outcomes
+from evorules._models.sheet import single_rule_outcomes, time_notes
 
 _CHOICE = "CASE WHEN {0} THEN {1} ELSE {2} END"
 _CLIP = "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} ELSE {0} END"
@@ -41,6 +43,18 @@ _LONGEST_CHAIN = 40
 
 def to_sql(model: Model, dialect: Dialect, table: str) -> str:
     """`table` may be qualified with dots."""
+    for column in model.columns:
+        if column.time == "duration":
+            warnings.warn(
+                f"The query needs the duration {column.name!r} as a number of days.", stacklevel=3
+            )
+    notes = "".join(f"-- {note}\n" for note in time_notes(model, ascii))
+    if any(column.time == "date" for column in model.columns):
+        notes += "-- The query converts dates itself.\n"
+    return notes + _query(model, dialect, table)
+
+
+def _query(model: Model, dialect: Dialect, table: str) -> str:
     source = ".".join(map(dialect.identifier, table.split(".")))
     writer = _Writer(model, dialect, row="data")
     prediction = writer.prediction()
@@ -74,15 +88,14 @@ class _Writer:
         self._fill = self.stages.fill
         self._model = model
         self._dialect = dialect
-        self._cells = {
-            column.name: Sql(
-                (dialect.as_category if column.is_categorical else dialect.as_number).format(
-                    f"{row}.{dialect.identifier(column.name)}"
-                ),
-                depth=1,
-            )
-            for column in model.columns
-        }
+        self._cells = {column.name: self._cell(column, row) for column in model.columns}
+        self._categorical = {column.name for column in model.columns if column.is_categorical}
+
+    def _cell(self, column: Column, row: str) -> Sql:
+        dialect = self._dialect
+        number = dialect.as_days if column.time == "date" else dialect.as_number
+        template = dialect.as_category if column.is_categorical else number
+        return Sql(template.format(f"{row}.{dialect.identifier(column.name)}"), depth=1)
 
     def prediction(self) -> Sql:
         labels = [self._label(label) for label in self._model.classes]
@@ -159,6 +172,12 @@ class _Writer:
         match rule:
             case Always(value):
                 return Sql("1 = 1" if value else "1 = 0")
+            case Missing(column) if column in self._categorical:
+                gaps = self._texts(sorted(MISSING))
+                return self._fill("COALESCE({0}, '') IN ({1})", self._cells[column], gaps)
+            case Not(Missing(column)) if column in self._categorical:
+                gaps = self._texts(sorted(MISSING))
+                return self._fill("{0} NOT IN ({1})", self._cells[column], gaps)
             case Missing(column):
                 return self._fill("{0} IS NULL", self._cells[column])
             case Not(Missing(column)):
@@ -179,15 +198,16 @@ class _Writer:
         return self._comparison(rule)
 
     def _comparison(self, comparison: Comparison) -> Sql:
-        operator: str = "<>" if comparison.operator == "!=" else comparison.operator
+        cell, operator = self._cells[comparison.column], comparison.operator.replace("!=", "<>")
         if not isinstance(comparison.value, str):
-            value = self._dialect.number(comparison.value)
-        elif len(texts := self._dialect.spellings(comparison.value)) == 1:
-            value = self._dialect.text(texts[0])
-        else:
-            operator = "IN" if operator == "=" else "NOT IN"
-            value = f"({', '.join(map(self._dialect.text, texts))})"
-        return self._fill(f"{{0}} {operator} {{1}}", self._cells[comparison.column], Sql(value))
+            return self._fill(f"{{0}} {operator} {{1}}", cell, self._literal(comparison.value))
+        texts = self._dialect.spellings(comparison.value)
+        if operator == "<>":
+            return self._fill("{0} NOT IN ({1})", cell, self._texts([*texts, *sorted(MISSING)]))
+        return self._fill("{0} IN ({1})" if texts[1:] else "{0} = {1}", cell, self._texts(texts))
+
+    def _texts(self, texts: Iterable[str]) -> Sql:
+        return Sql(", ".join(map(self._dialect.text, texts)))
 
     def _bit(self, rule: Rule) -> Sql:
         return self._fill("CASE WHEN {0} THEN 1 ELSE 0 END", self._truth(rule))

@@ -14,9 +14,11 @@ class Dialect:
     """The templates take one expression."""
 
     greatest = "GREATEST"
-    # A cell as a float64 or as text, and NULL if it is NaN.
+    # A cell as a float64, and NULL if it is NaN.
     as_number: str
-    as_category = "NULLIF(CAST({0} AS TEXT), 'NaN')"
+    # A date as its days since 1970.
+    as_days: str
+    as_category = "TRIM(CAST({0} AS TEXT))"
     # The input row as one value. None where stages can see the outer query's row instead.
     whole_row: str | None
     row_reference = ROW
@@ -44,8 +46,12 @@ class Dialect:
 
 class _SQLite(Dialect):
     greatest = "MAX"
-    as_number = "CAST(NULLIF({0}, '') AS REAL)"  # `.import` stores an empty cell as ''
-    as_category = "CAST({0} AS TEXT)"  # NaN is stored as NULL
+    # Any column may hold text, and a cast alone makes 0 of 'NA' and 2024 of '2024-01-31'.
+    # JULIANDAY counts whole milliseconds, and is NULL for a word.
+    as_number = as_days = (
+        "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) "
+        "ELSE ROUND((JULIANDAY({0}) - 2440587.5) * 864e5) / 864e5 END"
+    )
     whole_row = None
     barrier = " LIMIT 1 OFFSET 0"
 
@@ -67,12 +73,13 @@ class _SQLite(Dialect):
 
 class _DuckDB(Dialect):
     as_number = "NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))"
-    as_category = "NULLIF(CAST({0} AS TEXT), 'nan')"
+    as_days = "(EPOCH({0}) / 86400)"
     whole_row = ROW
 
 
 class _PostgreSQL(Dialect):
     as_number = "NULLIF({0}::float8, 'NaN')"
+    as_days = "(EXTRACT(EPOCH FROM {0})::float8 / 86400)"
     whole_row = ROW
     row_reference = f"({ROW})"
     barrier = " OFFSET 0"
@@ -90,7 +97,8 @@ class _Spark(Dialect):
     """Spark replaces `${name}` anywhere in a query before it parses it."""
 
     as_number = "NANVL(CAST({0} AS DOUBLE), NULL)"
-    as_category = "NULLIF(CAST({0} AS STRING), 'NaN')"
+    as_days = "(CAST(CAST({0} AS TIMESTAMP) AS DOUBLE) / 86400)"
+    as_category = "TRIM(CAST({0} AS STRING))"
     whole_row = "STRUCT(*)"
 
     def identifier(self, name: str) -> str:

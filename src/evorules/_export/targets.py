@@ -21,6 +21,8 @@ def export(model: Any, to: str, *, dialect: str | None = None, table: str | None
     `to` is "sql", "python", "c", "latex" or "dot". SQL is for the `dialect` "sqlite" (the default),
     "duckdb", "postgresql" or "spark", and reads the `table` named, by default `data`.
     """
+    if not getattr(model, "__sklearn_is_fitted__", lambda: True)():
+        raise InputError(f"this {type(model).__name__} is not fitted yet; call fit first")
     model = getattr(model, "model_", model)
     if not isinstance(model, Model):
         raise InputError(

@@ -52,8 +52,13 @@ def _tallies(model: "Model", block: Block, predicted: Ints) -> Iterator[str]:
         values = block.value(term.expression)
         entries.append(_entries(model, index, block, values))
         pulls[:, index] = values * (np.array(term.points) - np.mean(term.points))[predicted]
+    rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
+    has_bare_rows = len(rules) == len(entries) and not all(map(any, zip(*entries, strict=True)))
+    why_not = _reasons(Or(tuple(rules)), block) if has_bare_rows else []
     for row, order in enumerate(np.argsort(-pulls, axis=1, kind="stable").tolist()):
         given = [entries[index][row] for index in order if entries[index][row]]
+        if why_not and not given:
+            given = [f"{why_not[row]} (no rule holds)"]
         yield "; ".join(given + start) or "no points for any class"
 
 

@@ -122,6 +122,7 @@ def _check(model: Model) -> None:
 
     is_categorical = {column.name: column.is_categorical for column in columns}
     _require(len(is_categorical) == len(columns), "a column is listed twice")
+    _require(not any(c.time and c.is_categorical for c in columns), "a category cannot be a time")
     positions = {column.position for column in columns if 0 <= column.position < model.n_inputs}
     _require(len(positions) == len(columns), "a column's position is impossible")
     used = {name for term in model.terms for name in columns_of(term.expression)}

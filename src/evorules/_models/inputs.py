@@ -1,5 +1,6 @@
 """Finding a model's columns in the data that it is asked about, and converting only those."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -8,11 +9,15 @@ import numpy as np
 
 from evorules._common.arrays import Floats
 from evorules._common.errors import InputError
+from evorules._data.cells import is_number, loosely, parse_number
 from evorules._data.frames import as_table, default_names
 from evorules._data.table import Table
+from evorules._models.expressions import Comparison, walk
 
 if TYPE_CHECKING:
     from evorules._models.model import Model
+
+_ROWS_TO_SCREEN, _FEWEST_ROWS_OF_NUMBERS = 1000, 20
 
 
 @dataclass(frozen=True)
@@ -43,17 +48,17 @@ def _find(model: "Model", names: Sequence[Any]) -> list[int]:
         return [names.index(column.name) for column in model.columns]
     except ValueError:
         pass
+    texts = list(map(str, names))
+    if not (absent := [name for name in model.features if name not in texts]):
+        return [texts.index(name) for name in model.features]
     was_unnamed = all(column.name == f"x{column.position}" for column in model.columns)
     shares_no_name = not set(model.features) & set(names)
     if not any(isinstance(name, str) for name in names) or (
         was_unnamed and shares_no_name and len(names) == model.n_inputs
     ):
         return _positions(model, len(names))
-    texts = list(map(str, names))
-    if absent := [name for name in model.features if name not in texts]:
-        others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
-        raise InputError(f"the data lacks the column {absent[0]!r}{others}, which the model uses")
-    return [texts.index(name) for name in model.features]
+    others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
+    raise InputError(f"the data lacks the column {absent[0]!r}{others}, which the model uses")
 
 
 def _positions(model: "Model", width: int) -> list[int]:
@@ -69,7 +74,7 @@ def _of_table(model: "Model", table: Table, positions: Sequence[int]) -> UsedCol
     if table.is_categorical[positions].tolist() != kinds:
         used = table.select(positions)
         return _convert(model, used, used.names)
-    return UsedColumns(table.values, dict(zip(model.features, positions, strict=True)))
+    return _checked(model, table, dict(zip(model.features, positions, strict=True)))
 
 
 def _of_named_columns(model: "Model", X: Mapping[Any, Any]) -> UsedColumns:
@@ -128,4 +133,38 @@ def _convert(model: "Model", used: Any, names: Sequence[str]) -> UsedColumns:
     categorical = {name for name, column in columns.items() if column.is_categorical}
     table = as_table(used, categorical=categorical, numeric=set(names) - categorical)
     positions = {column.name: table.names.index(name) for name, column in columns.items()}
+    return _checked(model, table, positions)
+
+
+def _checked(model: "Model", table: Table, positions: dict[str, int]) -> UsedColumns:
+    """Warn of categories that are the model's in another form, and so never equal them."""
+    named: dict[str, list[str]] = {}
+    for term in model.terms if table.categories else ():
+        for node in walk(term.expression):
+            if isinstance(node, Comparison) and isinstance(node.value, str):
+                named.setdefault(node.column, []).append(node.value)
+    for name, wanted in named.items():
+        codes = table.values[:_ROWS_TO_SCREEN, positions[name]].tolist()
+        found = list(filter(None, map(table.categories.get, dict.fromkeys(codes))))
+        if pair := _mismatch(wanted, found, len(codes)):
+            warnings.warn(
+                f"Column {name!r} has {pair[0]} where the model has {pair[1]!r}, "
+                "and they count as different categories.",
+                stacklevel=2,
+            )
     return UsedColumns(table.values, positions)
+
+
+def _mismatch(wanted: list[str], found: list[str], n_rows: int) -> tuple[str, str] | None:
+    if not found or not (lacking := [text for text in wanted if text not in found]):
+        return None
+    alike = {_likeness(text): text for text in found if text not in wanted}
+    for text in lacking:
+        if twin := alike.get(_likeness(text)):
+            return repr(twin), text
+    are_codes = all(map(is_number, found)) and not any(map(is_number, wanted))
+    return ("only numbers", wanted[0]) if are_codes and n_rows >= _FEWEST_ROWS_OF_NUMBERS else None
+
+
+def _likeness(text: str) -> str | float:
+    return loosely(text) if (number := parse_number(text)) is None else number

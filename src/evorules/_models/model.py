@@ -1,28 +1,30 @@
 """The one kind of model: terms that give points to classes."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats
 from evorules._common.files import PathLike
-from evorules._data.table import Label
+from evorules._data.table import Label, Time
 from evorules._models import explanation, prediction, text
 from evorules._models.expressions import Expression, columns_of, count_comparisons, count_nodes
 from evorules._models.inputs import used_columns
 from evorules._models.simplify import simplify_terms
 
 
-class Column(Struct, frozen=True, forbid_unknown_fields=True):
+class Column(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A column that the model uses, and where it stood in the training table."""
 
     name: str
     position: int
     is_categorical: bool
+    time: Time | None = None
 
 
 class Support(Struct, frozen=True, forbid_unknown_fields=True):
@@ -132,3 +134,9 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def with_times(model: Model, times: Mapping[str, Time]) -> Model:
+    """`model`, knowing which of its numbers are dates or durations. Learners see only numbers."""
+    columns = (c if c.is_categorical else replace(c, time=times.get(c.name)) for c in model.columns)
+    return replace(model, columns=tuple(columns))

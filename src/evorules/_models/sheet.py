@@ -1,7 +1,7 @@
 """What is said about a model, before it is laid out as plain text or LaTeX."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, cast
 
@@ -56,6 +56,7 @@ def sheet_of(model: "Model", notation_type: type[Notation] = Notation) -> Sheet:
     else:
         sheet = _scorecard(model, notation)
     sheet.notes.extend(_conventions(model))
+    sheet.notes.extend(time_notes(model, notation.column))
     return sheet
 
 
@@ -66,6 +67,12 @@ def single_rule_outcomes(model: "Model") -> tuple[int, int] | None:
     totals = tuple(a + b for a, b in zip(model.start, model.terms[0].points, strict=True))
     then, otherwise = favourite(totals), favourite(model.start)
     return (then, otherwise) if then != otherwise else None
+
+
+def time_notes(model: "Model", write_name: Callable[[str], str]) -> list[str]:
+    """What the numbers are that stand for dates and durations."""
+    units = {"date": "a date, in days since 1970-01-01 UTC", "duration": "a duration, in days"}
+    return [f"{write_name(c.name)} is {units[c.time]}." for c in model.columns if c.time]
 
 
 def share_right(support: "Support") -> str:

@@ -35,12 +35,17 @@ def read_parquet(source: Source) -> Batches:
     parquet = import_extra("pyarrow.parquet", extra="parquet")
     with _opened(source, "Parquet") as file:
         table = parquet.ParquetFile(file)
-        names = source.distinct_names(table.schema_arrow.names)
-        kinds = [_arrow_kind(arrow.types, found) for found in table.schema_arrow.types]
+        schema = table.schema_arrow
+        # pandas writes its index last, where it would be taken for the labels.
+        indexes = [*(schema.pandas_metadata or {}).get("index_columns", ()), "__index_level_0__"]
+        is_index = [name in indexes for name in schema.names]
+        order = sorted(range(len(schema)), key=is_index.__getitem__, reverse=True)
+        names = source.distinct_names(schema.field(place).name for place in order)
+        kinds = [_arrow_kind(arrow.types, schema.field(place).type) for place in order]
         header = Header(
             names,
             dict(zip(names, kinds, strict=True)),
-            index=next((name for name in names if name == "__index_level_0__"), None),
+            index=names[0] if any(is_index) else None,
             verbatim=True,
             decimal=".",
             unit="row",
@@ -49,7 +54,7 @@ def read_parquet(source: Source) -> Batches:
         done = 0
         for rows in table.iter_batches(rows_per_batch(len(names))):
             values, cells = np.zeros((len(rows), len(names))), {}
-            for position, column in enumerate(rows.columns):
+            for position, column in enumerate(map(rows.column, order)):
                 if (found := _arrow_cells(arrow.types, column)).dtype == object:
                     cells[position] = found
                 else:

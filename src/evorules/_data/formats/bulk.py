@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
+from evorules._data.cells import EITHER_MARK
 from evorules._data.grids import Texts, as_numbers, as_texts, parse_texts
 
 _Bytes = NDArray[np.uint8]
@@ -53,6 +54,8 @@ class Cells:
     def _as_json(self, wanted: Bools, decimal: str | None) -> Floats | None:
         """The cells in file order, if each is a number as JSON writes it."""
         text = self._data[np.repeat(wanted.ravel(), self.sizes.ravel())][:-1]
+        if decimal == EITHER_MARK and ord(".") in text:
+            return None
         if decimal == ",":
             array = b"[%b]" % text.tobytes().translate(_DECIMAL_COMMAS)
         else:

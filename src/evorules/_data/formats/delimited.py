@@ -17,6 +17,7 @@ from evorules._data.limits import MAX_LINE, MAX_LINES_IN_CELL, check_columns
 _SEPARATORS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"? *')
+_NOT_TEXT = "it is not a table in text; unpack it or save it as CSV, or try --encoding or --format"
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 8, 100_000
 
 
@@ -28,6 +29,8 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
         if len(sample := _sample(source, start)) < len(start) or _ends_live_sample(source, sample):
             break
         yield None
+    if start and "\0" in start.texts[0]:
+        raise source.error(_NOT_TEXT)
     separator = source.options.separator
     if start and (hint := _EXCEL_HINT.fullmatch(start.texts[0])):
         separator, start = separator or hint[1], start[1:]
@@ -43,7 +46,7 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     rows = [split_cells(record, separator) for record in first.texts[: len(sample)]]
     layout = find_layout(source, rows, separator)
     if not is_decoded(names := "".join(layout.header.names)) or "\0" in names:
-        raise source.error("it is not a table in text; unpack it, or try --encoding or --format")
+        raise source.error(_NOT_TEXT)
 
     width = len(layout.header.names)
     split = partial(split_record, separator=separator, width=width)

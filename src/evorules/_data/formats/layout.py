@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from evorules._data.cells import MISSING, is_number, spelled_with
+from evorules._data.cells import EITHER_MARK, MISSING, is_number, spelled_with
 from evorules._data.formats.source import Header, Source, counted
 
 Row = Sequence[str]
@@ -144,10 +144,11 @@ def _find_decimal(source: Source, rows: Sequence[Row], separator: str | None) ->
             for cell in cells
         )
 
+    unknown = EITHER_MARK if separator == ";" else None
     if shows(".", ",", with_point):
-        return None if separator != "," and shows(",", ".", with_comma) else "."
+        return unknown if separator != "," and shows(",", ".", with_comma) else "."
     by_custom = separator == ";" and any(is_number(cell, ",") for cell in with_comma)
     if by_custom or shows(",", ".", with_comma):
         source.note("Numbers are read with decimal commas.")
         return ","
-    return None
+    return unknown

@@ -9,11 +9,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
-from evorules._data.cells import as_number, category_text, cell_text, is_number
+from evorules._data.cells import (
+    EITHER_MARK,
+    as_number,
+    category_of,
+    category_text,
+    cell_text,
+    is_number,
+    iso_days,
+)
 from evorules._data.formats.source import Batch, Header, counted, listed, shown
 from evorules._data.grids import Texts
-from evorules._data.table import Table, category_code
+from evorules._data.table import Table, Time, category_code
 
+NEEDS_DECIMAL = "can be read in two ways; give --decimal"
 _COLUMNS_TO_SCREEN = 8
 
 
@@ -93,16 +102,17 @@ class Converter:
             values = _spread(values, self._numeric, width, self._header.absent)
             strays = _spread(strays, self._numeric, width, False)
             cells = texts[:, : len(self._categorical)]
-            values[:, self._categorical] = _encode(cells, self._header, categories)
-        if self._insisted and strays.any():
-            self._insist(batch, values, strays)
+            values[:, self._categorical] = _encode(cells, categories)
+        times = self._insist(batch, values, strays) if self._insisted and strays.any() else {}
 
         nothing = Texts([None], np.zeros(len(batch), np.int64))
         apart = [nothing if place is None else texts[:, place] for place in self._apart]
-        table = Table(self._names, values, self._is_categorical, categories)
+        table = Table(self._names, values, self._is_categorical, categories, times)
         return Converted(batch, table, strays, apart)
 
-    def _insist(self, batch: Batch, values: Floats, strays: Bools) -> None:
+    def _insist(self, batch: Batch, values: Floats, strays: Bools) -> dict[str, Time]:
+        """Read what else can be a number, and say which columns had dates."""
+        times: dict[str, Time] = {}
         for column in np.flatnonzero(strays.any(axis=0)):
             if self._names[column] in self._insisted:
                 rows = np.flatnonzero(strays[:, column])
@@ -110,6 +120,9 @@ class Converter:
                 read = [as_number(cell, self._header.decimal) for cell in cells]
                 values[rows, column] = np.array(read, np.float64)
                 strays[rows, column] = [number is None for number in read]
+                if any(iso_days(cell) is not None for cell in cells):
+                    times[self._names[column]] = "date"
+        return times
 
 
 def row_names(column: Texts, header: Header) -> list[str | None]:
@@ -120,8 +133,8 @@ def row_names(column: Texts, header: Header) -> list[str | None]:
 
 
 def describe_stray(name: str, text: str, decimal: str | None, advice: str) -> str:
-    if decimal is None and is_number(text):
-        return f"{shown(text)} in column {shown(name)} can be read in two ways; give --decimal"
+    if decimal in (None, EITHER_MARK) and is_number(text):
+        return f"{shown(text)} in column {shown(name)} {NEEDS_DECIMAL}"
     problem = f"column {shown(name)} holds numbers, but here it has {shown(text.strip())}"
     return f"{problem}; {advice.replace('{}', shown(name))}"
 
@@ -139,11 +152,10 @@ def _spread(part: NDArray[Any], columns: Ints, width: int, filler: object) -> ND
     return whole
 
 
-def _encode(texts: Texts, header: Header, categories: dict[float, str]) -> Floats:
+def _encode(texts: Texts, categories: dict[float, str]) -> Floats:
     codes = np.full(len(texts.distinct), np.nan)
     for place in texts.used():
-        if (text := header.text_of(texts.distinct[place])) is not None:
-            category = category_text(text)
+        if (category := category_of(texts.distinct[place])) is not None:
             codes[place] = code = category_code(category)
             categories[code] = category
     return codes.take(texts.which)

@@ -80,9 +80,14 @@ def _match_columns(
             lacking.append(found := wanted)
         matched[found] = is_categorical
     if lacking and header.absent is None:
+        problem = f"it lacks columns that the model uses: {listed(lacking, 10)}"
         if len(lacking) == 1:
-            raise source.error(names.not_found(lacking[0], "for the model"))
-        raise source.error(f"it lacks columns that the model uses: {listed(lacking, 10)}")
+            problem = names.not_found(lacking[0], "for the model")
+        if source.options.header is False:
+            problem += "; a model finds its columns by name, so give the file a header"
+        elif len(lacking) == len(columns) and header.unit != "sample":
+            problem += "; if features are in rows, use --transpose"
+        raise source.error(problem)
     return matched
 
 

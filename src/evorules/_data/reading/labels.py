@@ -59,7 +59,8 @@ class ClassBook:
             )
         if len(self.classes) == MAX_CLASSES:
             hint = " If features are in rows, use --transpose." if header.index else ""
-            raise MalformedError(too_many_classes(f"the target {shown(target)}") + hint)
+            problem = too_many_classes(f"the target {shown(target)}")
+            raise MalformedError(f"{problem} --target names another column.{hint}")
         return self._add(text, text)
 
     def _add(self, label: Label, text: str) -> int:

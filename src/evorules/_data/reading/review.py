@@ -23,12 +23,14 @@ from evorules._data.table import Table, category_code
 # Words in up to this share of a column's cells are slips. More, as in 2, 3, "more", are meant.
 _STRAY_SHARE = 0.1
 _NAMES = "names, all different"
+_SAMPLES = "the names of a transposed table's samples"
 _FEWEST_NAMES = 5
 _ID_NAME = re.compile(
     r"(?i:(.*[ _.-])?(id|no|nr)\.?|index|row|#|unnamed: 0"
     r"|(sample|patient|subject|row)[ _.-]?(id|no)?)"
     r"|.*[a-z]I[dD]"
 )
+_SHORT_CODE = re.compile("[A-Z]{2}|EMEA|APAC|LATAM")
 _STRAY_ADVICE = "correct it, read words as missing with --numeric {}, or use --categorical {}"
 
 
@@ -45,6 +47,8 @@ def review_columns(
             (None, None) if name in roles.kinds else _judge(source, header, table, column, lines)
         )
         # Without labels the table is for a model, which may use a column of few, distinct values.
+        if reason == _SAMPLES:
+            continue
         if reason and (roles.target or reason != _NAMES):
             unused[reason].append(name)
         else:
@@ -69,7 +73,7 @@ def _judge(
     """Why a column is left out, if it is; or else what is doubtful about it, if anything."""
     name, values = table.names[column], table.values[:, column]
     if name == header.index and header.unit == "sample":
-        return "the heading of the samples' names", None
+        return _SAMPLES, None
     if name == header.index or (_ID_NAME.fullmatch(name) and _are_serial_numbers(values)):
         return "names or numbers of rows", None
     if not table.is_categorical[column]:
@@ -79,7 +83,7 @@ def _judge(
         return _reason_to_leave_out(counts), None
     _refuse_strays(source, header, name, counts, values, lines)
     reason = _reason_to_leave_out(counts)
-    return reason, None if reason else _doubt(counts)
+    return reason, None if reason else _doubt(counts, has_gaps=bool(np.isnan(values).any()))
 
 
 def _count_texts(table: Table, values: Floats) -> dict[str, int]:
@@ -120,7 +124,7 @@ def _reason_to_leave_out(counts: dict[str, int]) -> str | None:
     return None
 
 
-def _doubt(counts: dict[str, int]) -> str | None:
+def _doubt(counts: dict[str, int], has_gaps: bool) -> str | None:
     total = sum(counts.values())
     if 2 * _count_matching(counts, is_number) >= total > 0:
         return "most cells are numbers (see --numeric)"
@@ -128,6 +132,8 @@ def _doubt(counts: dict[str, int]) -> str | None:
         return "most cells are numbers with units or signs around them"
     if len({loosely(text).rstrip(".") for text in counts}) < len(counts):
         return "some differ only in case, spacing or a full stop"
+    if has_gaps and 2 * _count_matching(counts, _SHORT_CODE.fullmatch) > total:
+        return "NA counts as missing and not as one of their codes"
     return None
 
 

@@ -1,6 +1,5 @@
 """Which column is which: the user's names for them, matched with the file's."""
 
-import difflib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -49,9 +48,8 @@ class Names:
 
     def not_found(self, wanted: str, purpose: str) -> str:
         names = self._header.names
-        by_case = {name.casefold(): name for name in names[:_MOST_NAMES_TO_SEARCH]}
-        near = difflib.get_close_matches(wanted.casefold(), by_case, n=1)
-        hint = f"did you mean {shown(by_case[near[0]])}?" if near else f"it has {listed(names, 8)}"
+        near = next((n for n in names[:_MOST_NAMES_TO_SEARCH] if _is_slip(wanted, n)), None)
+        hint = f"did you mean {shown(near)}?" if near else f"it has {listed(names, 8)}"
         return f"there is no column {shown(wanted)} {purpose}; {hint}"
 
     def kinds(self) -> dict[str, Kind]:
@@ -100,6 +98,19 @@ def find_roles(source: Source, header: Header, target: str | None = None) -> Rol
 def describe_target(source: Source, header: Header, target: str) -> str:
     is_default = source.options.target is None and header.target is None
     return f"Target: {shown(target)}" + (" (the last column)" if is_default else "")
+
+
+def _is_slip(typed: str, name: str) -> bool:
+    """Whether one letter was dropped or added, or two were swapped.
+
+    Another letter or any other digit makes another name, as in HOXA9, HOXB9 and HOXB19.
+    """
+    short, long = sorted((_key(typed), _key(name)), key=len)
+    at = next((at for at, letter in enumerate(short) if letter != long[at]), len(short))
+    if len(short) < 3 or re.findall("[0-9]+", short) != re.findall("[0-9]+", long):
+        return False
+    swapped = long[at : at + 2][::-1] + long[at + 2 :]
+    return short[at:] in (long[at + 1 :], swapped)
 
 
 def _key(name: str) -> str:

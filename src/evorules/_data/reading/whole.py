@@ -1,6 +1,7 @@
 """A whole table in memory, with each column's kind decided by all of its values."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -11,10 +12,16 @@ from evorules._common.arrays import Bools, Ints
 from evorules._common.files import PathLike
 from evorules._data.cells import cell_text
 from evorules._data.formats import read_batches
-from evorules._data.formats.source import Batch, Header, Note, Source, counted, shown
+from evorules._data.formats.source import Batch, Header, Note, Source, counted, listed, shown
 from evorules._data.limits import NOT_A_CLASS, check_cells
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
+from evorules._data.reading.columns import (
+    NEEDS_DECIMAL,
+    Converted,
+    Converter,
+    describe_columns,
+    row_names,
+)
 from evorules._data.reading.labels import ClassBook
 from evorules._data.reading.review import review_columns
 from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
@@ -58,10 +65,15 @@ def read_dataset(
     rows = np.flatnonzero(codes != NO_LABEL)
     if not len(rows):
         raise source.error(f"no row has a label in column {shown(target)}")
+    if len(codes) == 1 and source.suffix == ".json":
+        raise source.error(
+            "it is a single JSON object, and JSON Lines has one object for each row, "
+            "as pandas writes with to_json(orient='records', lines=True)"
+        )
     labels = _ascending(codes[rows], found.book.classes)
     if len(labels.classes) > max(_FEW_CLASSES, len(rows) / 2):
         where = f"the target {shown(target)} has {len(labels.classes)} classes in {len(rows)} rows"
-        raise source.error(f"{where}; {NOT_A_CLASS}")
+        raise source.error(f"{where}; {NOT_A_CLASS} --target names another column.")
     table = found.table(rows)
     groups = None if group is None else found.group_numbers(rows)
 
@@ -115,7 +127,7 @@ class _Pass:
     codes: list[Ints] = field(default_factory=list)
     lines: list[Ints] = field(default_factory=list)
     groups: list[str | None] = field(default_factory=list)
-    n_forgiven: int = 0
+    n_forgiven: Counter[str] = field(default_factory=Counter)
 
     def read(self, batches: Iterable[Batch | None]) -> None:
         last, n_rows, is_counted = None, 0, self.source.is_pipe
@@ -148,10 +160,18 @@ class _Pass:
                 values[first:last, [places[name] for name in table.names]] = part
             categories.update(table.categories)
             start += len(table)
+        times = {name: time for table in self.tables for name, time in table.times.items()}
         self.tables = []
-        if self.n_forgiven:
-            self.source.note(f"Read as missing: {counted(self.n_forgiven, 'word')} among numbers.")
-        whole = replace(widest, values=values, categories=categories)
+        for name, count in self.n_forgiven.items():
+            if np.isnan(values[:, places[name]]).all():
+                raise self.source.error(
+                    f"no cell of column {shown(name)} is a number or a date such as 2024-01-31; "
+                    "take units and signs such as % off, or leave --numeric out"
+                )
+            self.source.note(f"Read as missing: {counted(count, 'word')} in column {shown(name)}.")
+        if times:
+            self.source.note(f"Dates are read as days since 1970: {listed(list(times))}.")
+        whole = replace(widest, values=values, categories=categories, times=times)
         return review_columns(self.source, self.header, self.roles, whole, self._lines(rows))
 
     def group_numbers(self, rows: Ints) -> Ints:
@@ -215,10 +235,13 @@ class _Pass:
         before = len(self.with_text)
         for column in np.flatnonzero(strays.any(axis=0)):
             name = read.table.names[column]
+            where = strays & (np.arange(strays.shape[1]) == column)
             if name in self.roles.kinds:
-                self.n_forgiven += int(strays[:, column].sum())
+                causes = read.stray_causes("", where)
+                ambiguous = {row: c for row, c in causes.items() if c.endswith(NEEDS_DECIMAL)}
+                self.source.refuse_first(read.batch, ambiguous)
+                self.n_forgiven[name] += len(causes)
             elif name in self.header.kinds:
-                where = strays & (np.arange(strays.shape[1]) == column)
                 causes = read.stray_causes("correct it, or use --categorical {}", where)
                 self.source.refuse_first(read.batch, causes)
             else:
