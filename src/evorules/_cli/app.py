@@ -11,7 +11,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from evorules import __version__
-from evorules._cli.console import say
+from evorules._cli.console import outlive_standard_error, say
 from evorules._cli.demo import demo
 from evorules._cli.evaluate import evaluate
 from evorules._cli.export import export
@@ -85,6 +85,7 @@ def _root(
 
 
 def main() -> None:
+    outlive_standard_error()
     sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     try:
         with warnings.catch_warnings():

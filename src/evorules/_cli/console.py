@@ -1,16 +1,39 @@
 """Talking to the user: results on standard output, everything else on standard error."""
 
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
 
 _SECONDS_BETWEEN_LOG_LINES = 5.0
 
 
 def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
+
+
+def outlive_standard_error() -> None:
+    """From now on, messages that cannot be delivered are dropped, and the work goes on."""
+    sys.stderr = _Expendable(sys.stderr or open(os.devnull, "w"))  # noqa: SIM115, PTH123
+
+
+class _Expendable:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+    def write(self, text: str) -> int:
+        with suppress(OSError):
+            self._stream.write(text)
+        return len(text)
+
+    def flush(self) -> None:
+        with suppress(OSError):
+            self._stream.flush()
 
 
 def print_json(result: object) -> None:
@@ -26,10 +49,12 @@ def announce_compiling() -> None:
     class Announcer(event.Listener):
         announced = False
 
-        def on_start(self, _: Any) -> None:
+        def on_start(self, start: Any) -> None:
             if not self.announced:
                 self.announced = True
-                say("Compiling the engine for this machine. Later runs start at once.")
+                is_cached = start.data["dispatcher"].stats.cache_path is not None
+                later = "start at once" if is_cached else "will too, as there is no cache"
+                say(f"Compiling the engine for this machine. Later runs {later}.")
 
         def on_end(self, _: Any) -> None:
             pass
