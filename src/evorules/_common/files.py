@@ -28,7 +28,7 @@ def write_atomically(path: PathLike) -> Iterator[TextIO]:
             os.fsync(stream.fileno())
         draft.replace(target)
     except OSError as error:
-        if error.filename == str(draft):
+        if error.errno and error.filename in (None, str(draft)):
             error.filename = os.fspath(path)
         raise
     finally:
