@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from evorules._data.formats.arff import read_arff
@@ -64,6 +65,10 @@ def _read_format(source: Source) -> Batches:
             start += lines
             if (name := _recognise(start.texts)) is None:
                 yield None
+        if source.hold_back and (source.options.transpose or name in _ALWAYS_TRANSPOSED):
+            # Its lines are not records, so it does not grow by them.
+            yield from _read_format(replace(source, hold_back=None))
+            return
         batches = _TEXT[name or "csv"](source, chain([start], chunks))
     if source.options.transpose and name not in _ALWAYS_TRANSPOSED:
         batches = transposed(source, batches)

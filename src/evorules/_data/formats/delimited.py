@@ -35,11 +35,13 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     if start and (hint := _EXCEL_HINT.fullmatch(start.texts[0])):
         separator, start = separator or hint[1], start[1:]
     sample = _sample(source, start).without_blanks()
+    if source.live and not start.without_blanks():
+        return
     separator = separator or _find_separator(sample.texts)
     check_columns(max(map(str.count, sample.texts, repeat(separator)), default=0), source.name)
 
     most_lines = 1 if _is_live(source) else MAX_LINES_IN_CELL
-    all_records = _join_quoted(chain([start], chunks), separator, most_lines)
+    all_records = _join_quoted(source, chain([start], chunks), separator, most_lines)
     first = next(filter(None, all_records), NO_LINES)
     while len(first) < len(sample) and (more := next(all_records, None)) is not None:
         first += more
@@ -123,7 +125,9 @@ def _ends_in_quotes(text: str, separator: str) -> bool:
     return text.count('"') % 2 == 1 and split_cells(text + "x\n", separator)[-1].endswith("\n")
 
 
-def _join_quoted(chunks: Iterator[Lines], separator: str, most_lines: int) -> Iterator[Lines]:
+def _join_quoted(
+    source: Source, chunks: Iterator[Lines], separator: str, most_lines: int
+) -> Iterator[Lines]:
     """Lines as records, which differ where a quoted cell holds a line break. Blank ones go."""
     waiting = NO_LINES
     for lines in chunks:
@@ -131,6 +135,9 @@ def _join_quoted(chunks: Iterator[Lines], separator: str, most_lines: int) -> It
             waiting + lines if waiting else lines, separator, most_lines
         )
         yield records
+    if waiting and source.hold_back:
+        source.hold_back()
+        return
     while waiting:  # its first line is never closed, and so stands alone
         yield waiting[:1]
         records, waiting = _take_records(waiting[1:], separator, most_lines)

@@ -25,7 +25,8 @@ class Source:
     """A file and how it is wanted.
 
     `side` names a column that is kept apart from the features. A `live` source may be a pipe that
-    must not be waited on, and that may resume without sending its `known_header` again.
+    must not be waited on, and that may resume without sending its `known_header` again. With
+    `hold_back`, a last record that may be half written is left out, and that is called instead.
     """
 
     path: PathLike
@@ -34,6 +35,7 @@ class Source:
     side: str | None = None
     live: bool = False
     known_header: tuple[str, ...] = ()
+    hold_back: Callable[[], None] | None = None
 
     @cached_property
     def is_standard_input(self) -> bool:

@@ -80,7 +80,9 @@ def read_lines(source: Source) -> Iterator[Lines]:
         unfinished.write(texts.pop())
         yield Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
         count += len(texts)
-    if unfinished.tell():
+    if unfinished.tell() and source.hold_back:
+        source.hold_back()
+    elif unfinished.tell():
         yield Lines(np.array([count + 1]), [unfinished.getvalue()])
 
 
