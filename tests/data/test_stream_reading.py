@@ -108,11 +108,11 @@ def test_neither_cuts_nor_later_rows_nor_resuming_change_a_record(stream, name, 
 
 def test_a_resumed_file_must_be_the_same(stream):
     position = stream("a,y\n1,u\n2,v\n")[-1].position
-    with pytest.raises(InputError, match="not those of the run"):
+    with pytest.raises(InputError, match="it lacks 'a' and adds 'b'"):
         stream("b,y\n1,u\n2,v\n", resume=position)
     with pytest.raises(InputError, match="shorter than the 2 records"):
         stream("a,y\n1,u\n", resume=position)
-    with pytest.raises(InputError, match=r"'a'.*another kind"):
+    with pytest.raises(InputError, match="'a' as categorical, which was numeric"):
         stream("a,y\n1,u\n2,v\n", resume=position, categorical="a")
 
 
@@ -130,6 +130,40 @@ def test_a_guessed_target_of_events_with_late_labels_is_questioned(stream, notes
 def test_a_target_that_never_comes_is_named(stream):
     with pytest.raises(InputError, match="did you mean 'label'"):
         stream('{"a": 1, "label": 2}\n', target="lable")
+
+
+LATE = '{"id": 1, "a": 1, "k": "p"}\n{"id": 1, "y": "u"}\n'
+
+
+def test_an_id_that_never_comes_is_named(stream):
+    with pytest.raises(InputError, match="no column 'event_id' for --id"):
+        stream(LATE, target="y", id_column="event_id")
+
+
+def test_any_named_key_that_is_long_in_coming_is_named_once(stream, notes):
+    stream(LATE * 300, target="y", id_column="id", ignore="kk")
+    assert sum("no column 'kk' for --ignore" in note for note in notes) == 1
+
+
+@pytest.mark.parametrize("n_events", [2, 300])
+def test_late_labels_without_an_id_option_are_questioned(stream, notes, n_events):
+    stream(LATE * n_events, target="y", id_column="id")
+    stream('{"a": 1, "k": "p"}\n{"a": 1, "k": "p", "y": "u"}\n' * n_events, target="y")
+    assert not any("--id" in note for note in notes)
+    stream(LATE * n_events, target="y")
+    assert sum("--id" in note for note in notes) == 1
+
+
+@pytest.mark.parametrize("line", ["[10:00] WARN starting", "[10:00:00,123] WARN starting"])
+def test_json_below_a_log_line_is_not_read_as_csv(stream, line):
+    with pytest.raises(InputError, match="--format jsonl"):
+        stream(f"{line}\n{LATE}", "data.log", target="y")
+    assert stream(f"{line}\n{LATE}", "data.log", target="y", format="jsonl")[0].line == 1
+
+
+def test_columns_are_described_from_the_first_event(stream, notes):
+    stream('{"id": 0, "y": "u"}\n' + LATE, target="y", id_column="id")
+    assert notes[0].startswith("Reading 2 columns")
 
 
 @pytest.mark.parametrize(

@@ -44,5 +44,7 @@ def stream(
             print_json(summary_json(outcome.result, outcome.counts))
         else:
             print(summary_text(outcome.result, outcome.counts))
+    if outcome.failure:
+        raise outcome.failure
     if outcome.cut_short_by:
         raise typer.Exit(128 + outcome.cut_short_by)

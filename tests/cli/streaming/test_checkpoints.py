@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from evorules import AdaptiveRuleClassifier
 from evorules._cli.streaming.resume import hold
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -37,6 +38,45 @@ def test_a_resumed_file_ends_as_an_unbroken_run(summary, lines, options):
     assert resumed | {"learn_seconds": 0} == unbroken | {"learn_seconds": 0}
 
 
+@pytest.mark.parametrize("name", ["growing.csv", "growing.jsonl"])
+def test_a_file_cut_at_any_byte_ends_as_an_unbroken_run(call, lines, name):
+    rows = [line.strip().split(",") for line in lines[1:120]]
+    if name == "growing.csv":
+        records = [
+            lines[0],
+            *(f'{size},"dark\n{colour}",{label}\n' for size, colour, label in rows),
+        ]
+    else:
+        records = [json.dumps({"size": size, "label": label}) + "\n" for size, _, label in rows]
+    text = "".join(records)
+    command = f"stream {name} --on-error skip"
+    Path(name).write_text(text)
+    call(f"{command} {outputs('unbroken')}")
+    for n_records in 2, 3, 50, 110:
+        start, end = (len("".join(records[:n])) for n in (n_records - 1, n_records))
+        for size in range(start + 1, end + 1) if n_records == 50 else [end - 2]:
+            Path(name).write_text(text[:size])
+            call(f"{command} --checkpoint state {outputs('resumed')}")
+    Path(name).write_text(text)
+    call(f"{command} --checkpoint state {outputs('resumed')}")
+    assert contents("resumed") == contents("unbroken")
+    assert not Path("rejects.jsonl").read_text()
+
+
+@pytest.mark.parametrize("n_lines", [2, 300])
+def test_a_file_without_its_last_newline_gives_its_last_row_once(summary, lines, n_lines):
+    Path("data.csv").write_text("".join(lines[:n_lines]).rstrip())
+    summary(f"data.csv {outputs('unbroken')}")
+    for _ in range(2):
+        assert summary(f"data.csv --checkpoint state {outputs('resumed')}")["rows"] == n_lines - 1
+        assert contents("resumed") == contents("unbroken")
+
+
+def test_a_checkpoint_from_python_is_not_called_damaged(call):
+    AdaptiveRuleClassifier().fit([[1], [2]], ["no", "yes"]).save_checkpoint("state")
+    assert "saved from Python" in call("stream data.csv --checkpoint state", status=2).err
+
+
 def test_a_bad_record_stops_after_a_checkpoint_and_a_mended_file_goes_on(call, lines):
     call(f"stream data.csv {outputs('unbroken')}")
     command = f"stream data.csv --checkpoint state {outputs('resumed')}"
@@ -62,11 +102,12 @@ def test_another_file_is_learned_from_its_start(call, summary, lines):
         ("data.csv --seed 1", "--seed 0, and this run has --seed 1"),
         ("data.csv --delay 3", "--delay 0, and this run has --delay 3"),
         ("data.csv --method inc-gep1", "--method adaptive, and this run has --method inc-gep1"),
-        ("data.csv --update-every 2", "update_every = 100, not 2"),
+        ("data.csv --update-every 2", "--update-every 100, and this run has --update-every 2"),
+        ("data.csv --balanced", "no --balanced, and this run has --balanced"),
         ("data.csv --ignore size", "no --ignore, and this run has --ignore size"),
         ("data.csv --target colour", "colour"),
-        ("data.csv --categorical size", "size"),
-        ("other.csv", "column"),
+        ("data.csv --categorical size", "'size' as categorical, which was numeric"),
+        ("other.csv", "it lacks 'size' and adds 'weight'"),
     ],
 )
 def test_other_settings_or_columns_are_refused(call, arguments, reason):
@@ -76,7 +117,10 @@ def test_other_settings_or_columns_are_refused(call, arguments, reason):
     before = Path("state").read_text(), Path("p.csv").read_text()
     if "inc-gep" in arguments:
         common = common.removesuffix(" --update-every 100")
-    assert reason in call(f"stream {common} {arguments}", status=2).err.splitlines()[-1]
+    message = call(f"stream {common} {arguments}", status=2).err.splitlines()[-1]
+    assert message.startswith("evorules: state: ")
+    assert reason in message
+    assert "to start over, delete the checkpoint" in message
     assert (Path("state").read_text(), Path("p.csv").read_text()) == before
 
 
@@ -107,7 +151,8 @@ def test_a_full_disk_leaves_the_last_good_checkpoint(call, lines, monkeypatch):
         patch.setattr(os, "fsync", fail)
         output = call(command, status=1)
     assert "will try again" in output.err
-    assert "No space left" in output.err.splitlines()[-1]
+    assert output.err.endswith("state: No space left on device; the last good checkpoint stays\n")
+    assert "Test-then-train" in output.out
     assert Path("state").read_text() == good
     assert not list(Path().glob("*.tmp"))
     assert "Resuming after record 499" in call(command).err

@@ -74,6 +74,11 @@ def test_labels_by_id_give_what_a_delay_gives(summary):
     assert crowded["dropped"] == crowded["unmatched"] == 2990
 
 
+def test_the_summary_tells_events_from_their_labels(call):
+    Path("data.csv").write_text("id,size,label\na,1,\na,,no\nb,2,\nb,,no\nc,3,\nc,,no\n")
+    assert "2 events scored in 6 records" in call("stream data.csv --id id").out
+
+
 def test_a_change_is_on_record_with_the_rule_before_and_after(call, events):
     output = call("stream data.csv --events events.jsonl")
     [change] = events("change")
@@ -113,6 +118,19 @@ def test_trace_prints_and_saves_a_version(call):
     assert "line 1 is not an event" in call("trace data.csv 1", status=2).err
 
 
+def test_trace_says_how_to_join_a_rotated_file(call):
+    call("stream data.csv --predictions p.csv --events events.jsonl --update-every 100")
+    log = Path("events.jsonl").read_text().splitlines(keepends=True)
+    Path("newer.jsonl").write_text("".join(line for line in log if '"rule"' not in line))
+    assert "join the parts" in call("trace newer.jsonl 12", status=2).err
+
+
+def test_skipping_is_not_advised_for_a_continuous_target(call):
+    Path("data.csv").write_text("size,price\n" + "".join(f"1,{n}.5\n" for n in range(300)))
+    message = call("stream data.csv --update-every 1000", status=2).err.splitlines()[-1]
+    assert message.endswith("rather than a class?")
+
+
 @pytest.mark.parametrize("name", DETECTORS)
 def test_each_detector_runs(summary, name):
     assert summary(f"data.csv {SMALL_GEP} --detector {name}")["mean_chunk_accuracy"] > 0.5
@@ -125,6 +143,7 @@ def test_each_detector_runs(summary, name):
         ("--detector adwin", "--detector is for --method inc-gep1"),
         ("--method inc-gep1 --update-every 5", "--update-every is for --method adaptive"),
         ("--method inc-gep2 --detector psychic", "--detector must be one of adwin"),
+        ("--method inc-gep1 --base-rows 0.5", "--base-rows, a percentage, must be"),
         ("--method rule", "--method must be one of adaptive"),
         ("--method inc-gep1 --chunk-size 2000", "use --chunk-size 1000 or less"),
         ("--delay 5 --id size", "give one"),

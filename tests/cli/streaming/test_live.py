@@ -38,7 +38,8 @@ def wait_until(holds):
 def test_lone_events_are_answered_and_signals_lose_nothing(call, start, lines):
     call("stream data.csv --predictions p.csv --delay 20")
     answers = []
-    for events, number in (lines[1:151], signal.SIGTERM), (lines[151:301], signal.SIGINT):
+    for part, number in enumerate([signal.SIGTERM, signal.SIGHUP, signal.SIGINT]):
+        events = lines[1 + 100 * part : 101 + 100 * part]
         process = start(f"{LIVE} --delay 20")
         answers += converse(process, [lines[0], *events])
         process.send_signal(number)
@@ -75,6 +76,27 @@ def test_a_closed_pipe_ends_the_run_quietly(call, start, lines):
     assert process.wait() == 0
     assert "pipe" not in process.stderr.read().lower()
     assert "10 earlier rows" in call("stream data.csv --checkpoint state --update-every 1").err
+
+
+def test_a_closed_standard_error_ends_nothing(start):
+    process = start("stream data.csv --predictions p.csv")
+    process.stderr.close()
+    assert "3,000 rows scored" in process.stdout.read()
+    assert process.wait() == 0
+    assert len(Path("p.csv").read_text().splitlines()) == 3001
+
+
+def test_a_resumed_pipe_may_bring_nothing(call, run):
+    call("stream data.csv --checkpoint state")
+    assert "3,000 rows" in run("stream", "-", "--checkpoint", "state", stdin="").stdout
+
+
+def test_a_mistyped_target_is_named_while_the_pipe_is_open(start):
+    process = start("stream - --id id --target lable")
+    process.stdin.write('{"id": 1, "size": 2}\n{"id": 1, "label": "no"}\n' * 100)
+    assert any("did you mean 'label'?" in line for line in process.stderr)
+    process.terminate()
+    assert "no row has a label" in process.stderr.read()
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
@@ -120,4 +142,4 @@ def test_threads_hash_seed_and_a_restart_in_mid_chunk_change_no_byte(call, run, 
 
 def test_a_run_without_compiled_code_says_that_it_is_compiling(start, monkeypatch):
     monkeypatch.setenv("EVORULES_NO_CACHE", "1")
-    assert any("Compiling" in line for line in start("stream data.csv").stderr)
+    assert "no cache" in next(x for x in start("stream data.csv").stderr if "Compiling" in x)

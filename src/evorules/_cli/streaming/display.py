@@ -75,9 +75,12 @@ def scores_text(result: StreamResult, counts: Mapping[str, int]) -> str:
     lines["changes of concept"] = f"{result.concept_changes:,}"
     lines |= {_COUNTED[name]: f"{count:,}" for name, count in counts.items() if count}
     width = max(map(len, lines))
+    scored = f"{result.scored:,} of {result.rows:,} rows scored"
+    if "waiting" in counts:
+        scored = f"{result.scored:,} events scored in {result.rows:,} records of events and labels"
     return "\n".join(
         [
-            f"Test-then-train, with {result.scored:,} of {result.rows:,} rows scored:",
+            f"Test-then-train, with {scored}:",
             *(f"  {name:<{width}}  {value:>7}" for name, value in lines.items()),
         ]
     )

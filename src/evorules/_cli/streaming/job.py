@@ -5,7 +5,6 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from itertools import chain
-from signal import SIGINT, SIGTERM
 
 from msgspec.structs import replace
 
@@ -14,11 +13,12 @@ from evorules._cli.streaming.display import change_text, show_progress
 from evorules._cli.streaming.method import choose_settings, why_too_short
 from evorules._cli.streaming.options import OnError, Request
 from evorules._cli.streaming.outputs import Outputs
-from evorules._cli.streaming.resume import hold, identify_source, start_or_resume
+from evorules._cli.streaming.resume import hold, identify_source, refusal, start_or_resume
 from evorules._cli.streaming.signals import catch
 from evorules._common.errors import InputError
 from evorules._common.files import remove_drafts
-from evorules._data.reading import BadRecord, Block, read_stream
+from evorules._data.reading import BadRecord, Block, MismatchError, read_stream
+from evorules._data.table import MAX_CLASSES
 from evorules._experiments.streams.changes import Change
 from evorules._experiments.streams.run import StreamResult, StreamRun
 from evorules._experiments.streams.snapshots import Snapshots
@@ -31,12 +31,16 @@ _ROWS_BETWEEN_METRICS = 1000
 
 @dataclass(frozen=True)
 class Outcome:
-    """`counts` are of records that were not learned. `cut_short_by` is a signal's number, or 0."""
+    """`counts` are of records that were not learned. `cut_short_by` is a signal's number, or 0.
+
+    `failure` is why the last checkpoint could not be saved.
+    """
 
     result: StreamResult
     counts: dict[str, int]
     cut_short_by: int
     snapshots: Snapshots
+    failure: OSError | None
 
 
 def run_job(request: Request) -> Outcome:
@@ -56,20 +60,26 @@ class _Chore:
     def do_if_due(self, records: int) -> None:
         if records == self.records_then or time.monotonic() - self.done_at < self.seconds:
             return
-        try:
-            self.save()
+        if _try_to(self.save):
             self.records_then = records
-        except OSError as error:
-            # Events can still be answered, and the disk may have room again next time.
-            say(f"Could not save, and will try again; the last good file stays: {error}")
         self.done_at = time.monotonic()
+
+
+def _try_to(save: Callable[[], None]) -> bool:
+    """After a failure events can still be answered, and the disk may have room again next time."""
+    try:
+        save()
+    except OSError as error:
+        say(f"Could not save {error.filename}: {error.strerror}. It is as it was; will try again.")
+        return False
+    return True
 
 
 class _Job:
     def __init__(self, request: Request, stack: ExitStack) -> None:
         self.request, files = request, request.files
         self.settings = choose_settings(request.learning, request.seed)
-        self.stop = stack.enter_context(catch([SIGTERM, SIGINT][: 1 + request.is_lasting]))
+        self.stop = stack.enter_context(catch(ctrl_c=request.is_lasting))
         if files.checkpoint:
             stack.enter_context(hold(files.checkpoint))
             for path in filter(None, [files.checkpoint, files.model]):
@@ -84,6 +94,8 @@ class _Job:
         if self.outputs.records_versions:
             self.run.on_version = self.outputs.add_version
         self.show = stack.enter_context(show_progress(self.run, files.use_standard_output))
+        self.is_past_last_checkpoint = False
+        self.failure: OSError | None = None
         self.chores = []
         if request.is_lasting:
             every = files.checkpoint_every
@@ -92,14 +104,17 @@ class _Job:
             self.chores.append(_Chore(self._save_model, _SECONDS_BETWEEN_MODELS))
 
     def work(self) -> Outcome:
-        self._read_to_the_end()
+        try:
+            self._read_to_the_end()
+        except MismatchError as error:
+            cause = f"unlike the checkpoint's input, {error}"
+            raise refusal(self.request.files.checkpoint, cause) from error
         if self.stop.signal and not self.request.is_lasting:
             raise SystemExit(128 + self.stop.signal)
-        self._save_checkpoint()
-        # What follows comes after the checkpoint, so a file that grows can still be resumed.
+        self._save_last_checkpoint()
         result = self.run.result() if self.stop.signal else self.run.finish()
-        if not self.stop.signal and (reason := why_too_short(self.settings, self.run.state)):
-            if not self.has_checkpoint:
+        if reason := why_too_short(self.settings, self.run.state):
+            if not (self.has_checkpoint or self.stop.signal or self.failure):
                 raise InputError(f"{_name(self.request)}: {reason}")
             say(f"So far, {reason}.")
         self.outputs.add_metrics(
@@ -109,7 +124,7 @@ class _Job:
         self._save_model()
         self.snapshots.add(result.rows, result.model)
         cut_short_by = 0 if self.request.is_live else self.stop.signal
-        return Outcome(result, self._counts(), cut_short_by, self.snapshots)
+        return Outcome(result, self._counts(), cut_short_by, self.snapshots, self.failure)
 
     def _read_to_the_end(self) -> None:
         request, progress = self.request, self.progress
@@ -123,6 +138,7 @@ class _Job:
             request.reading.options(),
             id_column=request.late.id_column,
             resume=progress.position if self.has_checkpoint else None,
+            may_grow=request.files.checkpoint is not None,
             note=say,
         )
         # The reader refuses other columns at the start, before anything has been written.
@@ -160,14 +176,17 @@ class _Job:
                 self._save_checkpoint()
             if self.request.is_lasting:
                 self._save_model()
-            raise InputError(f"{item.message} (--on-error skip would go on without this record)")
+            raise InputError(item.message + _advice(item))
         if self.is_new_input:
             self.is_new_input = False
             method, target = self.request.learning.method, item.position.target
             self.outputs.add_event("start", self.learner.version, method=method, target=target)
             self.outputs.flush()
             # From here on, a kill leaves outputs that the next run must know about.
-            self._save_checkpoint()
+            _try_to(self._save_checkpoint)
+        if item.is_unfinished and not self.is_past_last_checkpoint:
+            say("The last record may be half written, so the checkpoint ends before it.")
+            self._save_last_checkpoint()
         if isinstance(item, Block):
             self._answer(item)
         else:
@@ -225,7 +244,19 @@ class _Job:
             counts |= {"waiting": waiting, "dropped": by_id.dropped, "unmatched": by_id.unmatched}
         return counts
 
+    def _save_last_checkpoint(self) -> None:
+        """What follows is done again if the file grows and the run is resumed."""
+        try:
+            self._save_checkpoint()
+        except OSError as error:
+            if self.has_checkpoint:
+                error.strerror = f"{error.strerror}; the last good checkpoint stays"
+            self.failure = error
+        self.is_past_last_checkpoint = True
+
     def _save_checkpoint(self) -> None:
+        if self.is_past_last_checkpoint:
+            return
         if (path := self.request.files.checkpoint) and not self.is_new_input:
             self.outputs.mark()
             write_checkpoint(path, self.settings, self.request.seed, self.learner, self.progress)
@@ -234,6 +265,14 @@ class _Job:
     def _save_model(self) -> None:
         if (path := self.request.files.model) and (model := self.learner.model()):
             replace(model, target=self.progress.position.target).save(path)
+
+
+def _advice(record: BadRecord) -> str:
+    if record.is_unfinished:
+        return " (if it is still being written, run the command again later)"
+    if len(record.position.classes) == MAX_CLASSES:  # the fault is the target's
+        return ""
+    return " (--on-error skip would go on without this record)"
 
 
 def _name(request: Request) -> str:

@@ -55,7 +55,11 @@ class Log:
         """The present end, once everything up to it is safely on the disk."""
         if not self._is_file:
             return None
-        os.fsync(self._stream.fileno())
+        try:
+            os.fsync(self._stream.fileno())
+        except OSError as error:
+            error.filename = str(self._path)
+            raise
         return self._mark_at(self.size)
 
     def has(self, mark: Mark) -> bool:

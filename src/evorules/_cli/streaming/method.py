@@ -1,7 +1,8 @@
 """From the options to a learner's settings and a schedule for the labels."""
 
 import inspect
-from dataclasses import asdict
+import re
+from dataclasses import asdict, fields
 from typing import Any
 
 from evorules._cli.settings import find_method, parse_assignments, setting_names, vary
@@ -22,14 +23,26 @@ def choose_settings(learning: Learning, seed: int) -> StreamSettings:
     assignments = parse_assignments(changes.pop("assignments", None))
     for name in changes.keys() - setting_names(defaults):
         others = [other for other, its in STREAM_METHODS.items() if name in setting_names(its)]
-        option = "--" + name.replace("_", "-")
-        raise InputError(f"{option} is for --method {', '.join(others)}, not for {method}")
+        raise InputError(
+            f"{option_for(name)} is for --method {', '.join(others)}, not for {method}"
+        )
+    options = {name: option_for(name) for name in changes}
     if is_balanced:
         changes["class_weight"] = "balanced"
     changes |= assignments
     if changes.get("detector") is not None:
         changes["detector"] = _detector(str(changes["detector"]), seed)
-    return vary(method, defaults, changes)
+    try:
+        return vary(method, defaults, changes)
+    except InputError as error:
+        spelled = re.sub(r"^\w+", lambda name: options.get(name[0], name[0]), str(error))
+        raise InputError(spelled) from error
+
+
+def option_for(setting: str) -> str:
+    """How the command line names a method's setting."""
+    has_its_own = any(field.name == setting for field in fields(Learning))
+    return "--" + setting.replace("_", "-") if has_its_own else f"--set {setting}"
 
 
 def new_run_state(late: LateLabels) -> RunState:

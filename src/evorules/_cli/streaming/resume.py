@@ -12,15 +12,16 @@ from msgspec import Struct, field
 
 from evorules._cli.console import say
 from evorules._cli.streaming.logs import Mark
-from evorules._cli.streaming.method import new_run_state
+from evorules._cli.streaming.method import new_run_state, option_for
 from evorules._cli.streaming.options import Request
 from evorules._common.errors import InputError
 from evorules._data.reading import Block, Position, read_stream
 from evorules._experiments.streams.run import RunState
-from evorules._learners.checkpoint import read_checkpoint
+from evorules._learners.checkpoint import describe_settings, read_checkpoint
 from evorules._learners.stream import StreamLearner, StreamSettings
 
 _ROWS_THAT_IDENTIFY = 100
+_NO_ROWS_YET = (-1,)
 
 
 class Progress(Struct, forbid_unknown_fields=True):
@@ -47,7 +48,15 @@ class Progress(Struct, forbid_unknown_fields=True):
         return self.position.records + self.answered
 
     def is_reading(self, source: tuple[int, ...]) -> bool:
+        if self.source == _NO_ROWS_YET and not self.records:
+            return bool(source)
         return bool(self.source) and source[: len(self.source)] == self.source
+
+
+class _Origin(Struct):
+    """Tells the command's checkpoints from those of the Python classes."""
+
+    options: dict[str, Any] | None = None
 
 
 def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamLearner, Progress]:
@@ -57,10 +66,15 @@ def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamL
         return learner, Progress(options, new_run_state(request.late))
     try:
         checkpoint = read_checkpoint(path)
-        progress: Progress | None = checkpoint.run_state(Progress | None)  # type: ignore[arg-type]
-        if progress is None:
-            raise InputError("the checkpoint was saved from Python, not by this command")
-        for option, saved in progress.options.items():
+    except InputError as error:
+        raise InputError(f"{path}: {error}; to start over, name another --checkpoint") from error
+    try:
+        origin: _Origin | None = checkpoint.run_state(_Origin | None)  # type: ignore[arg-type]
+        if origin is None or origin.options is None:
+            raise InputError("the checkpoint was saved from Python, and only Python can resume it")
+        progress = checkpoint.run_state(Progress)
+        options |= _as_options(describe_settings(settings))
+        for option, saved in (progress.options | _as_options(checkpoint.settings)).items():
             if (given := options.get(option, saved)) != saved:
                 raise InputError(
                     f"the checkpoint was made with {_spell(option, saved)}, "
@@ -68,7 +82,7 @@ def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamL
                 )
         learner = checkpoint.resume(settings, request.jobs)
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise refusal(path, str(error)) from error
     if (regrown := learner.state()).search_name != checkpoint.learner.search_name:
         say("The checkpoint is from another release, so the rule was regrown from its saved rows.")
         # What the old search noted of the waiting rows would mislead this one.
@@ -77,17 +91,26 @@ def start_or_resume(request: Request, settings: StreamSettings) -> tuple[StreamL
     return learner, progress
 
 
+def refusal(checkpoint: Path | None, cause: str) -> InputError:
+    return InputError(
+        f"{checkpoint}: {cause}; to start over, delete the checkpoint or name another"
+    )
+
+
 def identify_source(request: Request) -> tuple[int, ...]:
     """Checksums of a file's first good rows, which stay as the file grows, moves or is mended."""
     if request.is_live or request.files.checkpoint is None:
         return ()
     options, id_column = request.reading.options(), request.late.id_column
-    for block in read_stream(request.data, options, id_column=id_column, note=lambda _: None):
-        if isinstance(block, Block):
+    items = read_stream(
+        request.data, options, id_column=id_column, may_grow=True, note=lambda _: None
+    )
+    for block in items:
+        if isinstance(block, Block) and not block.is_unfinished:
             rows = block.table.values[:_ROWS_THAT_IDENTIFY].tolist()
             records = zip(rows, block.ids or repeat(None), strict=False)
             return tuple(zlib.crc32(repr(record).encode()) for record in records)
-    return ()
+    return _NO_ROWS_YET
 
 
 @contextmanager
@@ -123,6 +146,15 @@ def _fixed_options(request: Request) -> dict[str, Any]:
     }
 
 
+def _as_options(settings: dict[str, Any]) -> dict[str, Any]:
+    options = {option_for(name): value for name, value in settings.items()}
+    return {"--balanced": settings.get("class_weight") == "balanced"} | options
+
+
 def _spell(option: str, value: Any) -> str:
+    if option.startswith("--set "):
+        return f"{option}={value}"
+    if isinstance(value, bool):
+        return option if value else f"no {option}"
     values = value if isinstance(value, list) else [] if value is None else [value]
     return " ".join(f"{option} {value}" for value in values) or f"no {option}"

@@ -1,7 +1,8 @@
 """Stopping between two blocks, when the run can be saved, and not in the middle of one."""
 
 import signal
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -14,9 +15,13 @@ class Stop:
 
 
 @contextmanager
-def catch(signals: Sequence[signal.Signals]) -> Iterator[Stop]:
-    """Note the first of these signals. Ctrl-C after that takes effect at once."""
+def catch(*, ctrl_c: bool) -> Iterator[Stop]:
+    """Note SIGTERM, a hang-up and perhaps Ctrl-C. Ctrl-C after any takes effect at once."""
     stop = Stop()
+    signals = [signal.SIGTERM, signal.SIGINT] if ctrl_c else [signal.SIGTERM]
+    # Under nohup a hang-up is ignored, and must stay so.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
 
     def note(number: int, _: object) -> None:
         if stop.signal and number == signal.SIGINT:

@@ -54,7 +54,7 @@ def find_version(lines: Iterable[bytes], version: int) -> Model:
     """The model that the events call `version`; the latest, if several runs share the file."""
     rules: dict[str, Event] = {}
     start: Event = {"method": "stream", "target": None}
-    model = None
+    model, is_spelled_out = None, True
     for number, line in enumerate(lines, start=1):
         try:
             event = msgspec.json.decode(line) if line.endswith(b"\n") and line.strip() else {}
@@ -64,12 +64,15 @@ def find_version(lines: Iterable[bytes], version: int) -> Model:
                 case {"event": "rule", "id": id_}:
                     rules[id_] = event
                 case {"event": "version", "model_version": found} if found == version:
-                    model = _assemble(event, rules, start)
+                    is_spelled_out = all(id_ in rules for id_, *_ in event["terms"])
+                    model = _assemble(event, rules, start) if is_spelled_out else None
         except (ValueError, LookupError, TypeError, RecursionError) as error:
-            raise InputError(
-                f"line {number:,} is not an event of evorules stream, or refers to a rule that "
-                "was in an earlier part of the file"
-            ) from error
+            raise InputError(f"line {number:,} is not an event of evorules stream") from error
+    if not is_spelled_out:
+        raise InputError(
+            f"version {version} uses a rule from an earlier part of the file; if that was rotated, "
+            "join the parts with cat, oldest first, and trace the whole"
+        )
     if model is None:
         raise InputError(
             f"version {version} is not recorded; a version is recorded when it makes a prediction "

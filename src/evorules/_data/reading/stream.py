@@ -1,6 +1,6 @@
 """A file or pipe as a stream. Nothing here depends on later records, or on where batches end."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import pairwise
@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct, structs
 
 from evorules._common.arrays import Bools, Ints
+from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.cells import (
     MISSING_NUMBER,
@@ -22,13 +23,19 @@ from evorules._data.formats import read_batches
 from evorules._data.formats.source import Batch, Header, Note, Source, listed, shown
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
+from evorules._data.reading.doubts import Doubts, check_format
 from evorules._data.reading.labels import ClassBook
-from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
+from evorules._data.reading.roles import Roles, describe_target, find_roles
 from evorules._data.table import NO_LABEL, Labels, Table
 
 _STRAY_ADVICE = "if it holds categories, use --categorical {}"
+_KIND_WORDS = {"number": "numeric", "category": "categorical", "unused": "unused"}
 # "-" and the like are gaps among numbers and categories elsewhere, so they fix no kind.
 _NO_EVIDENCE = {None, *MISSING_NUMBER}
+
+
+class MismatchError(InputError):
+    """The input does not fit the position that it is to be resumed from."""
 
 
 class Position(Struct, frozen=True, forbid_unknown_fields=True):
@@ -55,6 +62,7 @@ class Block:
     label_only: Bools
     lines: Ints
     position: Position
+    is_unfinished: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,6 +74,7 @@ class BadRecord:
     message: str
     text: str
     position: Position
+    is_unfinished: bool = False
 
 
 def read_stream(
@@ -74,30 +83,31 @@ def read_stream(
     *,
     id_column: str | None = None,
     resume: Position | None = None,
+    may_grow: bool = False,
     note: Note,
 ) -> Iterator[Block | BadRecord | None]:
     """Read records in order, as soon as they come.
 
     While a pipe is idle this yields None five times a second, so that the caller can stop or save.
     With `resume`, a file goes on after that position, and a pipe with whatever comes next.
+    If a file `may_grow`, a last record without its line end or closing quote `is_unfinished`.
     """
     position = resume or Position()
     source = Source(path, options, cache(note), side=id_column, live=True)
     if source.is_pipe:
         source = replace(source, known_header=position.header)
-    reader = _Reader(source, position)
-    to_skip = 0 if source.is_pipe else position.records
-    for batch in read_batches(source):
-        if batch is None:
-            if source.is_pipe:
-                yield None
-            continue
-        reader.meet(batch.header)
-        if to_skip < len(batch):
-            yield from reader.read(batch.after(to_skip) if to_skip else batch)
-        to_skip = max(0, to_skip - len(batch))
+    reader, held_back = _Reader(source, position), list[bool]()
+    if may_grow and not source.is_pipe and options.labels is None:
+        to_skip = yield from reader.read_on(
+            replace(source, hold_back=lambda: held_back.append(True))
+        )
+    else:
+        to_skip = yield from reader.read_on(source)
+    if held_back:
+        reader.is_unfinished = True
+        to_skip = yield from reader.read_on(source)
     if to_skip:
-        raise source.error(f"it is shorter than the {position.records:,} records already read")
+        raise reader.mismatch(f"is shorter than the {position.records:,} records already read")
     reader.finish()
 
 
@@ -111,25 +121,46 @@ class _Reader:
         self.kinds = dict(position.kinds)
         self.undecided: list[str] = []
         self.first_words: dict[str, str] = {}
-        self.is_described = False
+        self.is_described = self.is_unfinished = False
+        self.doubts = Doubts(source, is_resumed=position.target is not None)
+
+    def read_on(self, source: Source) -> Generator[Block | BadRecord | None, None, int]:
+        """What comes after the position. Returns how many records a file ends short of that."""
+        to_skip = 0 if source.is_pipe else self.position.records
+        for batch in read_batches(source):
+            if batch is None:
+                if source.is_pipe:
+                    yield None
+                continue
+            if self.header is None:
+                check_format(source, batch)
+            self.meet(batch.header)
+            if to_skip < len(batch):
+                yield from self.read(batch.after(to_skip) if to_skip else batch)
+            to_skip = max(0, to_skip - len(batch))
+        return to_skip
+
+    def mismatch(self, cause: str) -> MismatchError:
+        return MismatchError(f"{self.source.name} {cause}")
 
     def meet(self, header: Header) -> None:
         """Take in a header, which in some formats grows."""
         if header is self.header or not header.names:
             return
-        fixed = header.names if header.absent is None else ()
-        if self.position.target is not None and self.position.header != fixed:
-            raise self.source.error("its columns are not those of the run that is being resumed")
-        self.header, self.roles = header, find_roles(self.source, header, self.position.target)
+        fixed, saved = header.names if header.absent is None else (), self.position
+        if saved.target is not None and saved.header != fixed:
+            raise self.mismatch(f"has other columns: {_difference(saved.header, fixed)}")
+        self.header, self.roles = header, find_roles(self.source, header, saved.target)
         self.converter = None
-        if self.position.target not in (None, self.roles.target):
-            raise self.source.error(
-                f"the resumed run has the target {shown(self.position.target)}, "
-                f"not {shown(self.roles.target)}"
+        if saved.target not in (None, self.roles.target):
+            raise self.mismatch(
+                f"has the target {shown(self.roles.target)}, which was {shown(saved.target)}"
             )
         for name, kind in self.roles.kinds.items():
-            if self.kinds.get(name, kind) != kind:
-                raise self.source.error(f"the resumed run has {shown(name)} as another kind")
+            if (earlier := self.kinds.get(name, kind)) != kind:
+                raise self.mismatch(
+                    f"has {shown(name)} as {_KIND_WORDS[kind]}, which was {_KIND_WORDS[earlier]}"
+                )
         self.position = structs.replace(self.position, header=fixed, target=self.roles.target)
         self.undecided = [name for name in self.roles.features(header) if name not in self.kinds]
         if fixed and not self.roles.features(header):
@@ -150,6 +181,7 @@ class _Reader:
         )
         causes |= refused
         self._warn_of_numbers(read.table)
+        self.doubts.watch(batch.header, self.roles, read.table, codes)
 
         done = self.position.records
         cuts = {0, len(batch), *news, *causes, *(row + 1 for row in causes)}
@@ -171,9 +203,8 @@ class _Reader:
     def finish(self) -> None:
         if not self.position.records:
             raise self.source.error("it has no rows of data")
-        header, target = self.header, self.roles.target
-        if header and target not in header.positions and not self.book.classes:
-            raise self.source.error(Names(self.source, header).not_found(target, "for --target"))
+        if self.header:
+            self.doubts.finish(self.header, self.roles, has_labels=bool(self.book.classes))
 
     def _new_converter(self, header: Header) -> Converter:
         kinds, roles = self.kinds.items(), self.roles
@@ -240,7 +271,9 @@ class _Reader:
     def _bad_record(self, batch: Batch, row: int, cause: str) -> BadRecord:
         message = str(self.source.error(cause, batch.place(row)))
         text = batch.text(row).encode(errors="backslashreplace").decode()
-        return BadRecord(int(batch.lines[row]), cause, message, text, self.position)
+        return BadRecord(
+            int(batch.lines[row]), cause, message, text, self.position, self.is_unfinished
+        )
 
     def _block(self, read: Converted, codes: Ints, rows: slice | Ints) -> Block:
         table = read.table.take(rows)
@@ -252,9 +285,10 @@ class _Reader:
             ids = row_names(read.apart[1][rows], read.batch.header)
             label_only = np.array(ids, bool) & (labels.codes != NO_LABEL)
             label_only &= np.isnan(table.values).all(axis=1)
-        if not self.is_described:
+        if not self.is_described and not label_only.all():
             self._describe(read.batch.header, table)
-        return Block(table, labels, ids, label_only, read.batch.lines[rows], self.position)
+        lines = read.batch.lines[rows]
+        return Block(table, labels, ids, label_only, lines, self.position, self.is_unfinished)
 
     def _describe(self, header: Header, table: Table) -> None:
         source, self.is_described = self.source, True
@@ -263,3 +297,13 @@ class _Reader:
         is_guessed = source.options.target is None and header.target is None
         if is_guessed and source.side is not None and header.absent is not None:
             source.note("If the labels come only in later records, name their key with --target.")
+
+
+def _difference(saved: Sequence[str], now: Sequence[str]) -> str:
+    if not saved or not now:
+        return f"they are in another format, and were {listed(saved) or 'named in each record'}"
+    kept = set(saved) & set(now)
+    parts = {"lacks": saved, "adds": now}
+    changes = {verb: [name for name in names if name not in kept] for verb, names in parts.items()}
+    said = [f"{verb} {listed(names)}" for verb, names in changes.items() if names]
+    return f"it {' and '.join(said)}" if said else f"their order was {listed(saved, 8)}"
