@@ -198,6 +198,11 @@ def test_a_point_that_may_group_thousands_needs_a_decision(read, before, numeric
     assert read(content, decimal=".")["a"][-3:] == [1.2, 12.5, 990]
 
 
+def test_an_ambiguous_number_does_not_make_a_row_the_labels(read):
+    with pytest.raises(InputError, match=r"line 3: '1\.200' .* give --decimal"):
+        read("gene;s1;s2\na;1;2\nb;1.200;3\n", transpose=True)
+
+
 def test_a_point_that_cannot_group_thousands_is_a_decimal_point(read):
     assert read(column(["1.200", "0.125"]).replace(",", ";"))["a"] == [1.2, 0.125]
     assert read(column([1] * 500 + [2.5]).replace(",", ";"))["a"][-1] == 2.5

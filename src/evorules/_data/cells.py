@@ -20,6 +20,7 @@ MISSING_NUMBER = MISSING | {"-", "--", "–", "—", ".", "None", "none", "NONE"
 
 # In place of a decimal mark that is unknown, where points group thousands as often as commas do.
 EITHER_MARK = "either"
+NEEDS_DECIMAL = "can be read in two ways; give --decimal"
 
 _POINT_OR_GROUP = re.compile(r"\s*[+\-−]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _TRUTH = {"true": 1.0, "false": 0.0}

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
-from evorules._data.cells import MISSING_NUMBER, Kind, cell_text, is_number
+from evorules._data.cells import MISSING_NUMBER, NEEDS_DECIMAL, Kind, cell_text, is_number
 from evorules._data.formats.delimited import read_delimited
 from evorules._data.formats.source import (
     Batch,
@@ -16,6 +16,7 @@ from evorules._data.formats.source import (
     Source,
     listed,
     row_spans,
+    shown,
 )
 from evorules._data.formats.text import NO_LINES, Lines
 from evorules._data.formats.typed import TypedBatch
@@ -103,6 +104,10 @@ def _feature_rows(
         row: np.array(batch.row(kept[row]), dtype=object)[samples]
         for row in np.flatnonzero(strays[kept].any(axis=1)).tolist()
     }
+    for row, cells in texts.items():
+        words = list(map(cell_text, cells[strays[kept[row]]]))
+        if all(is_number(word, batch.header.decimal) for word in words):
+            raise source.error(f"{shown(words[0])} {NEEDS_DECIMAL}", batch.place(kept[row]))
     return names[kept].tolist(), numbers[kept], texts
 
 

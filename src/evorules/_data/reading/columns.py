@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.cells import (
     EITHER_MARK,
+    NEEDS_DECIMAL,
     as_number,
     category_of,
     category_text,
@@ -22,7 +23,6 @@ from evorules._data.formats.source import Batch, Header, counted, listed, shown
 from evorules._data.grids import Texts
 from evorules._data.table import Table, Time, category_code
 
-NEEDS_DECIMAL = "can be read in two ways; give --decimal"
 _COLUMNS_TO_SCREEN = 8
 
 

@@ -10,13 +10,12 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Ints
 from evorules._common.files import PathLike
-from evorules._data.cells import cell_text
+from evorules._data.cells import NEEDS_DECIMAL, cell_text
 from evorules._data.formats import read_batches
 from evorules._data.formats.source import Batch, Header, Note, Source, counted, listed, shown
 from evorules._data.limits import NOT_A_CLASS, check_cells
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import (
-    NEEDS_DECIMAL,
     Converted,
     Converter,
     describe_columns,
