@@ -9,6 +9,7 @@ from evorules._models.expressions import (
     And,
     Arithmetic,
     Clip,
+    Comparison,
     Condition,
     Constant,
     Expression,
@@ -97,7 +98,7 @@ class Notation:
         return self.verbatim(label_text(label))
 
     def rule(self, rule: Rule) -> Text:
-        match rule:
+        match rule := _without_double_negation(rule):
             case Always(value):
                 return self.word("always" if value else "never")
             case Not(Missing(column)):
@@ -182,7 +183,7 @@ class Notation:
 
     def _operand(self, rule: Expression) -> Text:
         assert isinstance(rule, Rule)
-        text = self.rule(rule)
+        text = self.rule(rule := _without_double_negation(rule))
         return enclose("(", text, ")") if isinstance(rule, And | Or | Xor) else text
 
     def _chain(self, node: Arithmetic) -> Phrase:
@@ -210,6 +211,13 @@ class Notation:
         if feature.scale == 1:
             return text
         return f"{f'({text})' if feature.centre else text} / {self.number(feature.scale)}"
+
+
+def _without_double_negation(rule: Rule) -> Rule:
+    match rule:
+        case Not(Comparison(column, "!=", value)):
+            return Or((Comparison(column, "=", value), Missing(column)))
+    return rule
 
 
 def _scaled_features(expression: Expression) -> Iterator[tuple[Feature, float | None]]:
