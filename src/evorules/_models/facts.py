@@ -11,12 +11,14 @@ from evorules._models.expressions import (
     And,
     Comparison,
     Condition,
+    Expression,
     Missing,
     Not,
     Or,
     PairComparison,
     Rule,
     Xor,
+    children,
 )
 
 
@@ -29,6 +31,26 @@ class Facts:
     def given(self, rules: Iterable[Rule], truth: bool) -> Self:
         added = (fact for rule in rules for fact in _consequences(rule, truth))
         return type(self)(self._known | dict(added))
+
+    def look_up(self, rule: Rule) -> bool | None:
+        return self._known.get(rule)
+
+    def decide_by_cases(self, rule: Rule) -> bool | None:
+        """As `decide`, but also trying both cases of each known XOR that shares a part with it."""
+        if (truth := self.decide(rule)) is not None:
+            return truth
+        for fact, its_truth in self._known.items():
+            if isinstance(fact, Xor) and _parts(rule) & _parts(fact):
+                truth = _only({facts.decide(rule) for facts in self._cases(fact, its_truth)})
+                if truth is not None:
+                    return truth
+        return None
+
+    def _cases(self, parity: Xor, truth: bool) -> Iterator[Self]:
+        for left in True, False:
+            right = left != truth
+            if self.decide(parity.left) != (not left) and self.decide(parity.right) != (not right):
+                yield self.given([parity.left], left).given([parity.right], right)
 
     def decide(self, rule: Rule) -> bool | None:
         """The rule's truth, or None if it does not plainly follow."""
@@ -77,6 +99,10 @@ def _consequences(rule: Rule, truth: bool) -> Iterator[tuple[Rule, bool]]:
                 yield from _consequences(operand, truth)
         case PairComparison() if truth:
             yield from ((gap, False) for gap in _gaps(rule))
+
+
+def _parts(rule: Rule) -> set[Expression]:
+    return {part.operand if isinstance(part, Not) else part for part in children(rule) or [rule]}
 
 
 def _gaps(pair: PairComparison) -> tuple[Missing, Missing]:

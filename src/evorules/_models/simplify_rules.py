@@ -104,7 +104,7 @@ def _with_plain_values(comparison: Comparison | PairComparison) -> Rule:
 
 def _prune(rule: Rule, facts: Facts) -> Rule:
     """One pass that drops whatever the surrounding rule already settles."""
-    if (truth := facts.decide(rule)) is not None:
+    if (truth := facts.decide_by_cases(rule)) is not None:
         return Always(truth)
     match rule:
         case Not(Comparison() as comparison) if facts.decide(Missing(comparison.column)) is False:
@@ -115,6 +115,8 @@ def _prune(rule: Rule, facts: Facts) -> Rule:
             return Not(Missing(column))
         case And(operands) | Or(operands):
             return _factor(_join(type(rule), _prune_each(operands, isinstance(rule, And), facts)))
+        case Xor() if (truth := facts.look_up(negate(rule))) is not None:
+            return Always(not truth)
         case Xor():
             return _prune_parity([_prune(side, facts) for side in _xor_operands(rule)], facts)
     return rule
