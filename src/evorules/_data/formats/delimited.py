@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import chain, repeat
 
@@ -23,12 +23,7 @@ _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 8, 100_000
 
 def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    start = NO_LINES
-    for lines in chunks:
-        start += lines
-        if len(sample := _sample(source, start)) < len(start) or _ends_live_sample(source, sample):
-            break
-        yield None
+    start = yield from _read_start(source, chunks)
     if start and "\0" in start.texts[0]:
         raise source.error(_NOT_TEXT)
     separator = source.options.separator
@@ -57,6 +52,16 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
             yield None
         for part in map(records.__getitem__, row_spans(len(records), width)):
             yield batch_of(layout.header, part, split, bulk_cells(part, separator, width))
+
+
+def _read_start(source: Source, chunks: Iterator[Lines]) -> Generator[None, None, Lines]:
+    start = NO_LINES
+    for lines in chunks:
+        start += lines
+        if len(sample := _sample(source, start)) < len(start) or _ends_live_sample(source, sample):
+            break
+        yield None
+    return start
 
 
 def split_cells(record: str, separator: str) -> list[str]:
