@@ -128,7 +128,8 @@ def test_trace_says_how_to_join_a_rotated_file(call):
 def test_skipping_is_not_advised_for_a_continuous_target(call):
     Path("data.csv").write_text("size,price\n" + "".join(f"1,{n}.5\n" for n in range(300)))
     message = call("stream data.csv --update-every 1000", status=2).err.splitlines()[-1]
-    assert message.endswith("rather than a class?")
+    assert "rather than a class?" in message
+    assert "--on-error" not in message
 
 
 @pytest.mark.parametrize("name", DETECTORS)
