@@ -1,7 +1,10 @@
+import _thread
 import os
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -31,6 +34,27 @@ def data_dir():
     if not DATA_DIR.is_dir():
         skip_outside_ci(f"no data in {DATA_DIR}; set EVORULES_DATA to the folder that holds it")
     return DATA_DIR
+
+
+@contextmanager
+def ended_by_ctrl_c():
+    """Python drops an interrupt that lands in a finaliser, so it is repeated, as a user would."""
+    ended = threading.Event()
+
+    def press():
+        pause = 0.3
+        while not ended.wait(pause):
+            _thread.interrupt_main()
+            pause = 10
+
+    user = threading.Thread(target=press)
+    user.start()
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            yield
+    finally:
+        ended.set()
+        user.join()
 
 
 def command_line(*arguments):

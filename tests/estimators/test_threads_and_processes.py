@@ -1,6 +1,5 @@
 """A seed fixes the result wherever a fit runs, and Ctrl-C ends it."""
 
-import _thread
 import multiprocessing
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,6 +9,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
+from evorules._learners.threads import map_on_threads
+from tests.conftest import ended_by_ctrl_c
 from tests.estimators.conftest import NAMES, numbers, quick
 
 
@@ -64,22 +65,25 @@ def test_ctrl_c_ends_a_fit_that_would_take_hours(name, n_jobs):
     fitted_model(quick(name))  # so that the interrupt meets the search and not the compiler
     X, y = numbers(50_000)
     threads = threading.active_count()
-    ctrl_c = threading.Timer(0.3, _thread.interrupt_main)
-    ctrl_c.start()
-    try:
-        with pytest.raises(KeyboardInterrupt):
-            quick(name, n_jobs=n_jobs, **HOURS_OF_WORK[name]).fit(X, y)
-    finally:
-        ctrl_c.cancel()
-        ctrl_c.join()
+    with ended_by_ctrl_c():
+        quick(name, n_jobs=n_jobs, **HOURS_OF_WORK[name]).fit(X, y)
     assert threading.active_count() <= threads
+
+
+def test_ctrl_c_while_work_is_handed_out_drops_what_has_not_begun():
+    def pauses():
+        yield from [0.05] * 200
+        raise KeyboardInterrupt
+
+    done = []
+    with pytest.raises(KeyboardInterrupt):
+        map_on_threads(lambda pause: done.append(threading.Event().wait(pause)), pauses(), 2)
+    assert len(done) < 200
 
 
 def test_after_ctrl_c_a_stream_learner_goes_on():
     X, y = numbers(2_000_000)
     adaptive = quick("AdaptiveRuleClassifier").fit(X[:10], y[:10])
-    ctrl_c = threading.Timer(0.5, _thread.interrupt_main)
-    ctrl_c.start()
-    with pytest.raises(KeyboardInterrupt):
+    with ended_by_ctrl_c():
         adaptive.partial_fit(X, y)
     assert adaptive.partial_fit(X[:500], y[:500]).score(X[:500], y[:500]) > 0.9

@@ -1,7 +1,5 @@
 """What must hold for every learner on the arithmetic engine."""
 
-import _thread
-import threading
 import time
 from dataclasses import replace
 
@@ -12,6 +10,7 @@ from evorules._data.table import Labels
 from evorules._learners.formula import Formulas
 from evorules._learners.gp import GP
 from evorules._learners.tree_reuse import TreeReuse
+from tests.conftest import ended_by_ctrl_c
 from tests.trees.slow_twins import mean_recall, planted, table_of, training_of
 
 SMALL = {"population_size": 100, "generations": 8}
@@ -151,6 +150,5 @@ def test_a_time_limit_ends_a_long_search(learner):
 def test_ctrl_c_ends_a_long_search(n_rows, jobs):
     training = training_of(*planted(n_rows, 10), jobs=jobs)
     GP(generations=0).fit(training)  # so that it is not the compiler that is interrupted
-    threading.Timer(0.2, _thread.interrupt_main).start()
-    with pytest.raises(KeyboardInterrupt):
+    with ended_by_ctrl_c():
         GP(generations=1_000_000).fit(training)

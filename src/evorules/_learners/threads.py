@@ -17,5 +17,8 @@ def map_on_threads(
     """
     if jobs == 1:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(jobs) as pool:
+    pool = ThreadPoolExecutor(jobs)
+    try:
         return list(pool.map(work, items))
+    finally:
+        pool.shutdown(cancel_futures=True)
