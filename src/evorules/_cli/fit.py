@@ -46,6 +46,7 @@ def fit(
     from evorules._data.reading import read_dataset
     from evorules._learners.batch import Training
     from evorules._learners.rule import Rules
+    from evorules._models.model import with_times
 
     if trade_off and method not in (AUTO, "rule"):
         raise InputError(f"--trade-off is for --method rule, not for {method}")
@@ -63,7 +64,8 @@ def fit(
         return Training(dataset.table, dataset.labels, seed=seed, jobs=jobs, deadline=deadline)
 
     with progress("Evolving"):
-        model = replace(learner.fit(training()).model, target=dataset.target)
+        model = with_times(learner.fit(training()).model, dataset.table.times)
+        model = replace(model, target=dataset.target)
         sizes = learner.trade_off(training()) if trade_off and isinstance(learner, Rules) else []
     if model_file:
         model.save(model_file)

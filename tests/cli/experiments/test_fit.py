@@ -2,6 +2,7 @@ import json
 import math
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import evorules
@@ -104,6 +105,14 @@ def test_a_second_cohort_on_another_scale_brings_a_hint(call, write):
     shrunk = [f"{float(first) / 100},{rest}" for first, rest in (row.split(",", 1) for row in rows)]
     Path("other.csv").write_text("\n".join([header, *shrunk]))
     assert "scaled as its training rows were" in call("score m.json other.csv").err
+
+
+@pytest.mark.parametrize("command", ["fit", "stream"])
+def test_a_saved_model_knows_its_dates(call, write, command):
+    days = np.datetime64("2020-01-01") + np.arange(200)
+    write("t.csv", {"a": 100, "b": 100}, 1, shift=0, day=days)
+    call(f"{command} t.csv --numeric day --model m.json")
+    assert call("export m.json --to sql").out.startswith("-- 'day' is a date")
 
 
 def test_a_single_class_is_refused(call, write):

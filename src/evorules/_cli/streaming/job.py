@@ -23,6 +23,7 @@ from evorules._experiments.streams.changes import Change
 from evorules._experiments.streams.run import StreamResult, StreamRun
 from evorules._experiments.streams.snapshots import Snapshots
 from evorules._learners.checkpoint import write_checkpoint
+from evorules._models.model import with_times
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _SECONDS_BETWEEN_MODELS = 1.0
@@ -199,6 +200,7 @@ class _Job:
         """In pieces, so that a large block holds up neither a stop nor the display."""
         progress, n_rows = self.progress, len(block.table)
         progress.position = replace(block.position, records=progress.position.records)
+        progress.times.update(block.table.times)
         while (start := progress.answered) < n_rows:
             if self.stop.signal and not self.request.is_live:
                 return
@@ -264,6 +266,7 @@ class _Job:
 
     def _save_model(self) -> None:
         if (path := self.request.files.model) and (model := self.learner.model()):
+            model = with_times(model, self.progress.times)
             replace(model, target=self.progress.position.target).save(path)
 
 

@@ -16,6 +16,7 @@ from evorules._cli.streaming.method import new_run_state, option_for
 from evorules._cli.streaming.options import Request
 from evorules._common.errors import InputError
 from evorules._data.reading import Block, Position, read_stream
+from evorules._data.table import Time
 from evorules._experiments.streams.run import RunState
 from evorules._learners.checkpoint import describe_settings, read_checkpoint
 from evorules._learners.stream import StreamLearner, StreamSettings
@@ -42,6 +43,7 @@ class Progress(Struct, forbid_unknown_fields=True):
     version_offset: int = 0
     recorded_version: int = 0
     recorded_rules: dict[str, None] = {}
+    times: dict[str, Time] = {}
 
     @property
     def records(self) -> int:
