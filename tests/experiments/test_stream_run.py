@@ -1,6 +1,5 @@
 """The loop, its schedules and its scores, against row-by-row twins."""
 
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,12 +66,12 @@ def play(state, names, labels, cuts, ids=()):
     return run
 
 
-def scores_of(diary):
-    """Accuracy of the majority and of the last label, and the rows scored."""
+def scores_of(diary, labels):
+    """Accuracy of the majority (of equals, the first to arrive) and of the last label; the rows."""
     seen, guesses, outcomes = [], {}, []
     for step, name, *label in diary:
         if step == "predict" and seen:
-            guesses[name] = Counter(seen).most_common(1)[0][0], seen[-1]
+            guesses[name] = max(labels, key=seen.count), seen[-1]
         elif step == "learn":
             seen += label
             if name in guesses:
@@ -80,8 +79,8 @@ def scores_of(diary):
     return np.mean(outcomes, axis=0) if outcomes else [np.nan] * 2, len(outcomes)
 
 
-def check_scores(result, diary):
-    (majority, no_change), scored = scores_of(diary)
+def check_scores(result, diary, labels):
+    (majority, no_change), scored = scores_of(diary, labels)
     assert result.scored == scored
     found = result.majority_accuracy, result.no_change_accuracy, result.accuracy
     np.testing.assert_allclose(found, [majority, no_change, no_change])
@@ -101,7 +100,7 @@ def test_delayed_labels_reach_learner_and_baselines_at_the_same_row(labels, dela
         if row >= delay and labels[row - delay]:
             expected.append(("learn", names[row - delay], labels[row - delay]))
     run = play(RunState(Delay(delay)), names, labels, cuts)
-    check_scores(run.finish(), expected)
+    check_scores(run.finish(), expected, labels)
     assert run.learner.diary == expected
 
 
@@ -131,7 +130,7 @@ def test_labels_that_come_late_out_of_order_or_never(records, limit, cuts):
     assert run.learner.diary == expected
     assert (list(by_id.slot_of), by_id.dropped) == (list(waiting), dropped)
     assert by_id.unmatched == unmatched
-    check_scores(run.finish(), expected)
+    check_scores(run.finish(), expected, labels)
 
 
 def test_waiting_rows_and_their_ever_new_categories_are_bounded():

@@ -32,7 +32,7 @@ def run_on_cluster(
             futures = _submit(client, attempt, tasks)
             for future in distributed.as_completed(futures, loop=client.loop):
                 yield future.result()
-        except (CancelledError, distributed.KilledWorker) as error:
+        except (CancelledError, OSError, distributed.KilledWorker) as error:
             raise ConnectionError(
                 f"the cluster at {address} lost its scheduler or workers"
             ) from error

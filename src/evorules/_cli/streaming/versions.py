@@ -66,7 +66,7 @@ def find_version(lines: Iterable[bytes], version: int) -> Model:
                 case {"event": "version", "model_version": found} if found == version:
                     is_spelled_out = all(id_ in rules for id_, *_ in event["terms"])
                     model = _assemble(event, rules, start) if is_spelled_out else None
-        except (ValueError, LookupError, TypeError, RecursionError) as error:
+        except (msgspec.DecodeError, ValueError, LookupError, TypeError, RecursionError) as error:
             raise InputError(f"line {number:,} is not an event of evorules stream") from error
     if not is_spelled_out:
         raise InputError(
