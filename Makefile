@@ -4,13 +4,20 @@ BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 CAPYMOA := capymoa==0.15.1
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-oldest lint bench
 
 demo: $(VENV)/.product
 	$(BIN)/evorules demo
 
 test: $(VENV)/.tools
 	$(BIN)/pytest -n 2
+
+# The tests, with the oldest version of each dependency that pyproject.toml allows.
+test-oldest:
+	$(PYTHON) -m venv --clear $(VENV)-oldest
+	$(VENV)-oldest/bin/pip install --quiet uv
+	$(VENV)-oldest/bin/uv pip install --quiet --python $(VENV)-oldest --resolution lowest-direct --editable '.[test]'
+	$(VENV)-oldest/bin/pytest -n 2
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

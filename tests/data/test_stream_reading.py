@@ -179,10 +179,10 @@ def test_a_pipe_gives_each_event_at_once_and_a_backlog_in_a_block(pipe, start, e
     assert waiting(items) == []
     pipe.write(event[5:])
     (block,) = waiting(items)
-    assert (cells_of(block.table), block.ids, block.label_only[0]) == ({"a": [1.5]}, ["7"], False)
+    assert (cells_of(block.table), block.ids) == ({"a": [1.5]}, ["7"])
     pipe.write(label)
     (block,) = waiting(items)
-    assert (block.ids, block.labels.classes, block.label_only[0]) == (["7"], ("u",), True)
+    assert (block.ids, block.labels.classes) == (["7"], ("u",))
     pipe.write(event * 500)
     assert [len(block.table) for block in waiting(items)] == [500]
     pipe.close()

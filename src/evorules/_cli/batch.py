@@ -66,7 +66,7 @@ class Learning:
         }
         given = {option: change for option, change in options.items() if change[1] is not None}
         changes = dict(given.values()) | parse_assignments(self.assignments)
-        check_classes(dataset)
+        require_two_classes(dataset)
         methods = [resolve(name, dataset.table, changes) for name in names]
         for option, (setting, _) in given.items():
             if not _takers(setting, methods):
@@ -101,7 +101,7 @@ def describe_data(dataset: "Dataset") -> dict[str, Any]:
     }
 
 
-def check_classes(dataset: "Dataset") -> None:
+def require_two_classes(dataset: "Dataset") -> None:
     if len(dataset.labels.classes) < 2:
         raise InputError(
             f"every row is of class {dataset.labels.classes[0]!r} in column {dataset.target!r}, "

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
-from evorules._cli.batch import AUTO, check_classes, resolve
+from evorules._cli.batch import AUTO, require_two_classes, resolve
 from evorules._cli.console import say
 from evorules._cli.reading import Reading
 from evorules._cli.settings import (
@@ -55,7 +55,7 @@ class Request:
         metric = self._metric(is_weighted=held.get("class_weight") is not None)
 
         dataset = read_dataset(self.data, self.reading.options(), group=self.group, note=say)
-        check_classes(dataset)
+        require_two_classes(dataset)
         method = resolve(self.method, dataset.table, names)
         defaults = [f for f in default_factors(method, dataset.table) if f.name not in held]
         data = Data(dataset.table, dataset.labels, dataset.groups)

@@ -18,6 +18,5 @@ def import_extra(module: str, *, extra: str) -> ModuleType:
         return import_module(module)
     except ModuleNotFoundError as error:
         raise MissingExtraError(
-            f"this needs {error.name}, which is not installed; "
-            f"in the evorules folder, run: pip install '.[{extra}]'"
+            f"this needs {error.name}, which is not installed; run: pip install 'evorules[{extra}]'"
         ) from error

@@ -101,5 +101,6 @@ class _EngineCache(FunctionCache):
 
 @functools.cache
 def _source_digest(engine: Path) -> str:
-    sources = {*engine.glob("*.py"), *Path(__file__).parent.glob("*.py")}
+    shared = Path(__file__).parent
+    sources = {*engine.glob("*.py"), *shared.glob("*.py"), shared.parent / "_common" / "bounds.py"}
     return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()

@@ -13,7 +13,7 @@ from evorules._data.limits import check_classes
 from evorules._data.table import NO_LABEL, Label, Labels, Table, category_code
 
 # A learner keeps about 10,000 rows, which at this width take 1.6 GB.
-MAX_COLUMNS = 20_000
+_MOST_COLUMNS = 20_000
 
 _CATEGORIES_BEFORE_FORGETTING = 10_000
 _MOST_LAYOUTS = 64
@@ -63,10 +63,10 @@ class Schema:
 
     def _admit(self, names: tuple[str, ...]) -> list[int]:
         merged = {name: position for position, name in enumerate(dict.fromkeys(self.names + names))}
-        if len(merged) > MAX_COLUMNS:
+        if len(merged) > _MOST_COLUMNS:
             raise InputError(
-                f"a stream may have at most {MAX_COLUMNS:,} columns, and this has {len(merged):,}; "
-                "wide tables are for the formula method"
+                f"a stream may have at most {_MOST_COLUMNS:,} columns, "
+                f"and this has {len(merged):,}; wide tables are for the formula method"
             )
         if len(merged) > len(self.names):
             self.names = tuple(merged)

@@ -131,7 +131,7 @@ def test_a_report_that_cannot_be_made_is_refused_before_any_reading(
     call, write, monkeypatch, command
 ):
     write("d.csv", {"a": 30, "b": 20}, 3)
-    causes = {"nowhere/r.html": "no folder", "-": "needs a file", "r.html": "install '.[report]'"}
+    causes = {"nowhere/r.html": "no folder", "-": "needs a file", "r.html": "evorules[report]"}
     monkeypatch.setitem(sys.modules, "jinja2", None)
     for path, cause in causes.items():
         [line] = call(f"{command} --report {path}", status=2).err.splitlines()

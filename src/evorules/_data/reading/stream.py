@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct, structs
 
-from evorules._common.arrays import Bools, Ints
+from evorules._common.arrays import Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.cells import (
@@ -53,13 +53,12 @@ class Block:
     """Consecutive good records of a stream, and the `position` after the last of them.
 
     A column is in `table` from its first value on. `labels.classes` are those seen so far, in
-    order of arrival. `label_only` marks records with an id, a label and nothing else.
+    order of arrival.
     """
 
     table: Table
     labels: Labels
     ids: Sequence[str | None] | None
-    label_only: Bools
     lines: Ints
     position: Position
     is_unfinished: bool = False
@@ -288,7 +287,7 @@ class _Reader:
         if not self.is_described and not label_only.all():
             self._describe(read.batch.header, table)
         lines = read.batch.lines[rows]
-        return Block(table, labels, ids, label_only, lines, self.position, self.is_unfinished)
+        return Block(table, labels, ids, lines, self.position, self.is_unfinished)
 
     def _describe(self, header: Header, table: Table) -> None:
         source, self.is_described = self.source, True

@@ -229,7 +229,7 @@ class _Pass:
         return Converter(self.header, columns, [roles.target, roles.side], roles.kinds)
 
     def _note_text(self, read: Converted, strays: Bools) -> bool:
-        """Deal with the text in columns that were numeric so far. Whether any is so no longer."""
+        """Note the text in columns that were numeric so far. True if one becomes categorical."""
         assert self.roles is not None
         before = len(self.with_text)
         for column in np.flatnonzero(strays.any(axis=0)):

@@ -7,7 +7,7 @@ import numpy as np
 
 from evorules._common.arrays import Floats32, Ints
 from evorules._data.table import NO_LABEL, Labels, Table
-from evorules._experiments.streams.waiting import enlarged, rows_of
+from evorules._experiments.streams.waiting import padded_with_nan, rows_of
 from evorules._learners.stream import Forecast, StreamLearner
 from evorules._models.model import Model
 
@@ -48,7 +48,7 @@ class Recorder:
             said[asked], versions[asked] = forecast.labels[places], forecast.versions[places]
             sizes[asked] = forecast.n_comparisons[places]
             probabilities[asked, : forecast.probabilities.shape[1]] = forecast.probabilities[places]
-            evidence = enlarged(evidence, len(table), forecast.evidence.shape[1])
+            evidence = padded_with_nan(evidence, len(table), forecast.evidence.shape[1])
             evidence[asked, : forecast.evidence.shape[1]] = forecast.evidence[places]
         return Forecast(said, probabilities, versions, sizes, evidence)
 

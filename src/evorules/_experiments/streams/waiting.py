@@ -46,7 +46,7 @@ class WaitingRows:
         self._make_room(int(slots.max()) + 1, rows.evidence.shape[1])
         self.values[slots] = values
         self.notes[slots] = rows.notes
-        self.evidence[slots] = enlarged(rows.evidence, len(slots), self.evidence.shape[1])
+        self.evidence[slots] = padded_with_nan(rows.evidence, len(slots), self.evidence.shape[1])
         self.categories.update(_categories_in(values, self.is_categorical, rows.table.categories))
         if len(self.categories) > 2 * len(self.values) * self.is_categorical.sum():
             self.categories = _categories_in(self.values, self.is_categorical, self.categories)
@@ -74,7 +74,7 @@ class WaitingRows:
         self.names = tuple(dict.fromkeys(self.names + table.names))
         place_of = {name: place for place, name in enumerate(self.names)}
         places = [place_of[name] for name in table.names]
-        self.values = enlarged(self.values, len(self.values), len(self.names))
+        self.values = padded_with_nan(self.values, len(self.values), len(self.names))
         self.is_categorical = np.pad(
             self.is_categorical, (0, len(self.names) - len(self.is_categorical))
         )
@@ -86,9 +86,9 @@ class WaitingRows:
     def _make_room(self, n_slots: int, evidence_width: int) -> None:
         if n_slots > len(self.values):
             n_slots = max(n_slots, len(self.values) * 5 // 4)
-            self.values = enlarged(self.values, n_slots, 0)
+            self.values = padded_with_nan(self.values, n_slots, 0)
             self.notes = np.pad(self.notes, [(0, n_slots - len(self.notes)), (0, 0)])
-        self.evidence = enlarged(self.evidence, len(self.values), evidence_width)
+        self.evidence = padded_with_nan(self.evidence, len(self.values), evidence_width)
 
 
 def rows_of(table: Table, rows: Rows) -> Table:
@@ -99,7 +99,7 @@ def rows_of(table: Table, rows: Rows) -> Table:
     return Table(table.names, values, table.is_categorical, categories)
 
 
-def enlarged(array: _Array, n_rows: int, width: int) -> _Array:
+def padded_with_nan(array: _Array, n_rows: int, width: int) -> _Array:
     """The array padded with NaN to at least this shape."""
     missing = [(0, max(0, n_rows - len(array))), (0, max(0, width - array.shape[1]))]
     if missing == [(0, 0), (0, 0)]:
