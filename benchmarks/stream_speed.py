@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
+import typer
 
 from benchmarks import moa
 from benchmarks.harness import median_seconds, print_note, print_table, print_target, run_parts
@@ -30,6 +31,9 @@ FOREST_ROWS = 15_000
 FOREST_REPEATS = 3
 WARM_UP_ROWS = 2000
 TREE_WARM_UPS, TREE_REPEATS = 5, 5
+
+# Building the parser of the arguments is start-up, so it is done once.
+_COMMAND = typer.main.get_command(app)
 
 
 class Timed(NamedTuple):
@@ -77,7 +81,7 @@ def _output_of(arguments: list[str]) -> str:
         contextlib.redirect_stdout(io.StringIO()) as output,
         contextlib.redirect_stderr(io.StringIO()),
     ):
-        app(arguments, standalone_mode=False)
+        _COMMAND.main(arguments, standalone_mode=False)
     return output.getvalue()
 
 

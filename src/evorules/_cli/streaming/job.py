@@ -235,6 +235,9 @@ class _Job:
             self.snapshots.offer(state.rows, self.learner.model)
         if change:
             say(change_text(change))
+        if not self.request.files.events:
+            return
+        if change:
             self.outputs.add_change(version, change)
         if state.rows % _ROWS_BETWEEN_METRICS == 0:
             self.outputs.add_metrics(version, state.tally.scores(), self._counts())

@@ -108,8 +108,12 @@ class StreamRun:
         self.state = state
         self.on_look: Callable[[Change | None], None] = lambda change: None
         self.on_version: Callable[[int, Model], None] | None = None
-        self._interval = getattr(settings, "update_every", 0) or getattr(settings, "chunk_size", 1)
-        self._rows_between_looks = _rows_between_looks(self._interval)
+        update_every, chunk = (
+            getattr(settings, "update_every", 0),
+            getattr(settings, "chunk_size", 1),
+        )
+        self._interval = update_every or chunk
+        self._rows_between_looks = _rows_between_looks(update_every or math.isqrt(chunk))
         self._code_of = {label: code for code, label in enumerate(state.classes)}
 
     @property
@@ -255,7 +259,7 @@ class StreamRun:
         return np.array([*ours, NO_LABEL])[labels.codes]
 
 
-def _rows_between_looks(rows_between_updates: int) -> int:
+def _rows_between_looks(haste: int) -> int:
     """A look has a fixed cost, so a learner that was told to be fast is looked at less often."""
-    power_of_two = 1 << (math.isqrt(rows_between_updates).bit_length() - 1)
+    power_of_two = 1 << (haste.bit_length() - 1)
     return min(_MOST_OFTEN_LOOKED_AT * power_of_two, _LEAST_OFTEN_LOOKED_AT)
