@@ -5,6 +5,8 @@ import pytest
 
 from evorules import read_table
 from evorules._data.frames import as_labels, as_table
+from evorules._experiments.streams.run import RunState, StreamRun
+from evorules._experiments.streams.schedules import Delay
 from evorules._learners.adaptive import Adaptive
 from evorules._learners.stream import predict_then_learn
 from evorules._models.expressions import PairComparison
@@ -36,6 +38,16 @@ def test_the_size_limit_holds_on_every_row(limit):
     learner = Adaptive(max_comparisons=limit).start()
     assert learner.play(table, labels, predict_then_learn(labels)).n_comparisons.max() == limit
     assert learner.model().n_comparisons <= limit
+
+
+@pytest.mark.parametrize(("delay", "is_cut"), [(0, True), (1000, False)])
+def test_a_short_spell_of_errors_cuts_the_longest_window_only_with_prompt_labels(delay, is_cut):
+    rows = np.random.default_rng(0).random((5000, 2))
+    in_spell = np.arange(5000) // 60 == 50
+    run = StreamRun(Adaptive(), learner := Adaptive().start(), RunState(Delay(delay)))
+    noise = np.random.default_rng(1).random(5000) < 0.1
+    run.feed(as_table(rows), as_labels((rows[:, 0] > 0.5) ^ in_spell ^ noise))
+    assert (learner._arrays.scales["since"][-1] > 2900) == is_cut
 
 
 def test_balanced_weights_find_a_one_percent_class():

@@ -99,7 +99,7 @@ class AdaptiveLearner:
     def _play(self, rows: Floats, codes: Ints, steps: Ints, earlier: Floats32 | None) -> Forecast:
         self._make_room(len(rows))
         n_classes = len(self.classes)
-        evidence = np.full((len(rows), max(n_classes, 1) * len(design.SCALES)), np.nan, np.float32)
+        evidence = design.no_evidence(len(rows), n_classes)
         if earlier is not None:
             copy_into(evidence, earlier[:, : evidence.shape[1]])
         facts, probabilities = np.zeros((3, len(rows)), np.int64), np.zeros((len(rows), n_classes))

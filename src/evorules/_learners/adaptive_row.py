@@ -7,6 +7,7 @@ import numpy as np
 from evorules._common.arrays import Floats
 from evorules._data.table import NO_LABEL
 from evorules._kernels.boolean import adaptive as kernels
+from evorules._learners.adaptive_design import no_evidence
 
 _PREDICT, _LEARN = np.array([0], np.int64), np.array([~0], np.int64)
 
@@ -17,7 +18,7 @@ class OneRow:
     def __init__(self, arrays: kernels.Learner, n_classes: int) -> None:
         self.arrays = arrays
         self._code = np.zeros(1, np.int64)
-        self._evidence = np.zeros((1, max(n_classes, 1) * len(arrays.scales)), np.float32)
+        self._evidence = no_evidence(1, n_classes)
         self._facts = np.full((3, 1), NO_LABEL, np.int64)
         self._probabilities = np.zeros((1, n_classes))
         self._outputs = self._evidence, self._facts, self._probabilities

@@ -30,6 +30,9 @@ SPARE_WORDS = 32
 _CLASS_MEMORY = 10_000.0
 _MOST_SLOWING = 6.0
 
+# A row's evidence starts with the number of labels learned before it, wrapped to fit a float32.
+_CLOCK_PERIOD = 2**24
+
 # Rows of a forecast's `facts`.
 LABEL, VERSION, SIZE = range(3)
 
@@ -121,7 +124,7 @@ def _count_class(learner: Learner, state: Record, label: int) -> None:
 
 
 @inlined
-def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32) -> None:
+def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32, lag: int) -> None:
     """Learn from how each card had scored this row, unless its class was unknown then."""
     n_cards, n_classes = len(learner.scales), state.n_classes
     while n_classes > 0 and math.isnan(evidence[(n_classes - 1) * n_cards]):
@@ -136,7 +139,7 @@ def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32
         for other in range(n_classes):
             is_error |= evidence[other * n_cards + card] > evidence[label * n_cards + card]
         if scale.alarm_level > 0.0:
-            watch_for_drift(scale, is_error, state.n_learned)
+            watch_for_drift(scale, is_error, state.n_learned, lag)
         say = say_of(learner.votes, state.vote, card)
         scale.credit += pace * effort_for(scale, is_error, say, state.n_learned)
 
@@ -232,22 +235,25 @@ def play(
 ) -> None:
     """Carry out `steps`: `row` predicts that row and `~row` learns its label.
 
-    `evidence` is (rows, classes * cards), NaN for what has not been scored. Labels number the
-    classes in the order in which they are first learned.
+    `evidence` is (rows, 1 + classes * cards): when a row was scored and how, or NaN if it was not.
+    Labels number the classes in the order in which they are first learned.
     """
     state = learner.state[0]
     for move in steps:
         row = move if move >= 0 else ~move
-        if state.version > 0 and (move >= 0 or math.isnan(evidence[row, 0])):
+        now, scores = state.n_learned % _CLOCK_PERIOD, evidence[row, 1:]
+        if state.version > 0 and (move >= 0 or math.isnan(scores[0])):
+            evidence[row, 0] = now
             totals = (probabilities[row] if move >= 0 else learner.chances)[: state.n_published]
-            _score_row(learner.deck, learner.points, rows[row], evidence[row], totals)
+            _score_row(learner.deck, learner.points, rows[row], scores, totals)
             if move >= 0:
                 facts[LABEL, row] = _winner(totals, learner.classes)
                 facts[VERSION, row], facts[SIZE, row] = state.version, state.size
                 _turn_into_chances(totals)
         if move < 0:
             _count_class(learner, state, labels[row])
-            _judge_cards(learner, state, labels[row], evidence[row])
+            lag = 0 if math.isnan(scores[0]) else (now - int(evidence[row, 0])) % _CLOCK_PERIOD
+            _judge_cards(learner, state, labels[row], scores, lag)
             _remember(learner, state, rows[row], labels[row])
             if _is_update_due(state):
                 _refine_cards(learner, state)

@@ -32,6 +32,7 @@ _ERROR_MEMORY = 2000.0
 _DUTY_MEMORY, _FULL_DUTY = 500.0, 0.2
 _IDLE_EFFORT = 0.15
 _YOUTH = 500.0
+_LAG_UNIT = 10.0
 _SPAN_PER_ROUND = 8
 
 
@@ -111,8 +112,11 @@ def spend_credit(scale: Record, n_rows: int) -> int:
 
 
 @inlined
-def watch_for_drift(scale: Record, is_error: bool, n_learned: int) -> None:
-    """Cut the window where the card's errors began to rise, by Page's cumulative sum test."""
+def watch_for_drift(scale: Record, is_error: bool, n_learned: int, lag: int) -> None:
+    """Cut the window where the card's errors began to rise, by Page's cumulative sum test.
+
+    A label that is `lag` labels late tells of a spell that may be over, so it takes more to alarm.
+    """
     scale.n_judged = min(scale.n_judged + 1.0, _ERROR_MEMORY)
     usual = min(max(scale.error_rate, 0.01), 0.6)
     raised = usual + 0.2 * math.sqrt(usual * (1.0 - usual))
@@ -120,6 +124,6 @@ def watch_for_drift(scale: Record, is_error: bool, n_learned: int) -> None:
     scale.error_rate += (is_error - scale.error_rate) / scale.n_judged
     if scale.surprise <= 0.0:
         scale.surprise, scale.surprised_since = 0.0, n_learned
-    elif scale.surprise > scale.alarm_level:
+    elif scale.surprise > scale.alarm_level * math.sqrt(1.0 + lag / _LAG_UNIT):
         scale.since, scale.duty = scale.surprised_since, 1.0
         scale.surprise, scale.n_judged = 0.0, 0.0
