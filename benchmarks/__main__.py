@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 import subprocess
 import sys
 import time
@@ -21,7 +22,7 @@ NAMES = (
 
 def describe_machine() -> str:
     peers = Path(__file__).with_name("requirements.txt").read_text().splitlines()
-    names = [line.split()[0].split("=")[0].rstrip(">") for line in peers if line[0] != "#"]
+    names = [re.split("[<=> ]", line)[0] for line in peers if line[0] != "#"]
     packages = ["evorules", "numba", "numpy", "scikit-learn", *names]
     features = binding.get_host_cpu_features()
     vectors = [
