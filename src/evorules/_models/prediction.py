@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 # A block's columns and intermediate values stay in the processor's cache.
 _ROWS_PER_BLOCK = 8192
+_ROWS_PER_FETCH = 1024
 
 # A losing class's log odds against the winner are held in this range. The first keeps
 # probabilities off 0 and 1; the second keeps rounding from turning a narrow loss into a tie.
@@ -27,11 +28,17 @@ def blocks(columns: UsedColumns) -> Iterator[tuple[slice, Block]]:
     for first in range(0, len(columns.values), _ROWS_PER_BLOCK):
         rows = slice(first, first + _ROWS_PER_BLOCK)
         values = columns.values[rows]
-        by_name = {
-            name: np.ascontiguousarray(values[:, position], dtype=np.float64)
-            for name, position in columns.positions.items()
-        }
-        yield rows, Block(by_name, len(values))
+        gathered = _gather(values, list(columns.positions.values()))
+        yield rows, Block(dict(zip(columns.positions, gathered, strict=True)), len(values))
+
+
+def _gather(values: Floats, positions: list[int]) -> Floats:
+    """Some columns, as (columns, rows). A few rows at a time, so that each is fetched only once."""
+    gathered = np.empty((len(positions), len(values)))
+    for first in range(0, len(values), _ROWS_PER_FETCH):
+        rows = slice(first, first + _ROWS_PER_FETCH)
+        gathered[:, rows] = values[rows].T[positions]
+    return gathered
 
 
 def points(model: "Model", columns: UsedColumns) -> Floats:

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
+from evorules._learners.trees.terminals import pieces
 
 # Each variance is raised by this share of the mean variance, as a chance low one inflates t.
 _MODERATION = 0.1
@@ -28,12 +29,17 @@ class Contrast:
     t: Floats
 
     @classmethod
-    def of(cls, values: Floats32, in_class: Bools, weights: Floats) -> Self:
-        """`values` is (terminals, rows)."""
+    def of(
+        cls, values: Floats32, in_class: Bools, weights: Floats, *, of_sizes: bool = False
+    ) -> Self:
+        """`values` is (terminals, rows). `of_sizes` compares them without their signs."""
         shares = np.stack([weights * ~in_class, weights * in_class], axis=1)
         shares = (shares / shares.sum(axis=0)).astype(np.float32)
-        means = (values @ shares).astype(np.float64)
-        variances = np.maximum(np.square(values) @ shares - means**2, 0)
+        means, squares = np.empty((2, len(values), 2))
+        for piece in pieces(*values.shape):
+            means[piece] = (np.abs(values[piece]) if of_sizes else values[piece]) @ shares
+            squares[piece] = np.square(values[piece]) @ shares
+        variances = np.maximum(squares - means**2, 0)
         sizes = 1 / (shares.astype(np.float64) ** 2).sum(axis=0)
         # Halfway between the pooled variance, which is steadier, and one that heeds a rare class.
         mix = (sizes / sizes.sum() + 1 / 2) / 2
@@ -71,7 +77,7 @@ def interacting_pairs(
     Such terminals may have equal means in both. They tend to differ in spread, though, and that is
     how the candidates are chosen when there are too many to try every pair.
     """
-    promise = contrast.t**2 + Contrast.of(np.abs(values), in_class, weights).t ** 2
+    promise = contrast.t**2 + Contrast.of(values, in_class, weights, of_sizes=True).t ** 2
     candidates = np.argsort(-promise, kind="stable")[:_PAIR_CANDIDATES]
     residuals = values[candidates]
     signed_shares = np.empty(len(weights), np.float32)

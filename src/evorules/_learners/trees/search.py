@@ -1,5 +1,6 @@
 """One run of the arithmetic engine, kept to its deadline and shared among threads."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -39,7 +40,7 @@ from evorules._learners.trees.outcome import Outcome
 
 FitnessFunction = Callable[[Bools, Floats, Floats], float]
 
-# Taller data is tallied in stripes of this many rows, whatever the number of threads.
+# Taller data is tallied in stripes of up to this many rows, whatever the number of threads.
 _STRIPE = 4096
 
 # Trees times rows between two returns to Python: a few hundredths of a second.
@@ -174,6 +175,13 @@ def share_of_time(deadline: float, n_runs_left: int) -> float:
     return now + (deadline - now) / n_runs_left
 
 
+def _stripes(rows: range) -> list[range]:
+    """Of equal length and even in number, so that two threads finish together."""
+    count = 2 * math.ceil(len(rows) / (2 * _STRIPE))
+    length = LANES * math.ceil(len(rows) / count / LANES)
+    return [rows[start : start + length] for start in range(0, len(rows), length)]
+
+
 def _rate_in_stripes(run: Run, spare_slots: SimpleQueue[Floats32], jobs: int) -> None:
     def tally_stripe(rows: range) -> Floats:
         tallies, slots = np.zeros_like(run.tallies), spare_slots.get()
@@ -184,8 +192,7 @@ def _rate_in_stripes(run: Run, spare_slots: SimpleQueue[Floats32], jobs: int) ->
 
     n_majority, n_rows = run.problem.n_majority, len(run.problem.weights)
     for rows in range(n_majority), range(n_majority, n_rows):
-        stripes = [rows[start : start + _STRIPE] for start in range(0, len(rows), _STRIPE)]
-        tallies = np.array(map_on_threads(tally_stripe, stripes, jobs))
+        tallies = np.array(map_on_threads(tally_stripe, _stripes(rows), jobs))
         with np.errstate(invalid="ignore", over="ignore"):
             run.tallies[..., :PEAK] += tallies[..., :PEAK].sum(axis=0)
         run.tallies[..., PEAK] = tallies[..., PEAK].max(axis=0)

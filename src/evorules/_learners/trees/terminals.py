@@ -64,9 +64,7 @@ class Terminals:
         return ~np.isnan(self.categories)
 
     def pieces(self) -> Iterator[slice]:
-        """The terminals a few at a time, so that work on a wide table stays in cache."""
-        step = max(_CELLS_AT_ONCE // len(self.table), 1)
-        return (slice(start, start + step) for start in range(0, len(self), step))
+        return pieces(len(self), len(self.table))
 
     def inputs(self) -> Floats:
         """(terminals, rows), bounded as a model bounds them, unscaled, and NaN where missing."""
@@ -118,6 +116,12 @@ class Terminals:
         scaled -= self.centres[:, None]
         scaled /= self.scales[:, None]
         return scaled
+
+
+def pieces(n_terminals: int, n_rows: int) -> Iterator[slice]:
+    """The terminals a few at a time, so that work on a wide table stays in cache."""
+    step = max(_CELLS_AT_ONCE // n_rows, 1)
+    return (slice(start, start + step) for start in range(0, n_terminals, step))
 
 
 def _is_extreme(sizes: Floats) -> Bools:
