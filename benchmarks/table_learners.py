@@ -79,7 +79,8 @@ PEERS = {
     ),
     "RIPPER": Learner(
         "wittgenstein",
-        lambda: RIPPER(max_total_conds=MOST_COMPARISONS, random_state=0),
+        # With its default of ten bins a number, so few conditions would cover few rows.
+        lambda: RIPPER(max_total_conds=MOST_COMPARISONS, n_discretize_bins=3, random_state=0),
         lambda model: model.ruleset_.count_conds(),
         _filled,
         _undersampled,
