@@ -1,5 +1,6 @@
 """Putting columns on one scale that outliers cannot stretch."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +16,9 @@ _NORMAL_SPREAD = 1.25
 
 # No value counts as farther from the median than this many times the outer tenths are.
 _FARTHEST = 10.0
+
+# An even sample of this many rows places a median well enough, and keeps the time linear.
+_MOST_SORTED = 512
 
 
 def scaled_robustly(terminals: Terminals, limit: float, jobs: int) -> Terminals:
@@ -43,13 +47,19 @@ def with_short_numbers(terminals: Terminals) -> Terminals:
 
 def _median_and_spread(inputs: Floats) -> tuple[Floats, Floats]:
     """Of each row of `inputs`, which is spoilt. Missing values are left out."""
-    inputs.sort(axis=1)
+    median, outer = _median_and_outer(inputs[:, :: math.ceil(inputs.shape[1] / _MOST_SORTED)])
     counts = np.count_nonzero(~np.isnan(inputs), axis=1)
-    last, rows = np.maximum(counts - 1, 0), np.arange(len(inputs))
-    median = np.nan_to_num(inputs[rows, last // 2] + inputs[rows, counts // 2]) / 2
     inputs -= median[:, None]
     distances = np.abs(inputs, out=inputs)
-    outer = np.maximum(distances[rows, counts // 10], distances[rows, last - counts // 10])
     farthest = np.where(outer > 0, _FARTHEST * outer, LARGEST)[:, None]
     total = np.minimum(distances, farthest).sum(axis=1, where=distances < LARGEST / 2)
     return median, _NORMAL_SPREAD * total / np.maximum(counts, 1)
+
+
+def _median_and_outer(inputs: Floats) -> tuple[Floats, Floats]:
+    """Each row's median, and its distance from the farther of the outer tenths."""
+    ordered, counts = np.sort(inputs, axis=1), np.count_nonzero(~np.isnan(inputs), axis=1)
+    last, rows = np.maximum(counts - 1, 0), np.arange(len(inputs))
+    median = np.nan_to_num(ordered[rows, last // 2] + ordered[rows, counts // 2]) / 2
+    tenths = ordered[rows, [counts // 10, last - counts // 10]]
+    return median, np.abs(tenths - median).max(axis=0)
