@@ -18,8 +18,9 @@ SOURCE = Path(__file__).parents[1] / "src"
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50)
 settings.load_profile("seeded")
 
-# A shell starts background jobs deaf to Ctrl-C, and the tests of it would then never end.
+# A shell starts background jobs deaf to Ctrl-C, and nohup to SIGHUP. Their tests would never end.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 def skip_outside_ci(reason):

@@ -171,6 +171,7 @@ def test_columns_are_described_from_the_first_event(stream, notes):
     [
         (b"\xef\xbb\xbfid;a;y\r\n", b"7;1,5;\r\n", b"7;;u\r\n"),
         (b"", b'{"id": 7, "a": 1.5}\n', b'{"y": "u", "id": "7"}\n'),
+        (b"", b'{"id": 7, "a": 1.5}\n', b'{"Y": "u", "id": "7"}\n'),
     ],
 )
 def test_a_pipe_gives_each_event_at_once_and_a_backlog_in_a_block(pipe, start, event, label):

@@ -116,6 +116,6 @@ def test_a_window_is_cut_near_where_the_errors_rose_and_not_before():
     scale.alarm_level = 10.0
     rates = np.repeat([0.1, 0.4], [3000, 300])
     for row, is_error in enumerate((np.random.default_rng(0).random(3300) < rates).tolist()):
-        watch_for_drift(scale, is_error, row)
+        watch_for_drift(scale, is_error, row, 0)
         assert scale.since == 0 or row > 3000
     assert 2900 < scale.since < 3200

@@ -25,7 +25,7 @@ from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
 from evorules._data.reading.doubts import Doubts, check_format
 from evorules._data.reading.labels import ClassBook
-from evorules._data.reading.roles import Roles, describe_target, find_roles
+from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
 from evorules._data.table import NO_LABEL, Labels, Table
 
 _STRAY_ADVICE = "if it holds categories, use --categorical {}"
@@ -151,7 +151,9 @@ class _Reader:
             raise self.mismatch(f"has other columns: {_difference(saved.header, fixed)}")
         self.header, self.roles = header, find_roles(self.source, header, saved.target)
         self.converter = None
-        if saved.target not in (None, self.roles.target):
+        # A key that comes late may be spelled otherwise than --target had it.
+        known = saved.target and (Names(self.source, header).find(saved.target) or saved.target)
+        if known not in (None, self.roles.target):
             raise self.mismatch(
                 f"has the target {shown(self.roles.target)}, which was {shown(saved.target)}"
             )
