@@ -115,10 +115,9 @@ def suggest_group(dataset: "Dataset") -> None:
 
     table, codes, n_classes = dataset.table, dataset.labels.codes, len(dataset.labels.classes)
     for column in np.flatnonzero(table.is_categorical):
-        values = np.nan_to_num(table.values[:, column], nan=-1)
-        n_values = len(np.unique(values))
-        n_pairs = len(np.unique(values * n_classes + codes))
-        if n_pairs == n_values >= _GROUPS_PER_CLASS * n_classes:
+        values, places = np.unique(table.values[:, column], return_inverse=True)
+        n_pairs = len(np.unique(places * n_classes + codes))
+        if n_pairs == len(values) >= _GROUPS_PER_CLASS * n_classes:
             say(
                 f"Rows with the same {table.names[column]!r} always have the same class. If it "
                 "names a patient or the like, the scores will be too high without --group."
