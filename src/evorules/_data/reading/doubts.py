@@ -53,8 +53,7 @@ class Doubts:
         # The ids of a resumed run may all have been in its earlier input.
         needed["--id"] = None if self._is_resumed else roles.side
         for option, name in needed.items():
-            if name is not None and name not in header.positions:
-                cause = Names(self._source, header).not_found(name, f"for {option}")
+            if cause := self._absence(header, name, option):
                 raise self._source.error(cause)
         if 0 < self._n_labels < _LABELS_TO_JUDGE_BY:
             self._warn_of_labels_apart()
@@ -64,9 +63,14 @@ class Doubts:
         named = {roles.target: "--target", roles.side: "--id"}
         named |= {name: options[kind] for name, kind in roles.kinds.items() if name not in named}
         for name, option in named.items():
-            if name is not None and name not in header.positions:
-                cause = Names(self._source, header).not_found(name, f"for {option}")
+            if cause := self._absence(header, name, option):
                 self._source.note(f"After {self._n_records:,} records, {cause}")
+
+    def _absence(self, header: Header, name: str | None, option: str) -> str | None:
+        """What to say if the key that an option names has not turned up."""
+        if name is None or name in header.positions:
+            return None
+        return Names(self._source, header).not_found(name, f"for {option}")
 
     def _warn_of_labels_apart(self) -> None:
         lacking = [name for name in self._without_label if name not in self._with_label]

@@ -281,12 +281,10 @@ class _Reader:
         if len(self.position.kinds) < len(self.kinds):
             table = table.select(range(sum(kind != "unused" for _, kind in self.position.kinds)))
         labels = Labels(codes[rows], self.position.classes)
-        ids, label_only = None, np.zeros(len(table), bool)
+        ids = None
         if self.roles.side is not None:
             ids = row_names(read.apart[1][rows], read.batch.header)
-            label_only = np.array(ids, bool) & (labels.codes != NO_LABEL)
-            label_only &= np.isnan(table.values).all(axis=1)
-        if not self.is_described and not label_only.all():
+        if not self.is_described and not _are_only_labels(table, labels, ids):
             self._describe(read.batch.header, table)
         lines = read.batch.lines[rows]
         return Block(table, labels, ids, lines, self.position, self.is_unfinished)
@@ -298,6 +296,13 @@ class _Reader:
         is_guessed = source.options.target is None and header.target is None
         if is_guessed and source.side is not None and header.absent is not None:
             source.note("If the labels come only in later records, name their key with --target.")
+
+
+def _are_only_labels(table: Table, labels: Labels, ids: Sequence[str | None] | None) -> bool:
+    """Whether each record has an id, a label and nothing else."""
+    if ids is None or not all(ids):
+        return False
+    return bool((labels.codes != NO_LABEL).all() and np.isnan(table.values).all())
 
 
 def _difference(saved: Sequence[str], now: Sequence[str]) -> str:
