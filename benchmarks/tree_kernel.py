@@ -68,7 +68,7 @@ def evolved(problem: fitness.Problem) -> tuple[Forest, Program]:
 
 
 def kernel() -> None:
-    task, tally_rows = tall_task(4096), _compiled(fitness.tally_rows.py_func)
+    task, tally_rows = tall_task(4096), _compiled(fitness.tally_rows)
     values = task.X[task.train].T.astype(np.float32)
     problem = pose(values, task.y[task.train] == 1, np.ones(4096), fitness.CORR_MIN)
     forest, program = evolved(problem)

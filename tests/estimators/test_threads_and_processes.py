@@ -2,6 +2,7 @@
 
 import multiprocessing
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -59,26 +60,68 @@ HOURS_OF_WORK = {
 }
 
 
+def all_end(but):
+    """A thread that Ctrl-C met as it started cannot be joined, but it finds no work and ends."""
+    for _ in range(6000):
+        if set(threading.enumerate()) <= but:
+            return True
+        time.sleep(0.01)
+    return False
+
+
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("name", HOURS_OF_WORK)
 def test_ctrl_c_ends_a_fit_that_would_take_hours(name, n_jobs):
     fitted_model(quick(name))  # so that the interrupt meets the search and not the compiler
     X, y = numbers(50_000)
-    threads = threading.active_count()
+    threads = set(threading.enumerate())
     with ended_by_ctrl_c():
         quick(name, n_jobs=n_jobs, **HOURS_OF_WORK[name]).fit(X, y)
-    assert threading.active_count() <= threads
+    assert all_end(threads)
 
 
-def test_ctrl_c_while_work_is_handed_out_drops_what_has_not_begun():
-    def pauses():
-        yield from [0.05] * 200
+@pytest.mark.parametrize("jobs", [1, 2, 50])
+def test_threads_keep_the_order_of_their_pieces(jobs):
+    assert map_on_threads(str, range(20), jobs) == list(map(str, range(20)))
+    assert map_on_threads(str, [], jobs) == []
+
+
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_an_error_on_any_thread_drops_the_pieces_that_have_not_begun(error, in_caller):
+    caller, both_at_work, done = threading.current_thread(), threading.Barrier(2), []
+
+    def work(piece):
+        if piece < 2:
+            both_at_work.wait()
+        if (threading.current_thread() is caller) == in_caller:
+            raise error
+        time.sleep(0.05)
+        done.append(piece)
+
+    with pytest.raises(error):
+        map_on_threads(work, range(1000), 2)
+    assert 1 <= len(done) < 999
+
+
+def test_ctrl_c_as_a_thread_starts_leaves_no_work_behind(monkeypatch):
+    start, begun, done = threading.Thread.start, [], []
+
+    def interrupted_start(thread):
+        start(thread)
         raise KeyboardInterrupt
 
-    done = []
+    def work(piece):
+        begun.append(piece)
+        time.sleep(0.05)
+        done.append(piece)
+
+    threads = set(threading.enumerate())
+    monkeypatch.setattr(threading.Thread, "start", interrupted_start)
     with pytest.raises(KeyboardInterrupt):
-        map_on_threads(lambda pause: done.append(threading.Event().wait(pause)), pauses(), 2)
-    assert len(done) < 200
+        map_on_threads(work, range(1000), 2)
+    assert begun == done
+    assert set(threading.enumerate()) <= threads
 
 
 def test_after_ctrl_c_a_stream_learner_goes_on():

@@ -1,7 +1,10 @@
 """Array types, declared once."""
 
+import math
+from typing import Any
+
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Bools = NDArray[np.bool_]
 Floats = NDArray[np.float64]
@@ -10,3 +13,11 @@ Ints = NDArray[np.int64]
 Ints32 = NDArray[np.int32]
 Records = NDArray[np.void]
 Words = NDArray[np.uint64]
+
+_CACHE_LINE = 64
+
+
+def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """It starts on a cache line, since a vector across two lines takes twice as long to fetch."""
+    room = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
+    return np.ndarray(shape, dtype, room.data, -room.ctypes.data % _CACHE_LINE)

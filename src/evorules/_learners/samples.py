@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints, Words
+from evorules._common.arrays import Bools, Floats, Ints, Words, aligned_empty
 from evorules._common.bounds import LARGEST
 from evorules._data.table import Table
 from evorules._kernels.boolean.bits import WORD
@@ -65,17 +65,13 @@ class Sample:
 
 def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:
     """(rows, columns) as (columns, rows), with missing values up to a multiple of rows."""
-    columns = np.full((rows.shape[1], -(-len(rows) // multiple) * multiple), np.nan)
-    columns[:, : len(rows)] = rows.T
+    columns = aligned_empty((rows.shape[1], -(-len(rows) // multiple) * multiple), np.float64)
+    columns[:, : len(rows)], columns[:, len(rows) :] = rows.T, np.nan
     return columns
 
 
 def empty_bit_rows(count: int, n_rows: int) -> Words:
-    """Each starts on a cache line, since a vector across two lines takes twice as long."""
-    n_bytes = -(-n_rows // _VECTOR) * _VECTOR // 8
-    room = np.empty(count * n_bytes + _VECTOR // 8, np.uint8)
-    start = -room.ctypes.data % (_VECTOR // 8)
-    return room[start : start + count * n_bytes].view(np.uint64).reshape(count, -1)
+    return aligned_empty((count, -(-n_rows // _VECTOR) * _VECTOR // WORD), np.uint64)
 
 
 def pack_rows(outcomes: Bools) -> Words:

@@ -1,7 +1,8 @@
 """Independent pieces of a search on threads. The kernels release the GIL."""
 
+import threading
+from collections import deque
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -13,12 +14,37 @@ def map_on_threads(
 ) -> list[Result]:
     """`work` on each item, with the results in the items' order whatever `jobs` is.
 
-    Ctrl-C waits for the pieces already running, so each should take well under a second.
+    The calling thread is one of the `jobs`. An error or Ctrl-C drops the pieces that have not
+    begun and lets the others end, so each should take well under a second.
     """
-    if jobs == 1:
-        return [work(item) for item in items]
-    pool = ThreadPoolExecutor(jobs)
+    waiting = deque(enumerate(items))
+    results: dict[int, Result] = {}
+    errors: list[BaseException] = []
+
+    def take_pieces() -> None:
+        try:
+            while piece := _take(waiting):
+                results[piece[0]] = work(piece[1])
+        except BaseException as error:
+            waiting.clear()
+            errors.append(error)
+
+    helpers = [threading.Thread(target=take_pieces) for _ in range(min(jobs, len(waiting)) - 1)]
     try:
-        return list(pool.map(work, items))
+        for helper in helpers:
+            helper.start()
+        take_pieces()
     finally:
-        pool.shutdown(cancel_futures=True)
+        waiting.clear()
+        for helper in filter(threading.Thread.is_alive, helpers):
+            helper.join()
+    if errors:
+        raise errors[0]
+    return [results[place] for place in range(len(results))]
+
+
+def _take(waiting: deque[Item]) -> Item | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None

@@ -58,7 +58,7 @@ def clear(tallies: Floats) -> None:
             tally[PEAK] = _BELOW_ZERO
 
 
-@kernel
+@step
 def tally_rows(
     program: Program, problem: Problem, row: int, stop: int, slots: Floats32, tallies: Floats
 ) -> None:
@@ -78,6 +78,35 @@ def tally_rows(
                 bar = int(tally[MAJORITY, PEAK]) if problem.measure == CORR_MIN else _BELOW_ZERO
                 _tally_side(problem, outputs[split - row :], split, end, tally[MINORITY], bar)
         row = end
+
+
+@kernel
+def tally_stripe(
+    program: Program,
+    problem: Problem,
+    row: int,
+    stop: int,
+    slots: Floats32,
+    totals: Floats,
+    tallies: Floats,
+) -> None:
+    """Tally some rows on their own, but for the majority's peak, which comes from `totals`."""
+    clear(tallies)
+    for tree in range(len(tallies)):
+        tallies[tree, MAJORITY, PEAK] = totals[tree, MAJORITY, PEAK]
+    tally_rows(program, problem, row, stop, slots, tallies)
+
+
+@kernel
+def add_stripes(stripes: Floats, totals: Floats) -> None:
+    """Add the stripes' tallies to `totals` in their order, whichever was finished first."""
+    for tallies in stripes:
+        for tree in range(len(totals)):
+            for side in range(2):
+                tally, total = tallies[tree, side], totals[tree, side]
+                for field in range(PEAK):
+                    total[field] += tally[field]
+                total[PEAK] = max(total[PEAK], tally[PEAK])
 
 
 @inlined

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Floats32, Ints, Ints32, Records
+from evorules._common.arrays import Floats32, Ints, Ints32, Records, aligned_empty
 from evorules._kernels.arithmetic import lanes
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
@@ -37,9 +37,8 @@ NO_TREE = -1
 
 # What nothing reads again goes to the scratch slot, which also stands for absent children.
 _NO_SLOT, _SCRATCH = 0, 1
-_WIDEST_BLOCK = 512
+WIDEST_BLOCK = 512
 _CACHED_VALUES = 1 << 19
-_CACHE_LINE = 64
 
 
 class Program(NamedTuple):
@@ -71,9 +70,8 @@ def new_program(forest: Forest) -> Program:
 
 
 def new_slots(forest: Forest) -> Floats32:
-    """Room for the slots of any program of this forest, starting on a cache line."""
-    room = np.empty(max(len(forest.nodes) * LANES, _CACHED_VALUES) + _CACHE_LINE, np.float32)
-    return room[-room.ctypes.data % _CACHE_LINE // room.itemsize :]
+    """Room for the slots of any program of this forest."""
+    return aligned_empty((max(len(forest.nodes) * LANES, _CACHED_VALUES),), np.float32)
 
 
 @step
@@ -138,7 +136,7 @@ def drop_dead_nodes(forest: Forest, program: Program) -> None:
 @inlined
 def block_width(program: Program, n_rows: int) -> int:
     """How many rows to compute at once: as many as keep the slots in cache."""
-    wanted = min(_CACHED_VALUES // program.n_slots[0], _WIDEST_BLOCK, n_rows + LANES - 1)
+    wanted = min(_CACHED_VALUES // program.n_slots[0], WIDEST_BLOCK, n_rows + LANES - 1)
     return max(wanted // LANES, 1) * LANES
 
 

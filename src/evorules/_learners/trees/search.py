@@ -1,11 +1,10 @@
 """One run of the arithmetic engine, kept to its deadline and shared among threads."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
-from queue import SimpleQueue
 from typing import Self
 
 import numpy as np
@@ -15,12 +14,12 @@ from evorules._common.errors import InputError
 from evorules._kernels.arithmetic import evolution
 from evorules._kernels.arithmetic.evolution import RECORD, Run
 from evorules._kernels.arithmetic.fitness import (
-    MAJORITY,
     PEAK,
     WORST,
     Problem,
+    add_stripes,
     rate,
-    tally_rows,
+    tally_stripe,
 )
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
@@ -33,7 +32,7 @@ from evorules._kernels.arithmetic.forest import (
     new_forest,
 )
 from evorules._kernels.arithmetic.lanes import LANES
-from evorules._kernels.arithmetic.program import compute_tree, new_program, new_slots
+from evorules._kernels.arithmetic.program import WIDEST_BLOCK, compute_tree, new_program, new_slots
 from evorules._kernels.arithmetic.variation import Breeding, new_nursery, plant
 from evorules._learners.threads import map_on_threads
 from evorules._learners.trees.outcome import Outcome
@@ -122,15 +121,14 @@ class Search:
                 evolution.evolve(run, first, stop, slots)
                 yield stop
             return
-        spare_slots: SimpleQueue[Floats32] = SimpleQueue()
-        for _ in range(self.jobs):
-            spare_slots.put(new_slots(run.forest))
+        rate_trees = (
+            _StripedRating(run, self.jobs)
+            if self.fitness_function is None
+            else partial(_rate_in_python, run, self.fitness_function)
+        )
         for generation in range(n_generations):
             evolution.begin_generation(run, generation)
-            if self.fitness_function is None:
-                _rate_in_stripes(run, spare_slots, self.jobs)
-            else:
-                _rate_in_python(run, self.fitness_function)
+            rate_trees()
             evolution.record_generation(run, generation)
             yield generation + 1
 
@@ -175,28 +173,36 @@ def share_of_time(deadline: float, n_runs_left: int) -> float:
     return now + (deadline - now) / n_runs_left
 
 
-def _stripes(rows: range) -> list[range]:
-    """Of equal length and even in number, so that two threads finish together."""
-    count = 2 * math.ceil(len(rows) / (2 * _STRIPE))
-    length = LANES * math.ceil(len(rows) / count / LANES)
-    return [rows[start : start + length] for start in range(0, len(rows), length)]
+def _stripes(rows: range) -> Iterator[range]:
+    """They get shorter towards the end, so that no thread waits long for another."""
+    while rows:
+        length = min(max(len(rows) // 3 // WIDEST_BLOCK, 1) * WIDEST_BLOCK, _STRIPE)
+        yield rows[:length]
+        rows = rows[length:]
 
 
-def _rate_in_stripes(run: Run, spare_slots: SimpleQueue[Floats32], jobs: int) -> None:
-    def tally_stripe(rows: range) -> Floats:
-        tallies, slots = np.zeros_like(run.tallies), spare_slots.get()
-        tallies[:, MAJORITY, PEAK] = run.tallies[:, MAJORITY, PEAK]
-        tally_rows(run.program, run.problem, rows.start, rows.stop, slots, tallies)
-        spare_slots.put(slots)
-        return tallies
+class _StripedRating:
+    """Tallies the majority's rows and then the minority's, a stripe at a time on each thread."""
 
-    n_majority, n_rows = run.problem.n_majority, len(run.problem.weights)
-    for rows in range(n_majority), range(n_majority, n_rows):
-        tallies = np.array(map_on_threads(tally_stripe, _stripes(rows), jobs))
-        with np.errstate(invalid="ignore", over="ignore"):
-            run.tallies[..., :PEAK] += tallies[..., :PEAK].sum(axis=0)
-        run.tallies[..., PEAK] = tallies[..., PEAK].max(axis=0)
-    rate(run.forest, run.program, run.problem, run.tallies, run.fitness)
+    def __init__(self, run: Run, jobs: int) -> None:
+        n_majority, n_rows = run.problem.n_majority, len(run.problem.weights)
+        self._run, self._jobs = run, jobs
+        self._sides = [list(_stripes(range(n_majority))), list(_stripes(range(n_majority, n_rows)))]
+        self._tallies = np.empty((max(map(len, self._sides)), *run.tallies.shape))
+        self._slots = [new_slots(run.forest) for _ in range(min(jobs, len(self._tallies)))]
+
+    def __call__(self) -> None:
+        run = self._run
+        for stripes in self._sides:
+            map_on_threads(self._tally, enumerate(stripes), self._jobs)
+            add_stripes(self._tallies[: len(stripes)], run.tallies)
+        rate(run.forest, run.program, run.problem, run.tallies, run.fitness)
+
+    def _tally(self, stripe: tuple[int, range]) -> None:
+        run, (number, rows), slots = self._run, stripe, self._slots.pop()
+        tallies = self._tallies[number]
+        tally_stripe(run.program, run.problem, rows.start, rows.stop, slots, run.tallies, tallies)
+        self._slots.append(slots)
 
 
 def _rate_in_python(run: Run, fitness_function: FitnessFunction) -> None:
