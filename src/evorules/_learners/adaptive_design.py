@@ -9,6 +9,7 @@ from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
 from evorules._kernels.boolean.metagene import Votes
 from evorules._kernels.boolean.scales import SCALE, Memory
+from evorules._kernels.boolean.scoring import RunScores
 
 
 class Scale(NamedTuple):
@@ -89,6 +90,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         memory=memory,
         deck=deck,
         work=Workspace.allocate(deck),
+        run=RunScores.allocate(deck),
     )
 
 

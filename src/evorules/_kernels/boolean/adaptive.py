@@ -4,13 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Floats32, Ints, Words
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import LOG_ODDS_PER_POINT, Deck, Workspace, card_at
 from evorules._kernels.boolean.comparisons import Record, Records
-from evorules._kernels.boolean.genes import coding_length, evaluate_row
+from evorules._kernels.boolean.genes import coding_length
 from evorules._kernels.boolean.logistic import scored_classes
 from evorules._kernels.boolean.metagene import Votes, elect, judge, say_of
 from evorules._kernels.boolean.scales import (
@@ -22,13 +21,17 @@ from evorules._kernels.boolean.scales import (
     window_of,
 )
 from evorules._kernels.boolean.scorecard import refine
-from evorules._kernels.jit import inlined, kernel, spliced, step
+from evorules._kernels.boolean.scoring import Points, RunScores, read_lane, score_row, score_run
+from evorules._kernels.jit import inlined, kernel, spliced
 
 # The memory is this many words longer than the longest window, so that it seldom has to slide.
 SPARE_WORDS = 32
 
 _CLASS_MEMORY = 10_000.0
 _MOST_SLOWING = 6.0
+
+# Fewer rows are quicker to score one by one.
+_SHORTEST_RUN = 4
 
 # A row's evidence starts with the number of labels learned before it, wrapped to fit a float32.
 _CLOCK_PERIOD = 2**24
@@ -57,31 +60,13 @@ class Learner(NamedTuple):
     classes: Records
     scales: Records
     votes: Votes
-    points: NDArray[np.int32]
+    points: Points
     class_weights: Floats32
     chances: Floats
     memory: Memory
     deck: Deck
     work: Workspace
-
-
-@step
-def _score_row(
-    deck: Deck, points: NDArray[np.int32], row: Floats, evidence: Floats32, totals: Floats
-) -> None:
-    """Each card's own scores for a row, as `evidence`, and each class's published points."""
-    n_cards, n_classes = len(deck.status), len(totals)
-    for label in range(n_classes):
-        totals[label] = 0.0
-    for card in range(n_cards):
-        for label in range(n_classes):
-            evidence[label * n_cards + card] = deck.weights[card, 0, label]
-            totals[label] += points[card, 0, label]
-        for rule in range(deck.status[card].n_rules):
-            fires = evaluate_row(deck.rules[card, rule], deck.comparisons[card], row)
-            for label in scored_classes(n_classes):
-                evidence[label * n_cards + card] += fires * deck.weights[card, 1 + rule, label]
-                totals[label] += fires * points[card, 1 + rule, label]
+    run: RunScores
 
 
 @inlined
@@ -180,7 +165,7 @@ def _refine_cards(learner: Learner, state: Record) -> None:
 
 
 @inlined
-def _publish_term(points: NDArray[np.int32], weights: Floats32, say: float) -> tuple[bool, bool]:
+def _publish_term(points: Points, weights: Floats32, say: float) -> tuple[bool, bool]:
     """Round one term to whole points. Returns whether it has any, and whether they changed."""
     has_points = changed = False
     for label in scored_classes(len(points)):
@@ -215,12 +200,14 @@ def _publish(learner: Learner, state: Record) -> None:
 
 
 @inlined
-def _is_update_due(state: Record) -> bool:
+def _labels_until_update(state: Record) -> int:
     """Until the first regular update, each doubling of the rows is one too."""
-    n_learned = state.n_learned
-    if n_learned < state.update_every:
-        return n_learned & (n_learned - 1) == 0
-    return n_learned % state.update_every == 0
+    n_learned, doubled = state.n_learned, 1
+    if n_learned >= state.update_every:
+        return state.update_every - n_learned % state.update_every
+    while doubled <= n_learned:
+        doubled *= 2
+    return min(doubled, state.update_every) - n_learned
 
 
 @kernel
@@ -238,14 +225,21 @@ def play(
     `evidence` is (rows, 1 + classes * cards): when a row was scored and how, or NaN if it was not.
     Labels number the classes in the order in which they are first learned.
     """
-    state = learner.state[0]
+    state, deck, points = learner.state[0], learner.deck, learner.points
+    until_update, run = _labels_until_update(state), range(0)
     for move in steps:
         row = move if move >= 0 else ~move
         now, scores = state.n_learned % _CLOCK_PERIOD, evidence[row, 1:]
         if state.version > 0 and (move >= 0 or math.isnan(scores[0])):
             evidence[row, 0] = now
             totals = (probabilities[row] if move >= 0 else learner.chances)[: state.n_published]
-            _score_row(learner.deck, learner.points, rows[row], scores, totals)
+            if row >= run.stop and min(until_update, len(rows) - row) >= _SHORTEST_RUN:
+                run = range(row, min(row + min(until_update, WORD), len(rows)))
+                score_run(deck, points, rows[run.start : run.stop], len(totals), learner.run)
+            if run.start <= row < run.stop:
+                read_lane(learner.run, row - run.start, scores, totals)
+            else:
+                score_row(deck, points, rows[row], scores, totals)
             if move >= 0:
                 facts[LABEL, row] = _winner(totals, learner.classes)
                 facts[VERSION, row], facts[SIZE, row] = state.version, state.size
@@ -255,6 +249,8 @@ def play(
             lag = 0 if math.isnan(scores[0]) else (now - int(evidence[row, 0])) % _CLOCK_PERIOD
             _judge_cards(learner, state, labels[row], scores, lag)
             _remember(learner, state, rows[row], labels[row])
-            if _is_update_due(state):
+            until_update -= 1
+            if until_update == 0:
                 _refine_cards(learner, state)
                 _publish(learner, state)
+                until_update, run = _labels_until_update(state), range(0)

@@ -100,6 +100,14 @@ def compare_rows(
         outcomes[word] = _pack_outcomes(operator, sums, 0, value)
 
 
+@inlined
+def compare_run(comparison: Record, rows: Floats, left_sides: Floats) -> np.uint64:
+    """The outcomes on up to a word of `rows`, which is (rows, columns). Later bits mean nothing."""
+    for lane in range(len(rows)):
+        left_sides[lane] = left_side(comparison, rows[lane])
+    return _pack_outcomes(comparison.operator, left_sides, 0, comparison.value)
+
+
 @kernel
 def compare_all(comparisons: Records, columns: Floats, sums: Floats, bits: Words) -> None:
     """Fill a row of `bits` for each comparison. `columns` is (columns, rows padded to words)."""
