@@ -1,7 +1,8 @@
 """Regular delimited records in bulk, without making a Python string of every cell.
 
-Array operations on the bytes find the cells. The numeric ones, strung together, are a JSON array,
-which msgspec reads several times faster than float() and to the same values.
+Array operations on the bytes find the cells and read short decimals. Longer numbers, strung
+together, are a JSON array, which msgspec reads several times faster than float() and to the same
+values.
 """
 
 import struct
@@ -11,16 +12,22 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Bools, Floats, Ints
+from evorules._common.arrays import Bools, Floats, Ints, Words
 from evorules._data.cells import EITHER_MARK
+from evorules._data.formats import decimals
 from evorules._data.grids import Texts, as_numbers, as_texts, parse_texts
 
 _Bytes = NDArray[np.uint8]
-_END, _QUOTE, _ZERO = b'\n"0'
+_END, _QUOTE, _ZERO, _MINUS = b'\n"0-'
 _NUMBERS = msgspec.json.Decoder(list[float])
 _DECIMAL_COMMAS = bytes.maketrans(b",\n.", b".,?")
+_MARKS = {None: ".", ".": ".", ",": ",", EITHER_MARK: None}
+
+# A number that is read on its own costs as much as this many in the JSON array.
+_PRICE_OF_ONE = 50
+
 _LONGEST_KEY = 32
-_KEY_MASKS = (255 * np.tri(_LONGEST_KEY + 1, _LONGEST_KEY, -1, np.uint8)).view(np.uint64)
+_KEY_MASKS = (255 * np.tri(_LONGEST_KEY + 1, _LONGEST_KEY, -1, np.uint8))[:, ::-1].copy().view("<u8")
 _SLOT_BITS, _HASH_FACTOR = 15, np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -29,16 +36,45 @@ class Cells:
 
     def __init__(self, data: _Bytes, ends: Ints, sizes: Ints) -> None:
         self._data, self._ends, self.sizes = data, ends, sizes
-        self._padded = b"".join([data.data, bytes(_LONGEST_KEY)])
+        self._padded = b"".join([b"\n" * _LONGEST_KEY, data.data])
 
     def texts(self, columns: Ints) -> Texts:
         return self._texts(self._ends.take(columns, axis=1), self.sizes.take(columns, axis=1))
 
     def numbers(self, columns: Ints, decimal: str | None) -> tuple[Floats, Bools]:
         """The columns' numbers, and where a cell is neither a number nor missing."""
+        ends, sizes = self._ends.take(columns, axis=1), self.sizes.take(columns, axis=1)
+        return self._short_numbers(ends, sizes, decimal) or self._long_numbers(columns, decimal)
+
+    def _short_numbers(
+        self, ends: Ints, sizes: Ints, decimal: str | None
+    ) -> tuple[Floats, Bools] | None:
+        """None unless nearly all the numbers are short decimals."""
+        most_others = ends.size // _PRICE_OF_ONE
+        if np.count_nonzero(sizes > len("-\n") + decimals.LONGEST) > most_others:
+            return None
+        lengths = sizes - 1
+        is_negative = self._data.take(ends - lengths) == _MINUS
+        lengths -= is_negative
+        words = _last_bytes(self._padded, ends, lengths, 1)[..., 0]
+        numbers, is_read = decimals.read_decimals(words, lengths, _MARKS[decimal])
+        numbers *= 1 - 2 * is_negative.view(np.int8)
+        strays = np.zeros(ends.shape, bool)
+        if not is_read.all():
+            others = np.nonzero(~is_read)
+            if np.count_nonzero(self._ends_in_digit(ends[others])) > most_others:
+                return None
+            texts = self._texts(ends[others], sizes[others])
+            numbers[others], strays[others] = parse_texts(texts, decimal)
+        return numbers, strays
+
+    def _ends_in_digit(self, ends: Ints) -> Bools:
+        return self._data.take(ends - 1) - _ZERO < 10
+
+    def _long_numbers(self, columns: Ints, decimal: str | None) -> tuple[Floats, Bools]:
         wanted = np.zeros(self.sizes.shape[1], bool)
         wanted[columns] = True
-        is_plain = wanted & (self._data.take(self._ends - 1) - _ZERO < 10)  # it ends in a digit
+        is_plain = wanted & self._ends_in_digit(self._ends)
         if (plain := self._as_json(is_plain, decimal)) is None:
             return as_numbers(self._split(columns), decimal)
         if plain.size == len(is_plain) * len(columns) and (columns[1:] > columns[:-1]).all():
@@ -77,32 +113,41 @@ class Cells:
     def _texts(self, ends: Ints, sizes: Ints) -> Texts:
         """Decode only the cells that stand for all those with the same bytes."""
         shape, ends, sizes = ends.shape, ends.ravel(), sizes.ravel()
-        starts = ends - sizes + 1
-        twins = _find_twins(self._padded, starts, sizes)
+        twins = _find_twins(self._padded, ends, sizes)
         chosen = np.flatnonzero(twins == np.arange(len(twins)))
-        spans = zip(starts[chosen].tolist(), ends[chosen].tolist(), strict=True)
+        stops = ends[chosen] + _LONGEST_KEY
+        spans = zip((stops - sizes[chosen] + 1).tolist(), stops.tolist(), strict=True)
         texts = as_texts([self._padded[start:end].decode() for start, end in spans], chosen.shape)
         which = np.empty(len(twins), np.int64)
         which[chosen] = texts.which
         return Texts(texts.distinct, which.take(twins).reshape(shape))
 
 
-def _find_twins(padded: bytes, starts: Ints, sizes: Ints) -> Ints:
+def _last_bytes(padded: bytes, ends: Ints, sizes: Ints, n_words: int) -> Words:
+    """The `sizes` bytes before each end, in the last places of as many words as they may fill."""
+    width = 8 * n_words
+    spans = np.ndarray(len(padded) - _LONGEST_KEY, f"V{width}", padded, _LONGEST_KEY - width, (1,))
+    words = spans[ends.ravel()].view("<u8").reshape(*ends.shape, n_words)
+    words &= np.ascontiguousarray(_KEY_MASKS[:, -n_words:]).take(sizes, axis=0, mode="clip")
+    return words
+
+
+def _find_twins(padded: bytes, ends: Ints, sizes: Ints) -> Ints:
     """For each cell, one with the same bytes: whichever holds its hash slot, or else itself."""
-    width = min(int(sizes.max(initial=1)), _LONGEST_KEY)
-    hashes, words = np.zeros(len(starts), np.uint64), []
-    for offset in range(0, width, 8):
-        at_every_byte = np.ndarray(len(padded) - _LONGEST_KEY, np.uint64, padded, offset, (1,))
-        words.append(at_every_byte[starts] & _KEY_MASKS[:, offset // 8].take(sizes, mode="clip"))
-        hashes = (hashes ^ words[-1]) * _HASH_FACTOR
-    slots, own = (hashes >> (64 - _SLOT_BITS)).view(np.int64), np.arange(len(starts))
+    longest = int(sizes.max(initial=1))
+    keys = _last_bytes(padded, ends, sizes, -(-min(longest, _LONGEST_KEY) // 8))
+    hashes = np.zeros(len(ends), np.uint64)
+    for word in keys.T:
+        hashes ^= word
+        hashes *= _HASH_FACTOR
+    hashes >>= 64 - _SLOT_BITS
+    slots, own = hashes.view(np.int64), np.arange(len(ends))
     holders = np.empty(2**_SLOT_BITS, np.int64)
     holders[slots] = own
     twins = holders.take(slots)
-    differs = sizes > _LONGEST_KEY
-    for word in words:
-        differs |= word.take(twins) != word
-    twins[differs] = own[differs]
+    differs = keys.take(twins, axis=0) != keys
+    if longest > _LONGEST_KEY or differs.any():
+        return np.where(differs.any(axis=1) | (sizes > _LONGEST_KEY), own, twins)
     return twins
 
 

@@ -12,9 +12,10 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.table import Label, Table
-from evorules._experiments.streams.waiting import LABEL, MODEL, ROW
+from evorules._experiments.streams.waiting import LABEL, MODEL, ROW, padded_with_nan
+from evorules._models.inputs import UsedColumns
 from evorules._models.model import Model
-from evorules._models.prediction import winners
+from evorules._models.prediction import points, winners
 
 # Errors are counted in bins of this many rows, and a change is placed between two bins.
 _BIN = 50
@@ -71,8 +72,8 @@ class ChangeWatcher:
         self.age += len(notes)
         for witness in self.witnesses:
             codes = np.array([code_of[label] for label in witness.model.classes])
-            points = witness.model.points(_with_columns(table, witness.model))
-            witness.errors = np.concatenate([witness.errors, codes[winners(points)] != actual])
+            said = codes[winners(points(witness.model, _columns_for(witness.model, table)))]
+            witness.errors = np.concatenate([witness.errors, said != actual])
 
     def look(self, row: int, current_model: Callable[[], Model]) -> Change | None:
         """Report a change if there has been one, and freeze a new witness if it is time."""
@@ -154,14 +155,9 @@ def _lead(old_errors: Bools, live_errors: Bools) -> float:
     return float((wins - losses) / np.sqrt(max(1, wins + losses)))
 
 
-def _with_columns(table: Table, model: Model) -> Table:
+def _columns_for(model: Model, table: Table) -> UsedColumns:
     """A column that has vanished from the stream counts as missing."""
-    absent = [column for column in model.columns if column.name not in table.names]
-    if not absent:
-        return table
-    return Table(
-        (*table.names, *(column.name for column in absent)),
-        np.pad(table.values, [(0, 0), (0, len(absent))], constant_values=np.nan),
-        np.append(table.is_categorical, [column.is_categorical for column in absent]),
-        table.categories,
-    )
+    places = {name: place for place, name in enumerate(table.names)}
+    positions = {name: places.get(name, len(places)) for name in model.features}
+    values = padded_with_nan(table.values, 0, max(positions.values(), default=-1) + 1)
+    return UsedColumns(values, positions)
