@@ -21,3 +21,9 @@ def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
     """It starts on a cache line, since a vector across two lines takes twice as long to fetch."""
     room = np.empty(math.prod(shape) * np.dtype(dtype).itemsize + _CACHE_LINE, np.uint8)
     return np.ndarray(shape, dtype, room.data, -room.ctypes.data % _CACHE_LINE)
+
+
+def aligned_full(shape: tuple[int, ...], dtype: DTypeLike, value: float = 0) -> NDArray[Any]:
+    array = aligned_empty(shape, dtype)
+    array.fill(value)
+    return array

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evorules._common.arrays import aligned_full
 from evorules._kernels.boolean.adaptive import CLASS, SPARE_WORDS, STATE, Learner
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
@@ -69,14 +70,14 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
     scales = _records(SCALE)
     ages = np.arange(LONGEST_SPAN)[::-1]
     memory = Memory(
-        columns=np.full((n_columns, n_words * WORD), np.nan),
+        columns=aligned_full((n_columns, n_words * WORD), np.float64, np.nan),
         is_categorical=np.zeros(n_columns, bool),
         by_name=np.arange(n_columns),
         usable=np.zeros(n_columns, np.int64),
         is_usable=np.zeros(n_columns, bool),
-        labels=np.zeros(n_words * WORD, np.int32),
+        labels=aligned_full((n_words * WORD,), np.int32),
         recency=(0.5 ** np.minimum(ages / scales["half_life"][:, None], 30)).astype(np.float32),
-        weights=np.zeros(n_words * WORD, np.float32),
+        weights=aligned_full((n_words * WORD,), np.float32),
     )
     return Learner(
         state=np.zeros(1, STATE),

@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Floats32, Words
+from evorules._common.arrays import Bools, Floats, Floats32, Words, aligned_full
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.comparisons import COMPARISON, IS_MISSING, NO_COLUMN, Record, Records
 from evorules._kernels.boolean.evolution import Nursery
@@ -116,11 +116,11 @@ class Workspace(NamedTuple):
         return cls(
             Fit.allocate(n_classes, n_words * WORD),
             Nursery.allocate(deck.population.shape[1], HEAD),
-            np.zeros((2, n_words * WORD), np.float32),
+            aligned_full((2, n_words * WORD), np.float32),
             np.zeros((3, n_classes), np.float32),
-            np.zeros(n_words * WORD, np.uint8),
+            aligned_full((n_words * WORD,), np.uint8),
             np.zeros((N_PLANES, n_words), np.uint64),
             np.zeros(deck.costs.shape[1], np.bool_),
             np.zeros(1, COMPARISON),
-            np.zeros(WORD),
+            aligned_full((WORD,), np.float64),
         )

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats32
+from evorules._common.arrays import Floats32, aligned_full
 from evorules._kernels.jit import inlined, step, summing
 
 ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
@@ -41,7 +41,7 @@ class Fit(NamedTuple):
 
     @classmethod
     def allocate(cls, n_classes: int, n_rows: int) -> Self:
-        return cls(*(np.zeros((n, n_rows), np.float32) for n in (n_classes,) * 3 + (2,)))
+        return cls(*(aligned_full((n, n_rows), np.float32) for n in (n_classes,) * 3 + (2,)))
 
 
 @inlined

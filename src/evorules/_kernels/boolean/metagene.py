@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Floats32, Ints
+from evorules._common.arrays import Floats32, Ints, aligned_full
 from evorules._kernels.boolean.comparisons import Records
 from evorules._kernels.boolean.logistic import ONE, ZERO, quick_exp
 from evorules._kernels.jit import inlined, step
@@ -46,12 +46,12 @@ class Votes(NamedTuple):
     def allocate(cls, n_cards: int, n_classes: int) -> Self:
         alone = [(card, card) for card in range(n_cards)]
         pairs = [*alone, *itertools.combinations(range(n_cards), 2)]
-        standing = np.zeros((LOSSES + 2, _N_VOTES), np.float32)
+        standing = aligned_full((LOSSES + 2, _N_VOTES), np.float32)
         standing[SAYS : SAYS + 2] = _FIRST_SAY
         return cls(
             np.array(pairs).T.copy(),
             standing,
-            np.zeros((_BY_CLASS + 3 * n_classes, _N_VOTES), np.float32),
+            aligned_full((_BY_CLASS + 3 * n_classes, _N_VOTES), np.float32),
         )
 
 

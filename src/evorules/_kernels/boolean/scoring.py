@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats, Floats32, Words
+from evorules._common.arrays import Floats, Floats32, Words, aligned_full
 from evorules._kernels.boolean.bits import WORD, unpack
 from evorules._kernels.boolean.cards import Deck
 from evorules._kernels.boolean.comparisons import Records, compare_run
@@ -38,10 +38,10 @@ class RunScores(NamedTuple):
     def allocate(cls, deck: Deck) -> Self:
         n_cards, _, n_classes = deck.weights.shape
         return cls(
-            np.zeros((n_classes, n_cards + 1, WORD), np.float32),
+            aligned_full((n_classes, n_cards + 1, WORD), np.float32),
             np.zeros((deck.bits.shape[1], 1), np.uint64),
-            np.zeros(WORD),
-            np.zeros(WORD, np.float32),
+            aligned_full((WORD,), np.float64),
+            aligned_full((WORD,), np.float32),
         )
 
 
