@@ -89,7 +89,7 @@ def test_a_vote_is_judged_by_its_brier_score_and_steps_up_the_likelihood(n_class
     votes, label = metagene.Votes.allocate(3, n_classes), 1
     says = votes.standing[metagene.SAYS : metagene.SAYS + 2]
     before = says.copy()
-    metagene.judge(votes, scores.ravel(), 3, n_classes, label, np.float32(2))
+    metagene.judge(votes, scores.ravel(), n_classes, label, np.float32(2))
     for vote, cards in enumerate(votes.cards.T):
         chances = slow.chances(scores[:, cards] @ before[:, vote])
         brier = ((chances - np.eye(n_classes)[label]) ** 2).sum()

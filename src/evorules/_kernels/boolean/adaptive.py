@@ -115,7 +115,7 @@ def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32
     while n_classes > 0 and math.isnan(evidence[(n_classes - 1) * n_cards]):
         n_classes -= 1
     if label < n_classes:
-        judge(learner.votes, evidence, n_cards, n_classes, label, learner.class_weights[label])
+        judge(learner.votes, evidence, n_classes, label, learner.class_weights[label])
         state.weight_judged += learner.class_weights[label]
     # Rarer updates are asked for to save time, so they make up only part of the missed rounds.
     pace = 1.0 / min(math.sqrt(state.update_every), _MOST_SLOWING)

@@ -24,7 +24,7 @@ QUAD = 4
 _WORD_TYPE = ir.IntType(WORD)
 
 
-def _compiled_as(result: Any, emit: Callable[..., Any]) -> Callable[[Function], Function]:
+def compiled_as(result: Any, emit: Callable[..., Any]) -> Callable[[Function], Function]:
     """In kernels, replace the function by what `emit(builder, *arguments)` builds.
 
     An array and the index after it reach `emit` as they are: a pointer and a number.
@@ -57,17 +57,17 @@ def _load(builder: Any, array: Any, start: Any) -> Any:
     return builder.load(_lanes_at(builder, array, start), align=1)
 
 
-def _repeat(builder: Any, value: Any) -> Any:
-    empty = ir.VectorType(value.type, WORD)(None)
+def repeat(builder: Any, value: Any, count: int = WORD) -> Any:
+    empty = ir.VectorType(value.type, count)(None)
     first_lane = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first_lane, empty, ir.VectorType(ir.IntType(32), WORD)(None))
+    return builder.shuffle_vector(first_lane, empty, ir.VectorType(ir.IntType(32), count)(None))
 
 
 def _pack(truths: Iterable[Any]) -> np.uint64:
     return np.uint64(sum(1 << lane for lane, truth in enumerate(truths) if truth))
 
 
-@_compiled_as(types.int64, lambda builder, word: builder.ctpop(word))
+@compiled_as(types.int64, lambda builder, word: builder.ctpop(word))
 def count_ones(word: np.uint64) -> int:
     return int(word).bit_count()
 
@@ -75,10 +75,10 @@ def count_ones(word: np.uint64) -> int:
 def _packer(symbol: str, holds: Callable[[float, float], bool]) -> Callable[..., np.uint64]:
     def emit(builder: Any, values: Any, start: Any, value: Any) -> Any:
         lanes = _load(builder, values, start)
-        truths = builder.fcmp_ordered(symbol, lanes, _repeat(builder, value))
+        truths = builder.fcmp_ordered(symbol, lanes, repeat(builder, value))
         return builder.bitcast(truths, _WORD_TYPE)
 
-    @_compiled_as(types.uint64, emit)
+    @compiled_as(types.uint64, emit)
     def pack(values: Floats, start: int, value: float) -> np.uint64:
         """Compare 64 values from `start` with `value`. NaN fails."""
         return _pack(not math.isnan(x) and holds(x, value) for x in values[start : start + WORD])
@@ -95,12 +95,12 @@ pack_unequal = _packer("!=", operator.ne)
 
 
 def _emit_pack_bit(builder: Any, levels: Any, start: Any, bit: Any) -> Any:
-    mask = _repeat(builder, builder.trunc(bit, ir.IntType(8)))
+    mask = repeat(builder, builder.trunc(bit, ir.IntType(8)))
     lanes = builder.and_(_load(builder, levels, start), mask)
     return builder.bitcast(builder.icmp_unsigned("==", lanes, mask), _WORD_TYPE)
 
 
-@_compiled_as(types.uint64, _emit_pack_bit)
+@compiled_as(types.uint64, _emit_pack_bit)
 def pack_bit(levels: NDArray[np.uint8], start: int, bit: int) -> np.uint64:
     """Which of 64 bytes from `start` have `bit`, a power of two, set."""
     return _pack(levels[start : start + WORD] & bit)
@@ -113,7 +113,7 @@ def _emit_unpack(builder: Any, out: Any, start: Any, word: Any) -> None:
     builder.store(ones, _lanes_at(builder, out, start), align=1)
 
 
-@_compiled_as(types.none, _emit_unpack)
+@compiled_as(types.none, _emit_unpack)
 def unpack(out: Floats32, start: int, word: np.uint64) -> None:
     """Write the word's bits as 64 ones and zeros from `start`."""
     out[start : start + WORD] = [int(word) >> lane & 1 for lane in range(WORD)]
@@ -123,7 +123,7 @@ def _quad_at(builder: Any, symbols: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(symbols, [start]), _WORD_TYPE.as_pointer())
 
 
-@_compiled_as(
+@compiled_as(
     types.uint64, lambda builder, *place: builder.load(_quad_at(builder, *place), align=1)
 )
 def read_quad(symbols: NDArray[np.int16], start: int) -> np.uint64:
@@ -135,6 +135,6 @@ def _emit_write_quad(builder: Any, symbols: Any, start: Any, quad: Any) -> None:
     builder.store(quad, _quad_at(builder, symbols, start), align=1)
 
 
-@_compiled_as(types.none, _emit_write_quad)
+@compiled_as(types.none, _emit_write_quad)
 def write_quad(symbols: NDArray[np.int16], start: int, quad: np.uint64) -> None:
     symbols[start : start + QUAD].view(np.uint64)[0] = quad

@@ -4,7 +4,7 @@ Arrays of scores are (classes, rows) in float32. With two classes only the secon
 """
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ from evorules._common.arrays import Floats32, aligned_full
 from evorules._kernels.jit import inlined, step, summing
 
 ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
+LEAST_EXPONENT = np.float32(-30.0)
 
 # A weak prior keeps the starting score finite in a window that holds one class.
 START_RIDGE = 0.1
@@ -52,10 +53,16 @@ def scored_classes(n_classes: int) -> range:
 @inlined
 def quick_exp(x: np.float32) -> np.float32:
     """exp(x) for x <= 0, to 1e-4. Unlike the library's, it vectorises."""
-    small = max(x, np.float32(-30.0)) * np.float32(1 / 64)
+    return exp_by_squaring(max(x, LEAST_EXPONENT))
+
+
+@inlined
+def exp_by_squaring(x: Any) -> Any:
+    """exp(x) for a float or a vector from `LEAST_EXPONENT` to 0."""
+    small = x * np.float32(1 / 64)
     power = ONE + small * (ONE + small * HALF)
     for _ in range(6):
-        power *= power
+        power = power * power
     return power
 
 

@@ -12,18 +12,16 @@ import numpy as np
 
 from evorules._common.arrays import Floats32, Ints, aligned_full
 from evorules._kernels.boolean.comparisons import Records
-from evorules._kernels.boolean.logistic import ONE, ZERO, quick_exp
+from evorules._kernels.boolean.logistic import LEAST_EXPONENT, ONE, ZERO, exp_by_squaring
+from evorules._kernels.boolean.vectors import LANES, Vector, at_least, at_most, each, load, store
 from evorules._kernels.jit import inlined, step
-
-# Loops over the votes have a fixed length, so that they become a few vector instructions.
-_N_VOTES = 32
 
 # Rows of `Votes.standing`, two of each. `INFORMATION` is the curvature that each say has met. Of
 # the two losses, the first fades faster.
 SAYS, INFORMATION, LOSSES = 0, 2, 4
 
-# Rows of `Votes.scratch`. Each class has three more: its two cards' scores and the vote's odds.
-_HIGHEST, _TOTAL, _SQUARES, _MEANS, _MEAN_SQUARES, _BY_CLASS = 0, 1, 2, 3, 5, 7
+# A class's rows of `Votes.scratch`: the scores of each vote's two cards come first, then its odds.
+_ODDS = 2
 
 _LOSS_FADING = (np.float32(1 / 30), np.float32(1 / 1000))
 _INFORMATION_KEPT = np.float32(1 - 1 / 500)
@@ -36,87 +34,89 @@ _INCUMBENT_LEAD = 0.001
 
 
 class Votes(NamedTuple):
-    """Each array has a column for each vote. A card on its own is paired with itself."""
+    """Each array has a lane for each vote. A card on its own is paired with itself.
+
+    `seats` is (2, cards, lanes), and 1 where a card is a vote's first or second.
+    """
 
     cards: Ints
+    seats: Floats32
     standing: Floats32
     scratch: Floats32
 
     @classmethod
     def allocate(cls, n_cards: int, n_classes: int) -> Self:
         alone = [(card, card) for card in range(n_cards)]
-        pairs = [*alone, *itertools.combinations(range(n_cards), 2)]
-        standing = aligned_full((LOSSES + 2, _N_VOTES), np.float32)
+        cards = np.array([*alone, *itertools.combinations(range(n_cards), 2)]).T.copy()
+        seats = aligned_full((2, n_cards, LANES), np.float32)
+        seats[..., : cards.shape[1]] = cards[:, None] == np.arange(n_cards)[:, None]
+        standing = aligned_full((LOSSES + 2, LANES), np.float32)
         standing[SAYS : SAYS + 2] = _FIRST_SAY
-        return cls(
-            np.array(pairs).T.copy(),
-            standing,
-            aligned_full((_BY_CLASS + 3 * n_classes, _N_VOTES), np.float32),
-        )
+        return cls(cards, seats, standing, aligned_full((n_classes, 3, LANES), np.float32))
 
 
 @inlined
-def _add_up_says(votes: Votes, evidence: Floats32, n_cards: int, n_classes: int) -> None:
-    """Give each class its cards' scores and their weighted sum, and find the highest sum."""
-    cards, standing, scratch = votes
-    for lane in range(_N_VOTES):
-        scratch[_HIGHEST, lane] = -math.inf
-    for label in range(n_classes):
-        row, scores = np.uint64(_BY_CLASS + 3 * label), evidence[label * n_cards :]
-        first, second, total = scratch[row], scratch[row + 1], scratch[row + 2]
-        for vote in range(cards.shape[1]):
-            first[vote] = scores[np.uint64(cards[0, vote])]
-            second[vote] = scores[np.uint64(cards[1, vote])]
-        for lane in range(_N_VOTES):
-            says = standing[SAYS, lane], standing[SAYS + 1, lane]
-            total[lane] = says[0] * first[lane] + says[1] * second[lane]
-            scratch[_HIGHEST, lane] = max(scratch[_HIGHEST, lane], total[lane])
+def _seated(seats: Floats32, scores: Floats32) -> Vector:
+    """For each vote, the score of the card that has this seat in it."""
+    seated = each(ZERO)
+    for card in range(len(seats)):
+        seated = seated + load(seats[card]) * scores[card]
+    return seated
 
 
 @inlined
-def _sum_over_classes(scratch: Floats32, n_classes: int) -> None:
-    """Turn the sums into odds. Total these, their squares, and each card's scores under them."""
-    for total in range(_TOTAL, _BY_CLASS):
-        for lane in range(_N_VOTES):
-            scratch[total, lane] = ZERO
+def _find_odds(votes: Votes, evidence: Floats32, n_classes: int) -> None:
+    """Fill `scratch`. Odds are against the class that a vote finds likeliest."""
+    _, seats, standing, scratch = votes
+    highest = each(np.float32(-math.inf))
     for label in range(n_classes):
-        row = np.uint64(_BY_CLASS + 3 * label)
-        odds = scratch[row + 2]
-        for lane in range(_N_VOTES):
-            odds[lane] = quick_exp(odds[lane] - scratch[_HIGHEST, lane])
-            scratch[_TOTAL, lane] += odds[lane]
-            scratch[_SQUARES, lane] += odds[lane] * odds[lane]
-        for side in range(2):
-            scores = scratch[row + side]
-            for lane in range(_N_VOTES):
-                scratch[_MEANS + side, lane] += odds[lane] * scores[lane]
-                scratch[_MEAN_SQUARES + side, lane] += odds[lane] * scores[lane] * scores[lane]
+        scores = evidence[label * seats.shape[1] :]
+        first, second = _seated(seats[0], scores), _seated(seats[1], scores)
+        total = load(standing[SAYS]) * first + load(standing[SAYS + 1]) * second
+        highest = at_least(highest, total)
+        store(scratch[label, 0], first)
+        store(scratch[label, 1], second)
+        store(scratch[label, _ODDS], total)
+    for label in range(n_classes):
+        behind = at_least(load(scratch[label, _ODDS]) - highest, LEAST_EXPONENT)
+        store(scratch[label, _ODDS], exp_by_squaring(behind))
 
 
-@step
-def judge(
-    votes: Votes, evidence: Floats32, n_cards: int, n_classes: int, label: int, weight: np.float32
+@inlined
+def _step_say(
+    votes: Votes, seat: int, n_classes: int, label: int, share: Vector, weight: np.float32
 ) -> None:
-    """Score each vote on one row, and move its says by an online Newton step."""
-    _, standing, scratch = votes
-    _add_up_says(votes, evidence, n_cards, n_classes)
-    _sum_over_classes(scratch, n_classes)
-    true_odds = scratch[_BY_CLASS + 3 * label + 2]
-    for side in range(2):
-        true_scores, losses = scratch[_BY_CLASS + 3 * label + side], standing[LOSSES + side]
-        says, information = standing[SAYS + side], standing[INFORMATION + side]
-        for lane in range(_N_VOTES):
-            share = ONE / scratch[_TOTAL, lane]
-            truth = share * true_odds[lane]
-            loss = ONE - truth - truth + share * share * scratch[_SQUARES, lane]
-            losses[lane] += weight * loss - min(weight * _LOSS_FADING[side], ONE) * losses[lane]
-        for lane in range(_N_VOTES):
-            share = ONE / scratch[_TOTAL, lane]
-            mean = share * scratch[_MEANS + side, lane]
-            curvature = max(share * scratch[_MEAN_SQUARES + side, lane] - mean * mean, ZERO)
-            information[lane] = information[lane] * _INFORMATION_KEPT + weight * curvature
-            change = weight * (true_scores[lane] - mean) / (information[lane] + _PRIOR_INFORMATION)
-            says[lane] = min(max(says[lane] + change, ZERO), _MOST_SAY)
+    """An online Newton step, from the mean and variance of the card's score under the vote."""
+    _, _, standing, scratch = votes
+    mean = mean_square = each(ZERO)
+    for other in range(n_classes):
+        odds, score = load(scratch[other, _ODDS]), load(scratch[other, seat])
+        mean, mean_square = mean + odds * score, mean_square + odds * score * score
+    mean = share * mean
+    curvature = at_least(share * mean_square - mean * mean, ZERO)
+    information = load(standing[INFORMATION + seat]) * _INFORMATION_KEPT + weight * curvature
+    change = weight * (load(scratch[label, seat]) - mean) / (information + _PRIOR_INFORMATION)
+    say = at_most(at_least(load(standing[SAYS + seat]) + change, ZERO), _MOST_SAY)
+    store(standing[INFORMATION + seat], information)
+    store(standing[SAYS + seat], say)
+
+
+@inlined
+def judge(votes: Votes, evidence: Floats32, n_classes: int, label: int, weight: np.float32) -> None:
+    """Score each vote on one row, and move its says."""
+    _find_odds(votes, evidence, n_classes)
+    total = squares = each(ZERO)
+    for other in range(n_classes):
+        odds = load(votes.scratch[other, _ODDS])
+        total, squares = total + odds, squares + odds * odds
+    share = ONE / total
+    truth = share * load(votes.scratch[label, _ODDS])
+    brier = ONE - truth - truth + share * share * squares
+    for pace in range(2):
+        losses, fading = votes.standing[LOSSES + pace], min(weight * _LOSS_FADING[pace], ONE)
+        store(losses, load(losses) + (weight * brier - fading * load(losses)))
+    for seat in range(2):
+        _step_say(votes, seat, n_classes, label, share, weight)
 
 
 @inlined
