@@ -6,6 +6,7 @@ against MOA's Hoeffding adaptive tree.
 
 import contextlib
 import io
+import itertools
 import json
 import statistics
 import tempfile
@@ -30,7 +31,7 @@ UPDATE_EVERY = 32
 FOREST_ROWS = 15_000
 FOREST_REPEATS = 3
 WARM_UP_ROWS = 2000
-TREE_WARM_UPS, TREE_REPEATS = 5, 5
+TREE_TURNS, TREE_WARM_UPS, TREE_REPEATS = 5, 5, 5
 
 # Building the parser of the arguments is start-up, so it is done once.
 _COMMAND = typer.main.get_command(app)
@@ -64,16 +65,25 @@ def time_moa_forest(stream: pd.DataFrame) -> Timed:
     return Timed(len(stream) / seconds, 100 * runs[0].right / len(stream), runs[0].nodes)
 
 
-def time_command(stream: pd.DataFrame) -> Timed:
-    """`evorules stream` from its arguments to its summary, in a process that has run it before."""
+def time_command(stream: pd.DataFrame, turn: int) -> Timed:
+    """`evorules stream` from its arguments to its summary, in a process that has run it before.
+
+    Each run has a seed of its own, or it would find the last one's rules already simplified.
+    """
+    seeds, summaries = itertools.count(turn * (1 + TREE_REPEATS)), []
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "stream.csv"
         stream.to_csv(path, index=False)
         arguments = ["stream", str(path), "--update-every", str(UPDATE_EVERY), "--json"]
-        summary = json.loads(_output_of(arguments))
-        seconds = median_seconds(lambda: _output_of(arguments), TREE_REPEATS)
-    accuracy = 100 * summary["accuracy"] * summary["scored"] / len(stream)
-    return Timed(len(stream) / seconds, accuracy, summary["mean_comparisons"])
+
+        def run() -> None:
+            summaries.append(json.loads(_output_of([*arguments, "--seed", str(next(seeds))])))
+
+        run()
+        seconds = median_seconds(run, TREE_REPEATS)
+    right = statistics.fmean(summary["accuracy"] * summary["scored"] for summary in summaries)
+    size = statistics.fmean(summary["mean_comparisons"] for summary in summaries)
+    return Timed(len(stream) / seconds, 100 * right / len(stream), size)
 
 
 def _output_of(arguments: list[str]) -> str:
@@ -91,6 +101,15 @@ def time_moa_tree(stream: pd.DataFrame) -> tuple[Timed, Timed]:
     speeds = [len(stream) / (run.read_seconds + run.learn_seconds) for run in runs]
     first = Timed(speeds[0], 100 * runs[0].right / len(stream), runs[0].nodes)
     return first._replace(rows_a_second=statistics.median(speeds[TREE_WARM_UPS:])), first
+
+
+def time_in_turns(stream: pd.DataFrame) -> list[Timed]:
+    """The command, the warm tree and the cold one. Taking turns evens out a machine's moods."""
+    turns = [(time_command(stream, turn), *time_moa_tree(stream)) for turn in range(TREE_TURNS)]
+    return [
+        Timed(*map(statistics.median, zip(*timings, strict=True)))
+        for timings in zip(*turns, strict=True)
+    ]
 
 
 def _print_timings(title: str, timings: dict[str, Sequence[Timed]]) -> None:
@@ -126,9 +145,7 @@ def forests() -> None:
 
 
 def tree() -> None:
-    streams = [load(name) for name in LONG]
-    ours = [time_command(stream) for stream in streams]
-    warm, cold = zip(*map(time_moa_tree, streams), strict=True)
+    ours, warm, cold = zip(*(time_in_turns(load(name)) for name in LONG), strict=True)
     command = f"evorules stream --update-every {UPDATE_EVERY}"
     timings = {command: ours, "MOA's tree": warm, "MOA's tree, first pass": cold}
     _print_timings("The whole command against MOA's Hoeffding adaptive tree", timings)

@@ -1,4 +1,4 @@
-"""Array types, declared once."""
+"""Array types, declared once, and the few array functions that several layers need."""
 
 import math
 from typing import Any
@@ -27,3 +27,10 @@ def aligned_full(shape: tuple[int, ...], dtype: DTypeLike, value: float = 0) -> 
     array = aligned_empty(shape, dtype)
     array.fill(value)
     return array
+
+
+def in_order_of_arrival(codes: Ints) -> list[int]:
+    """The different codes, which are from -1 up to a small number, by their first places."""
+    firsts = np.full(codes.max(initial=0) + 2, len(codes))
+    np.minimum.at(firsts, codes, np.arange(len(codes)))
+    return codes[np.sort(firsts[firsts < len(codes)])].tolist()

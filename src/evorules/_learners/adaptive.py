@@ -123,8 +123,9 @@ class AdaptiveLearner:
             new = design.allocate(
                 n_columns, max(n_classes, 2), n_words, self._settings.max_comparisons
             )
+            old_arrays = design.search_arrays(old)
             for name, array in design.search_arrays(new).items():
-                copy_into(array, design.search_arrays(old)[name])
+                copy_into(array, old_arrays[name])
             copy_into(new.memory.columns, old.memory.columns)
             copy_into(new.memory.labels, old.memory.labels)
             new.memory.by_name[:] = schema.columns_by_name()

@@ -1,10 +1,11 @@
 """The adaptive learner's time scales, and the arrays that its kernel works on."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import aligned_full
+from evorules._common.arrays import Floats32, aligned_full
 from evorules._kernels.boolean.adaptive import CLASS, SPARE_WORDS, STATE, Learner
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
@@ -60,6 +61,12 @@ def _records(dtype: np.dtype) -> np.ndarray:
     return records
 
 
+@functools.cache
+def _recency() -> Floats32:
+    ages, half_lives = np.arange(LONGEST_SPAN)[::-1], _records(SCALE)["half_life"][:, None]
+    return (0.5 ** np.minimum(ages / half_lives, 30)).astype(np.float32)
+
+
 def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int) -> Learner:
     """A learner that has seen nothing, with room for so many columns, classes and words of rows."""
     status = _records(STATUS)
@@ -68,7 +75,6 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
     status["n_terminals"] = status["max_comparisons"] + status["proposals"] * status["generations"]
     deck = Deck.allocate(status, n_classes, n_words)
     scales = _records(SCALE)
-    ages = np.arange(LONGEST_SPAN)[::-1]
     memory = Memory(
         columns=aligned_full((n_columns, n_words * WORD), np.float64, np.nan),
         is_categorical=np.zeros(n_columns, bool),
@@ -76,7 +82,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         usable=np.zeros(n_columns, np.int64),
         is_usable=np.zeros(n_columns, bool),
         labels=aligned_full((n_words * WORD,), np.int32),
-        recency=(0.5 ** np.minimum(ages / scales["half_life"][:, None], 30)).astype(np.float32),
+        recency=_recency(),
         weights=aligned_full((n_words * WORD,), np.float32),
     )
     return Learner(

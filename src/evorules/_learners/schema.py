@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Floats, Ints, in_order_of_arrival
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.limits import check_classes
@@ -77,7 +77,7 @@ class Schema:
     def codes(self, labels: Labels, steps: Ints) -> Ints:
         """Each row's index into `classes`. New classes join in the order `steps` learn them."""
         if new := [label for label in labels.classes if label not in self.classes]:
-            learned = dict.fromkeys(labels.codes[~steps[steps < 0]].tolist())
+            learned = in_order_of_arrival(labels.codes[~steps[steps < 0]])
             classes = self.classes + [
                 labels.classes[c] for c in learned if labels.classes[c] in new
             ]

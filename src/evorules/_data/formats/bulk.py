@@ -27,7 +27,9 @@ _MARKS = {None: ".", ".": ".", ",": ",", EITHER_MARK: None}
 _PRICE_OF_ONE = 50
 
 _LONGEST_KEY = 32
-_KEY_MASKS = (255 * np.tri(_LONGEST_KEY + 1, _LONGEST_KEY, -1, np.uint8))[:, ::-1].copy().view("<u8")
+_KEY_MASKS = (
+    (255 * np.tri(_LONGEST_KEY + 1, _LONGEST_KEY, -1, np.uint8))[:, ::-1].copy().view("<u8")
+)
 _SLOT_BITS, _HASH_FACTOR = 15, np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -169,7 +171,7 @@ def find_cells(records: Sequence[str], separator: str, width: int) -> Cells | No
     n_cells, left_over = divmod(len(ends), len(records))
     if left_over or n_cells < width or (data[ends[n_cells - 1 :: n_cells]] != _END).any():
         return None
-    sizes = np.ediff1d(ends, to_begin=ends[0] + 1).reshape(len(records), n_cells)
+    sizes = np.diff(ends, prepend=-1).reshape(len(records), n_cells)
     if (sizes[:, width:] > 1).any():
         return None
     data[ends] = _END

@@ -30,7 +30,7 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     if start and (hint := _EXCEL_HINT.fullmatch(start.texts[0])):
         separator, start = separator or hint[1], start[1:]
     sample = _sample(source, start).without_blanks()
-    if source.live and not start.without_blanks():
+    if source.live and not any(map(str.strip, start.texts)):
         return
     separator = separator or _find_separator(sample.texts)
     check_columns(max(map(str.count, sample.texts, repeat(separator)), default=0), source.name)
@@ -136,9 +136,7 @@ def _join_quoted(
     """Lines as records, which differ where a quoted cell holds a line break. Blank ones go."""
     waiting = NO_LINES
     for lines in chunks:
-        records, waiting = _take_records(
-            waiting + lines if waiting else lines, separator, most_lines
-        )
+        records, waiting = _take_records(waiting + lines, separator, most_lines)
         yield records
     if waiting and source.hold_back:
         source.hold_back()

@@ -17,7 +17,7 @@ from evorules._data.options import ReadOptions
 
 Note = Callable[[str], None]
 
-_CELLS_IN_CACHE, _MOST_CELLS_IN_BATCH, _FEWEST_ROWS = 50_000, 1_000_000, 64
+_CELLS_IN_CACHE, _MOST_CELLS_IN_BATCH, _FEWEST_ROWS = 140_000, 1_000_000, 64
 
 
 @dataclass(frozen=True)

@@ -44,6 +44,8 @@ class Lines:
         return Lines(self.numbers[span], self.texts[span])
 
     def __add__(self, later: "Lines") -> "Lines":
+        if not self:
+            return later
         return Lines(np.concatenate([self.numbers, later.numbers]), self.texts + later.texts)
 
     def keep(self, rows: list[int]) -> "Lines":

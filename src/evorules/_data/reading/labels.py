@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Ints
+from evorules._common.arrays import Bools, Ints, in_order_of_arrival
 from evorules._data.cells import category_text, loosely, number_text, parse_number
 from evorules._data.formats.source import Header, MalformedError, shown
 from evorules._data.grids import Texts
@@ -35,7 +35,7 @@ class ClassBook:
         which = np.where(is_read, column.which, -1)
         cells, causes = [*column.distinct, None], {}
         codes = np.full(len(cells), NO_LABEL)
-        for place in dict.fromkeys(which.tolist()):
+        for place in in_order_of_arrival(which):
             try:
                 if text := header.text_of(cells[place]):
                     codes[place] = self._code(text, header, target, exact)

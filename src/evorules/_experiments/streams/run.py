@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 import numpy as np
 from numba.core import event
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Floats, Ints, in_order_of_arrival
 from evorules._common.errors import InputError
 from evorules._data.table import MAX_CLASSES, NO_LABEL, Label, Labels, Table
 from evorules._experiments.streams.changes import Change, ChangeWatcher
@@ -180,9 +180,9 @@ class StreamRun:
         self._note_baselines(rows.notes, asked, learned, n_learned_before)
         confidences = self._note_forecast(rows.notes[:n_new], forecast)
         self._score(rows, learned)
-        state.waiting.put(
-            plan.slots, NotedRows(rows.table, rows.notes, forecast.evidence).take(plan.kept)
-        )
+        if len(plan.kept):
+            kept = NotedRows(rows.table, rows.notes, forecast.evidence).take(plan.kept)
+            state.waiting.put(plan.slots, kept)
         state.rows += n_new
         return rows.notes[:n_new, MODEL], confidences, forecast.versions[:n_new]
 
@@ -248,8 +248,7 @@ class StreamRun:
     def _encode(self, labels: Labels) -> Ints:
         """The block's labels as codes of the run's classes, which take in the new ones."""
         if any(label not in self._code_of for label in labels.classes):
-            codes, first_rows = np.unique(labels.codes, return_index=True)
-            seen = [labels.classes[code] for code in codes[first_rows.argsort()] if code >= 0]
+            seen = [labels.classes[code] for code in in_order_of_arrival(labels.codes) if code >= 0]
             classes = list(dict.fromkeys(self.state.classes + seen))
             if len(classes) > MAX_CLASSES:
                 raise InputError(f"there are more than {MAX_CLASSES} classes; check the target")

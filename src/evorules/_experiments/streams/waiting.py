@@ -40,8 +40,6 @@ class WaitingRows:
     evidence: Floats32 = field(default_factory=lambda: np.zeros((0, 0), np.float32))
 
     def put(self, slots: Ints, rows: NotedRows) -> None:
-        if not len(slots):
-            return
         values = self._align(rows.table)
         self._make_room(int(slots.max()) + 1, rows.evidence.shape[1])
         self.values[slots] = values

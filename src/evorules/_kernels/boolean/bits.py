@@ -123,9 +123,7 @@ def _quad_at(builder: Any, symbols: Any, start: Any) -> Any:
     return builder.bitcast(builder.gep(symbols, [start]), _WORD_TYPE.as_pointer())
 
 
-@compiled_as(
-    types.uint64, lambda builder, *place: builder.load(_quad_at(builder, *place), align=1)
-)
+@compiled_as(types.uint64, lambda builder, *place: builder.load(_quad_at(builder, *place), align=1))
 def read_quad(symbols: NDArray[np.int16], start: int) -> np.uint64:
     """Four symbols of a gene as one word, the first of them lowest."""
     return symbols[start : start + QUAD].view(np.uint64)[0]

@@ -103,8 +103,13 @@ def compare_rows(
 @inlined
 def compare_run(comparison: Record, rows: Floats, left_sides: Floats) -> np.uint64:
     """The outcomes on up to a word of `rows`, which is (rows, columns). Later bits mean nothing."""
-    for lane in range(len(rows)):
-        left_sides[lane] = left_side(comparison, rows[lane])
+    if comparison.other == NO_COLUMN:
+        column = np.uint64(comparison.column)
+        for lane in range(len(rows)):
+            left_sides[lane] = rows[lane, column]
+    else:
+        for lane in range(len(rows)):
+            left_sides[lane] = left_side(comparison, rows[lane])
     return _pack_outcomes(comparison.operator, left_sides, 0, comparison.value)
 
 

@@ -118,9 +118,10 @@ def watch_for_drift(scale: Record, is_error: bool, n_learned: int, lag: int) -> 
     A label that is `lag` labels late tells of a spell that may be over, so it takes more to alarm.
     """
     scale.n_judged = min(scale.n_judged + 1.0, _ERROR_MEMORY)
-    usual = min(max(scale.error_rate, 0.01), 0.6)
-    raised = usual + 0.2 * math.sqrt(usual * (1.0 - usual))
-    scale.surprise += math.log(raised / usual if is_error else (1.0 - raised) / (1.0 - usual))
+    if is_error or scale.surprise > 0.0:
+        usual = min(max(scale.error_rate, 0.01), 0.6)
+        raised = usual + 0.2 * math.sqrt(usual * (1.0 - usual))
+        scale.surprise += math.log(raised / usual if is_error else (1.0 - raised) / (1.0 - usual))
     scale.error_rate += (is_error - scale.error_rate) / scale.n_judged
     if scale.surprise <= 0.0:
         scale.surprise, scale.surprised_since = 0.0, n_learned
