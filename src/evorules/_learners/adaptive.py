@@ -19,7 +19,7 @@ from evorules._learners.weights import ClassWeight, check_class_weight, stated_w
 from evorules._models.model import Model
 
 # Change this whenever the search's arrays or their meaning change. Older checkpoints then regrow.
-SEARCH_NAME = "adaptive-1"
+SEARCH_NAME = "adaptive-2"
 
 # Python, and with it Ctrl-C, gets a turn after this many steps.
 _STEPS_AT_ONCE = 4096

@@ -17,13 +17,13 @@ from evorules._kernels.jit import inlined, step
 
 # A scale looks back at most `span` rows, and never before row `since`. Rows earn it `credit`, and a
 # round on its full window costs `interval`. `duty` is its card's usual say in the model. The last
-# four fields watch its errors for a drift.
+# five fields watch its errors for a drift; `alarms` is a fading count.
 SCALE = np.dtype(
     [
         *[(name, "i8") for name in ("span", "interval", "shortest_interval", "since")],
         *[(name, "f8") for name in ("half_life", "base_price", "price_growth", "alarm_level")],
         *[(name, "f8") for name in ("effort_when_right", "credit", "duty")],
-        *[(name, "f8") for name in ("error_rate", "n_judged", "surprise")],
+        *[(name, "f8") for name in ("error_rate", "n_judged", "surprise", "alarms")],
         ("surprised_since", "i8"),
     ]
 )
@@ -33,7 +33,11 @@ _DUTY_MEMORY, _FULL_DUTY = 500.0, 0.2
 _IDLE_EFFORT = 0.15
 _YOUTH = 500.0
 _LAG_UNIT = 10.0
+_ALARMS_KEPT, _PRICE_OF_ALARM = 1 - 1 / 3000, 3.0
 _SPAN_PER_ROUND = 8
+
+# Left to fade for ever, a count would become a subnormal number, on which processors are slow.
+_FORGOTTEN = 1e-6
 
 
 class Memory(NamedTuple):
@@ -95,11 +99,15 @@ def window_of(
 
 @inlined
 def effort_for(scale: Record, is_error: bool, say: float, n_learned: int) -> float:
-    """Search goes where it pays: to cards that have a say, have just erred or have started anew."""
+    """Search goes where it pays: to cards that have a say, have just erred or have started anew.
+
+    A long window that is cut again and again never gets to be of use, so its card gets less.
+    """
     scale.duty += (say - scale.duty) / _DUTY_MEMORY
     effort = _IDLE_EFFORT + (1.0 - _IDLE_EFFORT) * min(scale.duty / _FULL_DUTY, 1.0)
     effort *= 1.0 if is_error else scale.effort_when_right
-    return float(effort + _YOUTH / (_YOUTH + n_learned - scale.since))
+    effort += _YOUTH / (_YOUTH + n_learned - scale.since)
+    return float(effort / (1.0 + _PRICE_OF_ALARM * max(scale.alarms - 1.0, 0.0)))
 
 
 @inlined
@@ -117,6 +125,7 @@ def watch_for_drift(scale: Record, is_error: bool, n_learned: int, lag: int) -> 
 
     A label that is `lag` labels late tells of a spell that may be over, so it takes more to alarm.
     """
+    scale.alarms = scale.alarms * _ALARMS_KEPT if scale.alarms > _FORGOTTEN else 0.0
     scale.n_judged = min(scale.n_judged + 1.0, _ERROR_MEMORY)
     if is_error or scale.surprise > 0.0:
         usual = min(max(scale.error_rate, 0.01), 0.6)
@@ -127,4 +136,4 @@ def watch_for_drift(scale: Record, is_error: bool, n_learned: int, lag: int) -> 
         scale.surprise, scale.surprised_since = 0.0, n_learned
     elif scale.surprise > scale.alarm_level * math.sqrt(1.0 + lag / _LAG_UNIT):
         scale.since, scale.duty = scale.surprised_since, 1.0
-        scale.surprise, scale.n_judged = 0.0, 0.0
+        scale.surprise, scale.n_judged, scale.alarms = 0.0, 0.0, scale.alarms + 1.0
