@@ -13,6 +13,7 @@ import numpy as np
 from benchmarks import one_gene, vector_loop
 from benchmarks.harness import (
     median_seconds,
+    medians_in_turns,
     print_note,
     print_table,
     print_target,
@@ -32,6 +33,7 @@ from evorules._learners.gep import GEP
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
 GEPPY_SEEDS, OUR_SEEDS = 5, 101
 KERNEL_ROWS = (512, 4096, 65_536, 1_048_576)
+THREAD_TURNS = 15
 _WORDS_TIMED = 500_000_000
 
 
@@ -138,10 +140,10 @@ def two_threads() -> None:
 
     rows, ratios = [], {}
     for name, work in {"Inc-GEP1": inc_gep1, "RuleClassifier": rule}.items():
-        for jobs in (1, 2):
-            result = work(jobs)
-            rows.append([name, jobs, median_seconds(partial(work, jobs), 5, 10), *result])
-        ratios[name] = rows[-2][2] / rows[-1][2]
+        results = work(1), work(2)
+        one, two = medians_in_turns(partial(work, 1), partial(work, 2), turns=THREAD_TURNS)
+        rows += [[name, 1, one, *results[0]], [name, 2, two, *results[1]]]
+        ratios[name] = one / two
     header = ["learner", "threads", "seconds", "accuracy in %", "comparisons"]
     print_table("Two threads, on electricity", header, rows)
     print_note("RuleClassifier is fitted and scored on all rows.")

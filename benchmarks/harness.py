@@ -22,6 +22,12 @@ def median_seconds(
     return statistics.median(seconds)
 
 
+def medians_in_turns(*works: Callable[[], object], turns: int) -> list[float]:
+    """Each work's median wall time. They take turns, so that a machine's moods meet all alike."""
+    rounds = [[median_seconds(work, 1) for work in works] for _ in range(turns)]
+    return list(map(statistics.median, zip(*rounds, strict=True)))
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table, a row as soon as it is measured."""
     print(f"\n### {title}\n")

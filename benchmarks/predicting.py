@@ -4,7 +4,7 @@ Both learn from the same rows and predict the same float64 array, of rows drawn 
 third of the table, on one core. Categories are given to both as whole numbers.
 """
 
-from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from lightgbm import LGBMClassifier
@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 import evorules
 from benchmarks.data import DATA_DIR
-from benchmarks.harness import median_seconds, print_table, print_target
+from benchmarks.harness import medians_in_turns, print_table, print_target
 
 N_ROWS = 1_000_000
 # A million rows of a whole expression matrix would take over 50 GB.
@@ -35,18 +35,14 @@ def load(name: str) -> tuple[np.ndarray, np.ndarray]:
     return X[:, np.sort(most_varied)], y
 
 
-def seconds(predict: Callable[[np.ndarray], object], X: np.ndarray) -> float:
-    predict(X[:1000])
-    return median_seconds(lambda: predict(X))
-
-
 def measure(name: str, estimator: type) -> list[object]:
     X, y = load(name)
     X, X_test, y, y_test = train_test_split(X, y, test_size=1 / 3, random_state=0, stratify=y)
     ours = estimator(random_state=0).fit(X, y)
     theirs = LGBMClassifier(n_jobs=1, verbose=-1).fit(X, y)
     many = np.ascontiguousarray(X_test[np.random.default_rng(0).integers(len(X_test), size=N_ROWS)])
-    our_seconds, their_seconds = seconds(ours.predict, many), seconds(theirs.predict, many)
+    works = (partial(model.predict, many) for model in (ours, theirs))
+    our_seconds, their_seconds = medians_in_turns(*works, turns=5)
     their_nodes = sum(2 * t["num_leaves"] - 1 for t in theirs.booster_.dump_model()["tree_info"])
     return [
         *(name.partition("/")[2], X.shape[1], ours.model_.method),

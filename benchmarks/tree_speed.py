@@ -132,7 +132,7 @@ def tall() -> None:
 def threads() -> None:
     task = tall_task()
     evorules(task, 0, 2)
-    runs = [[evorules(task, 0, 1024, n_jobs=jobs).seconds for jobs in (1, 2)] for _ in range(3)]
+    runs = [[evorules(task, 0, 1024, n_jobs=jobs).seconds for jobs in (1, 2)] for _ in range(7)]
     one, two = np.median(runs, axis=0).tolist()
     title = "1,024 trees × 50 generations on 100,000 rows × 20"
     print_table(title, ["Threads", "seconds"], [[1, one], [2, two]])

@@ -1,5 +1,6 @@
 """What an expression means: its value on each row, in float64."""
 
+import math
 import operator
 from collections.abc import Mapping
 from functools import lru_cache, reduce
@@ -93,12 +94,12 @@ class Block:
     def value(self, expression: Expression) -> Floats:
         """The result may be shared, so it must not be changed in place."""
         match expression:
-            case Feature() | Clip(Feature()) if expression in self._features:
-                return self._features[expression]
+            case Clip(Feature() as feature, limit) if is_plain_scaling(feature, limit):
+                return self._scale_within(feature, limit)
             case Feature():
-                return self._features.setdefault(expression, self._scale(expression))
-            case Clip(Feature() as feature, limit):
-                return self._features.setdefault(expression, self._scale_within(feature, limit))
+                if expression not in self._features:
+                    self._features[expression] = self._scale(expression)
+                return self._features[expression]
             case Arithmetic(operation, left, right):
                 result = _CALCULATE[operation](self.value(left), self.value(right))
                 return bound_each(result) if needs_bound(expression) else result
@@ -117,13 +118,12 @@ class Block:
         return bound_each(scaled)
 
     def _scale_within(self, feature: Feature, limit: float) -> Floats:
-        if not is_plain_scaling(feature, limit):
-            return self._scale(feature).clip(-limit, limit)
+        """Too quick to be worth keeping: what is kept crowds the rest out of the cache."""
         scaled = self._columns[feature.column] - feature.centre
         with np.errstate(over="ignore"):
             scaled /= feature.scale
-        scaled.clip(-limit, limit, out=scaled)
-        scaled[np.isnan(scaled)] = 0.0
+        if math.isnan(scaled.clip(-limit, limit, out=scaled).max(initial=0.0)):
+            scaled[np.isnan(scaled)] = 0.0
         return scaled
 
 

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from evorules._models.model import Model
 
 # A block's columns and intermediate values stay in the processor's cache.
-_ROWS_PER_BLOCK = 8192
-_ROWS_PER_FETCH = 1024
+_ROWS_PER_BLOCK = 16_384
+_ROWS_PER_FETCH = 2048
 
 # A losing class's log odds against the winner are held in this range. The first keeps
 # probabilities off 0 and 1; the second keeps rounding from turning a narrow loss into a tie.
@@ -28,16 +28,18 @@ def blocks(columns: UsedColumns) -> Iterator[tuple[slice, Block]]:
     for first in range(0, len(columns.values), _ROWS_PER_BLOCK):
         rows = slice(first, first + _ROWS_PER_BLOCK)
         values = columns.values[rows]
-        gathered = _gather(values, list(columns.positions.values()))
+        gathered = _gather(values, np.fromiter(columns.positions.values(), np.int64))
         yield rows, Block(dict(zip(columns.positions, gathered, strict=True)), len(values))
 
 
-def _gather(values: Floats, positions: list[int]) -> Floats:
+def _gather(values: Floats, positions: Ints) -> Floats:
     """Some columns, as (columns, rows). A few rows at a time, so that each is fetched only once."""
     gathered = np.empty((len(positions), len(values)))
     for first in range(0, len(values), _ROWS_PER_FETCH):
-        rows = slice(first, first + _ROWS_PER_FETCH)
-        gathered[:, rows] = values[rows].T[positions]
+        tile = values[first : first + _ROWS_PER_FETCH]
+        # `take` is quicker, but would first copy all of a tile that is in any other order.
+        picked = tile.take(positions, axis=1) if tile.flags.c_contiguous else tile[:, positions]
+        gathered[:, first : first + len(tile)] = picked.T
     return gathered
 
 
