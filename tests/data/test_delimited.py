@@ -3,6 +3,7 @@ import csv
 import gzip
 import io
 from functools import partial
+from itertools import compress
 from random import Random
 from unittest.mock import patch
 
@@ -12,11 +13,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evorules import InputError
-from evorules._data.cells import parse_number
+from evorules._data.cells import EITHER_MARK, parse_number
 from evorules._data.formats import bulk, delimited, read_batches, text
 from evorules._data.formats.bulk import find_cells
+from evorules._data.formats.decimals import read_decimals
 from evorules._data.formats.records import batch_of
 from evorules._data.formats.source import Header, Source
+from evorules._data.grids import as_texts, parse_texts
 from evorules._data.options import ReadOptions
 
 CLEAN = "größe,city,y\n1.5,Oslo,a\n-1200.25,Köln,b\n,Oslo,a\n"
@@ -196,6 +199,30 @@ def test_numbers_in_bulk_are_those_of_float():
     with patch.object(bulk, "as_numbers", side_effect=AssertionError("not read in bulk")):
         numbers, _ = cells.numbers(np.array([0]), ".")
     assert numbers[:, 0].tolist() == list(map(float, spellings))
+
+
+@pytest.mark.parametrize("mark", [".", ",", None])
+def test_just_the_plain_decimals_are_read_from_words_and_as_float_does(mark):
+    random = Random(0)
+    alphabet = b"0123456789" * 4 + b"....,,,,-+e /:\0\x8a\xb0\xff"
+    cells = [bytes(random.choices(alphabet, k=random.randrange(9))) for _ in range(20_000)]
+    words = np.frombuffer(b"".join(cell.rjust(8, b"\0") for cell in cells), "<u8")
+    numbers, is_read = read_decimals(words, np.array(list(map(len, cells))), mark)
+    digits = [cell.replace(mark.encode(), b"", 1) if mark else cell for cell in cells]
+    are_plain = [a.isdigit() and b[-1:].isdigit() for a, b in zip(digits, cells, strict=True)]
+    assert is_read.tolist() == are_plain
+    expected = [float(cell.replace(b",", b".")) for cell in compress(cells, is_read)]
+    assert numbers[is_read].tolist() == expected
+
+
+@pytest.mark.parametrize("decimal", [None, ".", ",", EITHER_MARK])
+@pytest.mark.parametrize("odd", [*ODD_NUMBERS, ",5", "-5,", "-.", "--1", "-12345678", "123456789"])
+def test_an_odd_cell_among_short_numbers_is_read_as_it_is_alone(odd, decimal):
+    column = [odd, "NA", "", "x", *map(str, range(-100, 100))]
+    numbers, strays = find_cells(column, ";", 1).numbers(np.array([0]), decimal)
+    expected, are_strays = parse_texts(as_texts(column, numbers.shape), decimal)
+    np.testing.assert_array_equal(numbers, expected)
+    assert strays.tolist() == are_strays.tolist()
 
 
 @given(st.integers(-(10**9), 10**9), st.sampled_from([",.", ".,", " ,", "'."]))

@@ -117,7 +117,7 @@ def test_a_resumed_file_must_be_the_same(stream):
 
 
 def test_ever_new_categories_are_not_kept(stream):
-    blocks = stream("k,y\n" + "".join(f"c{n},u\n" for n in range(60_000)))
+    blocks = stream("k,y\n" + "".join(f"c{n},u\n" for n in range(200_000)))
     assert len(blocks) > 1
     assert all(len(block.table.categories) == len(block.table) for block in blocks)
 

@@ -9,7 +9,7 @@ from evorules._common.arrays import Bools, Floats, Ints, Words
 
 LONGEST = 8
 
-_EACH_BYTE = 0x0101010101010101
+_EACH_BYTE, _LAST_BYTE = 0x0101010101010101, 1 << 56
 _ZEROS = np.frombuffer(b"".join((b"0" * n).rjust(8, b"\0") for n in range(LONGEST + 1)), "<u8")
 
 # By the number of bits before the mark. A word without one has 64.
@@ -17,14 +17,15 @@ _DIVISORS = 10.0 ** (LONGEST - 1 - np.arange(65) // 8).clip(0)
 
 
 def read_decimals(words: Words, lengths: Ints, mark: str | None) -> tuple[Floats, Bools]:
-    """The numbers in the words' last `lengths` bytes, and which are digits with at most one `mark`.
+    """The numbers in the words' last `lengths` bytes, and which of them could be read.
 
-    A word's first byte is its lowest, and those before the number are 0.
+    Those are digits, with at most one `mark` before the last. A word's first byte is its lowest,
+    and those before the number are 0.
     """
     digits = words ^ _ZEROS.take(lengths, mode="clip")
     others = _non_digits(digits)
     before = others - 1
-    is_read = (lengths <= LONGEST) & (lengths > (others > 0))
+    is_read = (lengths > 0) & (lengths <= LONGEST) & (others < _LAST_BYTE)
     if not others.any():
         return _join(digits).astype(np.float64), is_read
     digits ^= others * (ord(mark or "0") ^ ord("0"))  # which leaves 0 in the place of a mark
