@@ -5,6 +5,7 @@
 
 import statistics
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 from itertools import pairwise
 
@@ -22,7 +23,7 @@ from benchmarks.harness import (
 )
 from benchmarks.stream_learners import SEEDS, encode
 from benchmarks.streams import features_and_labels, load
-from evorules import RuleClassifier
+from evorules import IncrementalGEPClassifier, RuleClassifier
 from evorules._experiments.papers.incremental_gep import configure, table_2_setting
 from evorules._experiments.papers.published import STREAM_SETTINGS, VARIANTS
 from evorules._experiments.streams.run import run_stream
@@ -131,6 +132,11 @@ def two_threads() -> None:
     settings = configure("inc-gep1", table_2_setting("electricity"))
 
     def inc_gep1(jobs: int) -> tuple[float, float]:
+        classifier = IncrementalGEPClassifier(random_state=0, n_jobs=jobs, **asdict(settings))
+        predictions = classifier.test_then_train(X, y)
+        return 100 * (predictions == y).mean(), classifier.model_.n_comparisons
+
+    def inc_gep1_watched(jobs: int) -> tuple[float, float]:
         result = run_stream(settings, table, labels, jobs=jobs)
         return 100 * result.mean_chunk_accuracy, result.mean_comparisons
 
@@ -139,14 +145,20 @@ def two_threads() -> None:
         return 100 * classifier.score(X, y), classifier.model_.n_comparisons
 
     rows, ratios = [], {}
-    for name, work in {"Inc-GEP1": inc_gep1, "RuleClassifier": rule}.items():
+    works = {"Inc-GEP1": inc_gep1, "RuleClassifier": rule, "Inc-GEP1 in `stream`": inc_gep1_watched}
+    for name, work in works.items():
         results = work(1), work(2)
         one, two = medians_in_turns(partial(work, 1), partial(work, 2), turns=THREAD_TURNS)
         rows += [[name, 1, one, *results[0]], [name, 2, two, *results[1]]]
         ratios[name] = one / two
     header = ["learner", "threads", "seconds", "accuracy in %", "comparisons"]
     print_table("Two threads, on electricity", header, rows)
-    print_note("RuleClassifier is fitted and scored on all rows.")
+    watched = ratios.pop("Inc-GEP1 in `stream`")
+    print_note(
+        f"""Inc-GEP1 is the estimator's `test_then_train`, and RuleClassifier is fitted and scored
+        on all rows. `stream` stops the learner every 4,000 rows to watch for drift, which is after
+        each of these chunks, so no metagene overlaps the next base genes: {watched:.2f} times."""
+    )
     for name, ratio in ratios.items():
         print_target(f"{name}'s speed on two threads over one", ratio, low=1.7)
 

@@ -17,7 +17,7 @@ from matplotlib.axes import Axes
 
 from evorules._common.arrays import Ints
 from evorules._common.checks import check_choice
-from evorules._data.frames import as_labels
+from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL, Label
 from evorules._experiments import metrics
 from evorules._experiments.streams.scores import Baselines

@@ -10,7 +10,8 @@ import numpy as np
 from evorules._common.checks import check_integer
 from evorules._common.errors import import_extra
 from evorules._common.files import PathLike
-from evorules._data.frames import as_labels, row_table
+from evorules._data.frames import row_table
+from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._estimators.live import LiveLearner
 from evorules._estimators.parameters import (

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from evorules import InputError, read_table
-from evorules._data.frames import as_labels, as_table, row_table
+from evorules._data.frames import as_table, row_table
+from evorules._data.labels import as_labels
 from tests.data.conftest import cells_of
 
 COLUMNS = {

@@ -12,7 +12,8 @@ from distributed import Client
 from msgspec import structs
 
 from evorules import InputError
-from evorules._data.frames import as_labels, as_table
+from evorules._data.frames import as_table
+from evorules._data.labels import as_labels
 from evorules._experiments import cluster, runner
 from evorules._experiments.runner import Runner
 from evorules._experiments.splits import Scheme

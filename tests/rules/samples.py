@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from evorules._data.frames import as_labels, as_table
+from evorules._data.frames import as_table
+from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL
 from evorules._learners.stream import predict_then_learn
 

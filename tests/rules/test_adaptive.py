@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 
 from evorules import read_table
-from evorules._data.frames import as_labels, as_table
+from evorules._data.frames import as_table
+from evorules._data.labels import as_labels
 from evorules._experiments.streams.run import RunState, StreamRun
 from evorules._experiments.streams.schedules import Delay
+from evorules._kernels.boolean.scales import effort_for
 from evorules._learners.adaptive import Adaptive
 from evorules._learners.stream import predict_then_learn
 from evorules._models.expressions import PairComparison
@@ -48,6 +50,30 @@ def test_a_short_spell_of_errors_cuts_the_longest_window_only_with_prompt_labels
     noise = np.random.default_rng(1).random(5000) < 0.1
     run.feed(as_table(rows), as_labels((rows[:, 0] > 0.5) ^ in_spell ^ noise))
     assert (learner._arrays.scales["since"][-1] > 2900) == is_cut
+
+
+def test_a_card_whose_window_keeps_being_cut_gets_less_search():
+    def effort_after(alarms):
+        scale = Adaptive().start()._arrays.scales.view(np.recarray)[-1]
+        scale.alarms = alarms
+        return effort_for(scale, is_error=True, say=1.0, n_learned=0)
+
+    assert effort_after(0) == effort_after(1) == 4 * effort_after(2)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize("update_every", [5, 64, 150])
+def test_runs_of_rows_are_scored_as_single_rows_are(update_every, n_classes):
+    table, labels = drifting(700, n_classes=n_classes)
+    at_once, singly = (Adaptive(update_every=update_every).start() for _ in range(2))
+    whole = at_once.play(table, labels, predict_then_learn(labels))
+    for row in range(len(table)):
+        one = singly.play(table.take([row]), labels.take([row]), np.array([0, ~0]))
+        assert one.labels[0] == whole.labels[row]
+        for part in "probabilities", "evidence":
+            [found] = getattr(one, part)
+            np.testing.assert_array_equal(found, getattr(whole, part)[row, : len(found)])
+    assert whole.n_comparisons.max() > 1
 
 
 def test_balanced_weights_find_a_one_percent_class():

@@ -7,7 +7,7 @@ import pytest
 from evorules._data.frames import as_table
 from evorules._kernels.boolean import comparisons, evolution, variation
 from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import COMPARISON, NO_COLUMN, compare_all
+from evorules._kernels.boolean.comparisons import COMPARISON, NO_COLUMN, compare_rows
 from evorules._kernels.boolean.evolution import hold_tournaments, spin_roulette
 from evorules._kernels.boolean.genes import (
     AND,
@@ -25,7 +25,7 @@ from evorules._kernels.boolean.proposals import short_between
 from evorules._kernels.random import new_generator
 from evorules._learners.decoding import decode_comparison, decode_gene
 from evorules._learners.gep import GEP
-from evorules._learners.samples import Sample, pack_rows, padded_columns
+from evorules._learners.samples import Sample, empty_bit_rows, pack_rows, padded_columns
 from evorules._models import evaluation
 from evorules._models.expressions import Comparison, Not, Or
 from tests.rules import slow_twins as slow
@@ -88,7 +88,9 @@ def test_comparisons_as_bits_on_one_row_and_in_a_model_agree():
     pairs["operator"] %= 2
     pairs["other"], pairs["factor"] = (pairs["column"] + 1) % 3, -0.25
     bits, table = np.zeros((60, 3), np.uint64), as_table(rows)
-    compare_all(pool, padded_columns(rows), np.empty(WORD), bits)
+    compare = numba.njit(lambda *arguments: compare_rows(*arguments))
+    for comparison, outcomes in zip(pool, bits, strict=True):
+        compare(comparison, padded_columns(rows), 0, 3, np.empty(WORD), outcomes)
     for index, comparison in enumerate(pool):
         expected = [slow.holds(comparison, row) for row in rows]
         assert slow.unpacked(bits[index], 150).tolist() == expected
@@ -121,7 +123,8 @@ def test_a_base_gene_finds_a_rule_of_two_comparisons():
     rows = random.random((500, 4))
     sample = Sample(as_table(rows), (rows[:, 0] > 0.5) ^ (rows[:, 2] > 0.4))
     settings, columns = GEP(selection="tournament", generations=300), np.array([2, 1, 0])
-    run, outcomes = settings.base_gene(random, sample.select(columns), columns, sample)
+    gene = settings.base_gene(random, sample.select(columns), columns, sample.table)
+    run, outcomes = gene.run, gene.outcomes(sample, empty_bit_rows(1100, 500))
     covered = evaluation.evaluate(run.rule(), sample.table)
     assert slow.unpacked(outcomes, 500).tolist() == covered.tolist()
     accuracy = (covered == sample.is_positive).mean()

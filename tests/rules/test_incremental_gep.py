@@ -1,10 +1,12 @@
+import threading
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from evorules._common.errors import InputError
-from evorules._data.frames import as_labels, as_table
+from evorules._data.frames import as_table
+from evorules._data.labels import as_labels
 from evorules._learners import gep
 from evorules._learners.incremental_gep import IncrementalGEP
 from evorules._learners.retraining import Retraining
@@ -37,13 +39,13 @@ def test_two_chunks_go_unscored_and_the_model_changes_only_between_chunks():
 
 
 def test_genes_come_from_the_older_chunk_and_reduction_keeps_the_stated_share(monkeypatch):
-    samples, evolve = [], gep.GEP.evolve
+    samples, evolve = [], gep.GEP._new_run
 
     def watched(self, random, sample, *rest):
         samples.append(sample.table)
         return evolve(self, random, sample, *rest)
 
-    monkeypatch.setattr(gep.GEP, "evolve", watched)
+    monkeypatch.setattr(gep.GEP, "_new_run", watched)
     rows = np.arange(200.0)[:, None] + np.zeros(6)
     settings = replace(SMALL, variant="inc-gep2", attributes=2, base_rows=30, meta_rows=80)
     play(settings.start(), as_table(rows), as_labels(np.arange(200) % 2))
@@ -81,3 +83,35 @@ def test_history_and_population_describe_the_latest_training():
 def test_bad_settings_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
         IncrementalGEP(**bad)
+
+
+@pytest.mark.parametrize("class_weight", [None, "balanced"])
+def test_genes_that_were_begun_early_give_way_to_a_new_column_or_class(class_weight):
+    random = np.random.default_rng(0)
+    rows = random.random((800, 3))
+    rows[:350, 0] = np.nan
+    names = np.where(np.arange(800) < 350, rows[:, 1] > 0.5, rows[:, 0] > 0.5).astype(int)
+    names[550:][rows[550:, 2] > 0.8] = 2
+    table, labels = as_table(rows), as_labels(names)
+    settings = replace(SMALL, variant="inc-gep1", class_weight=class_weight)
+    by_chunks, at_once = settings.start(), settings.start(jobs=3)
+    threads = set(threading.enumerate())
+    assert play(at_once, table, labels) == play(by_chunks, table, labels, range(100, 800, 100))
+    assert at_once.history == by_chunks.history
+    assert set(threading.enumerate()) <= threads
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_after_ctrl_c_in_a_training_no_thread_is_left_and_the_stream_goes_on(monkeypatch, jobs):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    table, labels = drifting()
+    learner = replace(SMALL, variant="inc-gep1").start(jobs=jobs)
+    threads = set(threading.enumerate())
+    monkeypatch.setattr(gep.GEP, "metagene", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        play(learner, table, labels)
+    monkeypatch.undo()
+    assert set(threading.enumerate()) <= threads
+    assert is_right(play(learner, table, labels), labels)[300:600].mean() > 0.8

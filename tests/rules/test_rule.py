@@ -3,7 +3,8 @@ import time
 import numpy as np
 import pytest
 
-from evorules._data.frames import as_labels, as_table
+from evorules._data.frames import as_table
+from evorules._data.labels import as_labels
 from evorules._learners import rule
 from evorules._learners.batch import Training
 from evorules._learners.rule import Rules

@@ -98,6 +98,19 @@ def test_a_vote_is_judged_by_its_brier_score_and_steps_up_the_likelihood(n_class
         assert np.sign(says[:, vote] - before[:, vote]).tolist() == np.sign(slopes).tolist()
 
 
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_votes_are_judged_in_a_kernel_exactly_as_in_numpy(n_classes):
+    random = np.random.default_rng(0)
+    compiled = numba.njit(lambda *arguments: metagene.judge(*arguments))
+    in_numpy, in_kernel = (metagene.Votes.allocate(6, n_classes) for _ in range(2))
+    for scores in (8 * random.standard_normal((50, 6 * n_classes))).astype(np.float32):
+        row = scores, n_classes, int(random.integers(n_classes)), np.float32(random.random() * 40)
+        metagene.judge(in_numpy, *row)
+        compiled(in_kernel, *row)
+    assert in_numpy.standing.tolist() == in_kernel.standing.tolist()
+    assert len(np.unique(in_kernel.standing[metagene.SAYS])) > 5
+
+
 def test_the_election_keeps_the_size_limit():
     votes, status = metagene.Votes.allocate(3, 2), np.zeros(3, STATUS)
     status["size"] = [0, 4, 5]

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from evorules._common.errors import InputError
-from evorules._data.frames import as_labels, as_table
+from evorules._data.frames import as_table
+from evorules._data.labels import as_labels
 from evorules._learners.adaptive import Adaptive
 from evorules._learners.checkpoint import read_checkpoint, write_checkpoint
 from evorules._learners.incremental_gep import IncrementalGEP

@@ -1,4 +1,4 @@
-"""Arrays, data frames and dict rows as tables and labels."""
+"""Arrays, data frames and dict rows as tables."""
 
 import math
 import warnings
@@ -14,17 +14,16 @@ from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._data.cells import MISSING_NUMBER, Cell, cell_text, is_number
 from evorules._data.grids import as_texts
-from evorules._data.limits import check_cells, check_classes
+from evorules._data.limits import check_cells
 from evorules._data.scalars import (
     is_missing,
     plain_value,
     time_of,
     to_category,
     to_days,
-    to_label,
     to_number,
 )
-from evorules._data.table import NO_LABEL, Label, Labels, Table, Time
+from evorules._data.table import Table, Time
 
 Names = Collection[str]
 
@@ -40,11 +39,11 @@ def as_table(X: Any, *, categorical: Names = (), numeric: Names = ()) -> Table:
     `categorical` or `numeric`. Names that `X` lacks are passed over.
     """
     categorical, numeric = set(categorical), set(numeric)
-    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # a DOK sparse matrix is a dict
+    if is_mapping(X):
         return _from_mapping(X, categorical, numeric)
     if isinstance(X, Table):
         return _with_kinds(X, categorical, numeric)
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+    if is_dict_rows(X):
         return _from_columns(*_dict_columns(X), categorical, numeric)
     if (frame := _frame_columns(X)) is not None:
         if isinstance(frame, Table):
@@ -89,23 +88,32 @@ def row_table(row: Mapping[Any, Any], *, categorical: Names = (), numeric: Names
     return Table(tuple(names), cells, np.array(kinds, bool), categories, times)
 
 
-def as_labels(y: Any) -> Labels:
-    """`y` as `Labels`, with the classes ascending and in their own Python type."""
-    if isinstance(y, Labels):
-        return y
-    column = _label_column(y)
-    if column.dtype.kind in "biuU":
-        distinct, codes = np.unique(column, return_inverse=True)
-        check_classes(len(distinct), "y")
-        return Labels(codes.astype(np.int64), tuple(distinct.tolist()))
-    labels = [to_label(value) for value in column.tolist()]
-    found = {label for label in labels if label is not None}
-    check_classes(len(found), "y")
-    if len({isinstance(label, str) for label in found}) > 1:
-        raise InputError("y mixes text and numbers; give all labels one type")
-    classes = tuple(sorted(found))
-    index: dict[Label | None, int] = {label: code for code, label in enumerate(classes)}
-    return Labels(np.array([index.get(label, NO_LABEL) for label in labels], np.int64), classes)
+def is_mapping(X: Any) -> bool:
+    return isinstance(X, Mapping) and not hasattr(X, "tocsr")  # a DOK sparse matrix is a dict
+
+
+def holds_columns(X: Mapping[Any, Any]) -> bool:
+    """Whether it is a dict of columns, and not one row."""
+    return bool(X) and all(np.ndim(column) == 1 for column in X.values())
+
+
+def is_dict_rows(X: Any) -> bool:
+    return isinstance(X, list | tuple) and bool(X) and all(isinstance(row, Mapping) for row in X)
+
+
+def eager_frame(X: Any) -> Any:
+    """Any library's data frame as narwhals' own, or None if `X` is no data frame."""
+    if isinstance(X, np.ndarray | list | tuple) or hasattr(X, "tocsr"):
+        return None
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(X, pass_through=True)
+    except nw.exceptions.DuplicateError:
+        raise InputError("X has two columns of the same name; rename one") from None
+    if isinstance(frame, nw.LazyFrame):
+        return frame.collect()
+    return frame if isinstance(frame, nw.DataFrame) else None
 
 
 @lru_cache(maxsize=4)
@@ -141,7 +149,7 @@ def _as_matrix(X: Any) -> NDArray[Any]:
 
 def _from_mapping(X: Mapping[Any, Any], categorical: Names, numeric: Names) -> Table:
     """A dict of columns, or one dict row."""
-    if not X or any(np.ndim(column) != 1 for column in X.values()):
+    if not holds_columns(X):
         return row_table(X, categorical=categorical, numeric=numeric)
     if len(lengths := {len(column) for column in X.values()}) > 1:
         raise InputError("the columns of X differ in length")
@@ -163,18 +171,10 @@ def _in_order(*keys: Any) -> list[tuple[str, Any]]:
 
 def _frame_columns(X: Any) -> Table | tuple[list[str], list[Any], int, set[str]] | None:
     """A frame's names, columns, length and categorical columns, or a table if all are numbers."""
-    if isinstance(X, np.ndarray | list | tuple):
+    if (frame := eager_frame(X)) is None:
         return None
     import narwhals as nw
 
-    try:
-        frame = nw.from_native(X, pass_through=True)
-    except nw.exceptions.DuplicateError:
-        raise InputError("X has two columns of the same name; rename one") from None
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
-        return None
     keys = frame.columns
     unnamed = keys == list(range(len(keys)))
     names = list(default_names(len(keys)) if unnamed else map(str, keys))
@@ -319,16 +319,3 @@ def _encode(values: list[Cell], categories: dict[float, str]) -> Floats:
             code, categories[code] = category
             codes[position] = code
     return codes
-
-
-def _label_column(y: Any) -> NDArray[Any]:
-    if hasattr(y, "to_pylist"):
-        y = y.to_pylist()
-    elif hasattr(y, "to_list"):
-        y = y.to_list()
-    column = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
-    if column.ndim == 2 and column.shape[1] == 1:
-        column = column[:, 0]
-    if column.ndim != 1:
-        raise InputError(f"y should be a 1d array of labels, but its shape is {column.shape}")
-    return column

@@ -8,7 +8,8 @@ from sklearn.utils import check_random_state, column_or_1d
 from evorules._common.arrays import Floats
 from evorules._common.checks import check_integer
 from evorules._common.errors import InputError
-from evorules._data.frames import as_labels, as_table, default_names
+from evorules._data.frames import as_table, default_names
+from evorules._data.labels import as_labels
 from evorules._data.table import Labels, Table
 
 RandomState = int | np.random.RandomState | np.random.Generator | None

@@ -8,7 +8,7 @@ import msgspec
 
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._data.table import Label, Time
+from evorules._data.table import NO_LABEL, Label, Labels, Time
 from evorules._learners.checkpoint import read_checkpoint, write_checkpoint
 from evorules._learners.incremental_gep import IncrementalLearner
 from evorules._learners.stream import StreamLearner, StreamSettings
@@ -74,6 +74,17 @@ class LiveLearner:
     def early_guess(self) -> Label | None:
         """The commonest class so far, the lowest of them in a tie."""
         return max(sorted(self.early_counts), key=self.early_counts.__getitem__, default=None)
+
+    def guess_then_count(self, labels: Labels) -> list[Label | None]:
+        """Each row's `early_guess`, from the labels before it."""
+        guess, guesses, counts = self.early_guess(), [], self.early_counts
+        for code in labels.codes.tolist():
+            guesses.append(guess)
+            if code != NO_LABEL:
+                self.count_early(label := labels.classes[code])
+                if label != guess and (guess is None or counts[label] >= counts[guess]):
+                    guess = self.early_guess()
+        return guesses
 
     def model(self) -> Model | None:
         """Built when it is asked for, and kept until the learner has moved on."""

@@ -11,7 +11,8 @@ from sklearn.utils.validation import check_is_fitted
 from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._data.frames import as_labels, default_names
+from evorules._data.frames import default_names
+from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
@@ -127,7 +128,7 @@ class StreamClassifier(Classifier):
             self._note_columns(learner.names, are_users=are_users)
             self._note_classes()
         early = labels.take(forecast.labels == NO_LABEL)
-        return forecast.labels, [self._guess_then_count(early, code) for code in early.codes]
+        return forecast.labels, self._live.guess_then_count(early)
 
     def _line_up(self, table: Table, is_named: bool) -> tuple[Table, bool]:
         """Columns go by position unless they have names both now and in the earlier calls."""
@@ -136,12 +137,6 @@ class StreamClassifier(Classifier):
             return table, is_named or was_named
         self._check_width(len(table.names))
         return replace(table, names=self._live.learner.names), was_named
-
-    def _guess_then_count(self, labels: Labels, code: int) -> Label | None:
-        guess = self._live.early_guess()
-        if code != NO_LABEL:
-            self._live.count_early(labels.classes[code])
-        return guess
 
     def _note_classes(self) -> None:
         self.classes_ = label_array(_ascending(self._live.learner.classes, self._live.declared))

@@ -2,17 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, fields
+from functools import cache
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints, Words
 from evorules._common.checks import check_choice, check_integer, check_number
+from evorules._data.table import Table
+from evorules._kernels.boolean.base_gene import Terminals, evolve_base_gene, express
+from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.comparisons import COMPARISON, Records
-from evorules._kernels.boolean.evolution import ROULETTE, Breeding, Nursery, evolve_from_scratch
+from evorules._kernels.boolean.evolution import ROULETTE, Breeding, Nursery, Run, evolve_gene
 from evorules._kernels.boolean.fitness import NO_GAIN, Objective
-from evorules._kernels.boolean.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes, express
-from evorules._kernels.boolean.proposals import Rows, draw_uniformly
+from evorules._kernels.boolean.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes
+from evorules._kernels.boolean.proposals import Rows
 from evorules._learners.decoding import decode_comparison, decode_gene
 from evorules._learners.samples import Sample, empty_bit_rows
 from evorules._models.expressions import Rule
@@ -21,6 +26,8 @@ from evorules._models.expressions import Rule
 N_COMPARISONS = 1024
 SHORTEST_HEAD = 8
 TOURNAMENT_SIZE = 3
+
+_rates = attrgetter(*Breeding._fields[3:])
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,15 @@ class Evolved:
 
 
 class BaseGene(NamedTuple):
-    """A run over comparisons, and its best gene's outcomes on the metagene's rows."""
+    """A run, and the comparisons that its terminals stand for."""
 
     run: Evolved
-    outcomes: Words
+    comparisons: Records
+
+    def outcomes(self, sample: Sample, room: Words) -> Words:
+        """The best gene's, as a row of `room`, which has one for each terminal and head symbol."""
+        gene = self.run.genes[self.run.best]
+        return room[express(gene, self.comparisons, sample.columns, np.empty(WORD), room)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,28 +82,30 @@ class GEP:
         check_choice("selection", self.selection, ("roulette", "tournament"))
 
     def base_gene(
-        self, random: np.random.Generator, sample: Sample, columns: Ints, meta_sample: Sample
+        self, random: np.random.Generator, sample: Sample, columns: Ints, table: Table
     ) -> BaseGene:
-        """Evolve a rule on a sample that has the given `columns` of the metagene's sample."""
-        pool = np.zeros(N_COMPARISONS, COMPARISON)
-        is_categorical, n_rows = sample.table.is_categorical, len(sample.table)
-        rows = Rows(sample.columns, np.arange(len(columns)), is_categorical, 0, n_rows)
-        draw_uniformly(_generator(random), rows, sample.ranges, pool)
-        bits = sample.compare(pool, self._head(len(columns)))
-        pool["column"] = columns[pool["column"]]
-        table = meta_sample.table
-        run = self.evolve(
-            random, sample, bits, len(pool), lambda index: decode_comparison(pool[index], table)
+        """Evolve a rule on a sample that has the given `columns` of `table`."""
+        pool, n_rows = np.zeros(N_COMPARISONS, COMPARISON), len(sample.table)
+        rows = Rows(sample.columns, np.arange(len(columns)), sample.table.is_categorical, 0, n_rows)
+        terminals = Terminals(
+            pool, _generator(random), rows, sample.ranges, columns, np.empty(WORD)
         )
-        return BaseGene(run, _outcomes(run.genes[run.best], pool, meta_sample))
+        bits = empty_bit_rows(len(pool) + self._head(len(columns)), n_rows)
+        run = self._new_run(random, sample, bits, len(pool))
+        best = evolve_base_gene(run, terminals)
+        evolved = Evolved(run.genes, best, run.history, lambda i: decode_comparison(pool[i], table))
+        return BaseGene(evolved, pool)
 
     def metagene(
         self, random: np.random.Generator, sample: Sample, base: list[BaseGene]
     ) -> Evolved:
         """Evolve a rule whose terminals are the base genes."""
         bits = empty_bit_rows(len(base) + self._head(len(base)), len(sample.table))
-        bits[: len(base)] = [gene.outcomes for gene in base]
-        return self.evolve(random, sample, bits, len(base), lambda index: base[index].run.rule())
+        room = empty_bit_rows(N_COMPARISONS + LONGEST_HEAD, len(sample.table))
+        for row, gene in enumerate(base):
+            bits[row] = gene.outcomes(sample, room)
+        rule_of = cache(lambda index: base[index].run.rule())
+        return self.evolve(random, sample, bits, len(base), rule_of)
 
     def _head(self, n_inputs: int) -> int:
         return self.head_length or min(max(n_inputs, SHORTEST_HEAD), LONGEST_HEAD)
@@ -105,30 +119,22 @@ class GEP:
         terminal: Callable[[int], Rule],
     ) -> Evolved:
         """`bits` has a row for each terminal's outcomes, then a spare one for each head symbol."""
+        run = self._new_run(random, sample, bits, n_terminals)
+        return Evolved(run.genes, evolve_gene(run), run.history, terminal)
+
+    def _new_run(
+        self, random: np.random.Generator, sample: Sample, bits: Words, n_terminals: int
+    ) -> Run:
         head = len(bits) - n_terminals
-        genes = np.empty((self.population_size, 2 * head + 1), np.int16)
-        history = np.empty((self.generations, 3))
-        breeding = Breeding(
-            FIRST_TERMINAL,
-            n_terminals,
-            ROULETTE if self.selection == "roulette" else TOURNAMENT_SIZE,
-            *(float(getattr(self, rate)) for rate in Breeding._fields[3:]),
+        tournament = ROULETTE if self.selection == "roulette" else TOURNAMENT_SIZE
+        return Run(
+            _generator(random),
+            np.empty((self.population_size, 2 * head + 1), np.int16),
+            Objective(bits, sample.planes, 0, bits.shape[1], np.zeros(0), sample.accuracy, NO_GAIN),
+            Breeding(FIRST_TERMINAL, n_terminals, tournament, *map(float, _rates(self))),
+            Nursery.allocate(self.population_size, head),
+            np.empty((self.generations, 3)),
         )
-        nursery = Nursery.allocate(self.population_size, head)
-        objective = Objective(
-            bits, sample.planes, 0, bits.shape[1], np.zeros(0), sample.accuracy, NO_GAIN
-        )
-        best = evolve_from_scratch(_generator(random), genes, objective, breeding, nursery, history)
-        return Evolved(genes, best, history, terminal)
-
-
-def _outcomes(gene: Genes, pool: Records, sample: Sample) -> Words:
-    """Only the gene's own comparisons are made, so its terminals are numbered anew."""
-    gene, is_terminal = gene.copy(), gene >= FIRST_TERMINAL
-    own = pool[gene[is_terminal] - FIRST_TERMINAL]
-    gene[is_terminal] = FIRST_TERMINAL + np.arange(len(own))
-    bits = sample.compare(own, len(gene) // 2)
-    return bits[express(gene, bits)].copy()
 
 
 def _generator(random: np.random.Generator) -> Words:

@@ -1,6 +1,6 @@
 """Inc-GEP1, Inc-GEP2 and Inc-GEP3: Algorithm 3 of Jędrzejowicz and Jędrzejowicz (2018)."""
 
-import math
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,17 +10,16 @@ from evorules._common.arrays import Floats, Floats32, Ints
 from evorules._common.checks import check_choice, check_integer, check_number
 from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL, Label, Labels, Table
-from evorules._learners.gep import GEP, BaseGene, Evolved
+from evorules._learners.chunk_training import Contest, Trainer, vote
+from evorules._learners.gep import GEP, Evolved
 from evorules._learners.retraining import Detector, Retraining
 from evorules._learners.samples import Sample
 from evorules._learners.schema import Schema, copy_into, enlarged
 from evorules._learners.stream import Forecast, LearnerState
-from evorules._learners.threads import map_on_threads
 from evorules._learners.weights import ClassWeight, check_class_weight, class_weights
-from evorules._models.evaluation import evaluate
-from evorules._models.expressions import Always, Rule
+from evorules._models.expressions import Rule
 from evorules._models.files import from_dict, to_dict
-from evorules._models.model import Model, Term
+from evorules._models.model import Model
 
 VARIANTS = ("inc-gep1", "inc-gep2", "inc-gep3")
 
@@ -56,30 +55,16 @@ class IncrementalGEP(GEP):
     def start(self, seed: int = 0, jobs: int = 1) -> "IncrementalLearner":
         return IncrementalLearner(self, seed, jobs)
 
-    def train(
-        self, seeds: np.random.SeedSequence, older: Sample, newer: Sample, jobs: int
-    ) -> list[Evolved]:
-        """The base genes, from the older chunk, and last their metagene, from the newer."""
-        reduces, meta_random = self.variant != "inc-gep1", np.random.default_rng(seeds)
-        meta_sample = newer.reduced(meta_random, self.meta_rows) if reduces else newer
-
-        def base_gene(seed: np.random.SeedSequence) -> BaseGene:
-            random, columns = np.random.default_rng(seed), np.arange(len(older.table.names))
-            if not reduces:
-                return self.base_gene(random, older, columns, meta_sample)
-            columns = random.permutation(columns)[: self.attributes]
-            sample = older.select(columns).reduced(random, self.base_rows)
-            return self.base_gene(random, sample, columns, meta_sample)
-
-        base = map_on_threads(base_gene, seeds.spawn(self.base_rules), jobs)
-        return [*(gene.run for gene in base), self.metagene(meta_random, meta_sample, base)]
+    @property
+    def reduces(self) -> bool:
+        return self.variant != "inc-gep1"
 
 
 class IncrementalLearner:
     """Keeps the newest two chunks. It has no model until it has learned the first two."""
 
     def __init__(self, settings: IncrementalGEP, seed: int, jobs: int) -> None:
-        self._settings, self._seed, self._jobs = settings, seed, jobs
+        self._settings, self._trainer = settings, Trainer(settings, seed, jobs)
         self._schema = Schema()
         self._retraining = Retraining(settings.variant, settings.detector)
         self._values, self._codes = np.zeros((0, 0)), np.zeros(0, np.int64)
@@ -125,7 +110,8 @@ class IncrementalLearner:
         """The model or, before there are two chunks, one made from the rows that there are."""
         if self._model is not None or not self._n_stored:
             return self._model
-        return self._train(slice(self._n_stored), slice(self._n_stored))
+        with closing(self._trainer):
+            return self._train(slice(self._n_stored), slice(self._n_stored))
 
     def play(
         self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
@@ -143,10 +129,12 @@ class IncrementalLearner:
             copy_into(forecast.evidence, evidence[:, :1])
         chunk_size = self._settings.chunk_size
         chunk_ends = np.flatnonzero(steps < 0)[-(self._n_learned + 1) % chunk_size :: chunk_size]
-        for part in np.split(steps, chunk_ends + 1):
-            self._predict(rows, part[part >= 0], forecast)
-            if len(learned := ~part[part < 0]):
-                self._learn(rows[learned], codes[learned], forecast.evidence[learned, 0])
+        with closing(self._trainer):
+            for number, part in enumerate(np.split(steps, chunk_ends + 1), start=1):
+                self._predict(rows, part[part >= 0], forecast)
+                if len(learned := ~part[part < 0]):
+                    self._learn(rows[learned], codes[learned], forecast.evidence[learned, 0])
+                    self._end_chunk(is_last=number == len(chunk_ends))
         if self._schema.has_many_categories():
             self._forget_categories()
         return forecast
@@ -171,17 +159,22 @@ class IncrementalLearner:
             known, probabilities = self._ask(self._model, rows[unasked])
             predicted[unasked] = known[probabilities.argmax(axis=1)]
         self._store(rows, codes, predicted != codes)
+
+    def _end_chunk(self, is_last: bool) -> None:
+        """Train if a chunk is complete and it is due. `is_last` if this call completes no other."""
         size = self._settings.chunk_size
         if self._n_stored < 2 * size:
             return
         older, newer = slice(size), slice(size, 2 * size)
         weights = self._class_weights(newer)[self._codes[newer]]
-        if self._model is None or self._retraining.is_due_after(self._errors[newer], weights):
-            self._model = self._train(older, newer)
-            self.version += 1
-        for array in (self._values, self._codes, self._errors):
-            array[older] = array[newer]
-        self._n_stored = size
+        try:
+            if self._model is None or self._retraining.is_due_after(self._errors[newer], weights):
+                self._model = self._train(older, newer, not (is_last or self._settings.reduces))
+                self.version += 1
+        finally:  # after Ctrl-C the stream can go on, with the model as it was
+            for array in (self._values, self._codes, self._errors):
+                array[older] = array[newer]
+            self._n_stored = size
 
     def _store(self, rows: Floats, codes: Ints, is_error: np.ndarray) -> None:
         new = slice(self._n_stored, self._n_stored + len(rows))
@@ -197,32 +190,37 @@ class IncrementalLearner:
         labels = Labels(self._codes[rows], tuple(self.classes[: self._n_classes]))
         return class_weights(labels, self._settings.class_weight)
 
-    def _sample(self, rows: slice, code: int) -> Sample:
-        """One class against the rest, on the columns that have a value, in order of name."""
-        values, is_positive = self._values[rows], self._codes[rows] == code
-        columns = self._schema.columns_by_name()
-        columns = columns[columns < values.shape[1]]
-        columns = columns[~np.isnan(self._values[: self._n_stored, columns]).all(axis=0)]
+    def _usable_table(self) -> Table:
+        """The stored rows, with the columns that have a value, in order of name."""
+        values, columns = self._values[: self._n_stored], self._schema.columns_by_name()
+        table = self._schema.table(values).select(columns[columns < values.shape[1]])
+        is_empty = np.isnan(table.values).all(axis=0)
+        return table.select(np.flatnonzero(~is_empty)) if is_empty.any() else table
+
+    def _sample(self, table: Table, rows: slice, code: int) -> Sample:
+        """One class against the rest."""
+        is_positive = self._codes[rows] == code
         weights = self._class_weights(rows)
         rest = weights[self._codes[rows][~is_positive]]
         pair = (float(weights[code]), float(rest.mean()) if len(rest) else 1.0)
-        return Sample(self._schema.table(values).select(columns), is_positive, pair)
+        return Sample(table.take(rows), is_positive, pair)
 
-    def _train(self, older: slice, newer: slice) -> Model:
-        order = self._schema.ascending(self._n_classes)
-        self._runs = {}
-        verdicts: list[tuple[Rule, Sample]] = []
-        for code in order if len(order) > 2 else order[1:]:
-            seeds = np.random.SeedSequence(self._seed, spawn_key=(self._n_learned, code))
-            sample = self._sample(newer, code)
-            if not sample.table.names:
-                verdicts.append((Always(bool(sample.is_positive.mean() > 0.5)), sample))
-                continue
-            runs = self._settings.train(seeds, self._sample(older, code), sample, self._jobs)
-            self._runs[self.classes[code]] = runs
-            verdicts.append((runs[-1].rule(), sample))
+    def _train(self, older: slice, newer: slice, trains_again: bool = False) -> Model:
+        """If it `trains_again` a chunk later, that training's first base genes are begun."""
+        order, table = self._schema.ascending(self._n_classes), self._usable_table()
+        codes = order if len(order) > 2 else order[1:]
+        samples = [self._sample(table, newer, code) for code in codes]
+        contests = [Contest(self._n_learned, c, self._sample(table, older, c)) for c in codes]
+        following: list[Contest | None] = [*contests[1:], None]
+        if codes and trains_again:
+            due = self._n_learned + self._settings.chunk_size
+            following[-1] = Contest(due, codes[0], samples[0])
+        verdicts = list(map(self._trainer.train, contests, samples, following))
+        self._runs = {
+            self.classes[c]: v.runs for c, v in zip(codes, verdicts, strict=True) if v.runs
+        }
         commonest = np.bincount(self._codes[newer], minlength=len(order))[order].argmax()
-        start, terms, log_odds_per_point = _vote(verdicts, int(commonest))
+        start, terms, log_odds_per_point = vote(verdicts, int(commonest))
         return Model.build(
             method=self._settings.variant,
             names=self._schema.names,
@@ -259,26 +257,3 @@ class IncrementalLearner:
         self._n_learned, self.version = kept["n_learned"], kept["version"]
         self._n_classes = len(self.classes)
         self._model = kept["model"] and from_dict(kept["model"])
-
-
-def _vote(
-    verdicts: list[tuple[Rule, Sample]], commonest: int
-) -> tuple[list[float], list[Term], float]:
-    """Starting points, terms and the worth of a point, from metagenes and their training rows.
-
-    One metagene decides alone, as sure as it was accurate. Of several that hold, the most precise
-    wins, and if none holds, the commonest class.
-    """
-    if not verdicts:
-        return [0.0], [], 1.0
-    if len(verdicts) == 1:
-        [(rule, sample)] = verdicts
-        right = int((evaluate(rule, sample.table) == sample.is_positive).sum())
-        log_odds = math.log((right + 1) / (len(sample.table) - right + 1))
-        return [1.0, 0.0], [Term(rule, (0.0, 2.0))], max(round(log_odds, 2), 0.01)
-    one_hot, terms = np.eye(len(verdicts)), []
-    for position, (rule, sample) in enumerate(verdicts):
-        covered = sample.is_positive[evaluate(rule, sample.table) > 0]
-        points = 2 + round(10 * int(covered.sum()) / (len(covered) + 1))
-        terms.append(Term(rule, tuple((points * one_hot[position]).tolist())))
-    return one_hot[commonest].tolist(), terms, 0.3

@@ -10,7 +10,6 @@ from evorules._common.arrays import Bools, Floats, Ints, Words, aligned_empty
 from evorules._common.bounds import LARGEST
 from evorules._data.table import Table
 from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import Records, compare_all
 from evorules._kernels.boolean.fitness import Accuracy
 
 # Rows are padded to whole vectors of words, so that no loop has a slow ending.
@@ -55,12 +54,6 @@ class Sample:
         n_negative = len(self.is_positive) - n_positive
         total = n_positive * positive + n_negative * negative or 1.0
         return Accuracy(n_negative * negative / total, positive / total, negative / total)
-
-    def compare(self, comparisons: Records, n_spare: int) -> Words:
-        """A row of bits for each comparison's outcomes, and then some spare rows."""
-        bits = empty_bit_rows(len(comparisons) + n_spare, len(self.table))
-        compare_all(comparisons, self.columns, np.empty(WORD), bits)
-        return bits
 
 
 def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:

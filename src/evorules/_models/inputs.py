@@ -10,7 +10,14 @@ import numpy as np
 from evorules._common.arrays import Floats
 from evorules._common.errors import InputError
 from evorules._data.cells import is_number, loosely, parse_number
-from evorules._data.frames import as_table, default_names
+from evorules._data.frames import (
+    as_table,
+    default_names,
+    eager_frame,
+    holds_columns,
+    is_dict_rows,
+    is_mapping,
+)
 from evorules._data.table import Table
 from evorules._models.expressions import Comparison, walk
 
@@ -31,15 +38,12 @@ class UsedColumns:
 def used_columns(model: "Model", X: Any) -> UsedColumns:
     if isinstance(X, Table):
         return _of_table(model, X, _find(model, X.names))
-    if isinstance(X, Mapping) and not hasattr(X, "tocsr"):  # a DOK sparse matrix is a dict
-        if X and all(np.ndim(column) == 1 for column in X.values()):
-            return _of_named_columns(model, X)
-        return _of_dict_rows(model, [X])
-    if isinstance(X, list | tuple) and X and all(isinstance(row, Mapping) for row in X):
+    if is_mapping(X):
+        return _of_named_columns(model, X) if holds_columns(X) else _of_dict_rows(model, [X])
+    if is_dict_rows(X):
         return _of_dict_rows(model, X)
-    if isinstance(X, np.ndarray | list | tuple) or hasattr(X, "tocsr"):
-        return _of_matrix(model, X)
-    return _of_frame(model, X)
+    frame = eager_frame(X)
+    return _of_matrix(model, X) if frame is None else _of_frame(model, frame)
 
 
 def _find(model: "Model", names: Sequence[Any]) -> list[int]:
@@ -95,8 +99,8 @@ def _of_dict_rows(model: "Model", rows: Sequence[Mapping[Any, Any]]) -> UsedColu
 def _of_matrix(model: "Model", X: Any) -> UsedColumns:
     if hasattr(X, "tocsr"):
         X = X.tocsr()
-    elif not isinstance(X, np.ndarray):
-        X = np.array(X, dtype=object)
+    else:
+        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asanyarray(X)
     if X.ndim != 2:
         raise InputError(f"X must have rows of equal length, but its shape is {X.shape}")
     positions = _positions(model, X.shape[1])
@@ -109,17 +113,7 @@ def _of_matrix(model: "Model", X: Any) -> UsedColumns:
     return _convert(model, X[:, positions], default_names(len(positions)))
 
 
-def _of_frame(model: "Model", X: Any) -> UsedColumns:
-    import narwhals as nw
-
-    try:
-        frame = nw.from_native(X, pass_through=True)
-    except nw.exceptions.DuplicateError:
-        raise InputError("X has two columns of the same name; rename one") from None
-    if isinstance(frame, nw.LazyFrame):
-        frame = frame.collect()
-    if not isinstance(frame, nw.DataFrame):
-        return _of_matrix(model, np.asarray(X))
+def _of_frame(model: "Model", frame: Any) -> UsedColumns:
     if not model.columns:
         return UsedColumns(np.empty((len(frame), 0)), {})
     used = frame[:, _find(model, frame.columns)]

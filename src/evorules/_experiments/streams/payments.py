@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from evorules._common.arrays import Bools
-from evorules._data.frames import as_labels, as_table
+from evorules._data.frames import as_table
+from evorules._data.labels import as_labels
 from evorules._data.table import Labels, Table
 
 WRONG_LABELS = 0.02

@@ -17,7 +17,7 @@ from evorules._kernels.boolean.bits import (
     pack_equal,
     pack_unequal,
 )
-from evorules._kernels.jit import inlined, kernel, step
+from evorules._kernels.jit import inlined, step
 
 Record = Any
 Records = NDArray[np.void]
@@ -111,10 +111,3 @@ def compare_run(comparison: Record, rows: Floats, left_sides: Floats) -> np.uint
         for lane in range(len(rows)):
             left_sides[lane] = left_side(comparison, rows[lane])
     return _pack_outcomes(comparison.operator, left_sides, 0, comparison.value)
-
-
-@kernel
-def compare_all(comparisons: Records, columns: Floats, sums: Floats, bits: Words) -> None:
-    """Fill a row of `bits` for each comparison. `columns` is (columns, rows padded to words)."""
-    for index in range(len(comparisons)):
-        compare_rows(comparisons[index], columns, 0, bits.shape[1], sums, bits[index])

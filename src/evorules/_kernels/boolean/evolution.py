@@ -211,16 +211,26 @@ def evolve(
     return best
 
 
-@kernel
-def evolve_from_scratch(
-    generator: Words,
-    genes: Genes,
-    objective: Objective,
-    breeding: Breeding,
-    nursery: Nursery,
-    history: Floats,
-) -> int:
-    """Fill `genes` at random and evolve them for as many generations as `history` has rows."""
+class Run(NamedTuple):
+    """An evolution from scratch, for as many generations as `history` has rows."""
+
+    generator: Words
+    genes: Genes
+    objective: Objective
+    breeding: Breeding
+    nursery: Nursery
+    history: Floats
+
+
+@step
+def evolve_from_scratch(run: Run) -> int:
+    generator, genes, objective, breeding, nursery, history = run
     for index in range(len(genes)):
         randomise(generator, genes[index], breeding.n_functions, breeding.n_terminals)
     return evolve(generator, genes, objective, breeding, len(history), nursery, history)
+
+
+@kernel
+def evolve_gene(run: Run) -> int:
+    """`evolve_from_scratch` on terminals whose outcomes are already in the objective."""
+    return evolve_from_scratch(run)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Floats, Words
 from evorules._kernels.boolean.bits import QUAD, read_quad, write_quad
 from evorules._kernels.boolean.comparisons import Records, holds
-from evorules._kernels.jit import inlined, kernel
+from evorules._kernels.jit import inlined
 from evorules._kernels.random import random_below
 
 Genes = NDArray[np.int16]
@@ -121,12 +121,6 @@ def evaluate(gene: Genes, length: int, bits: Words, first: int, last: int) -> np
         for word in range(np.uint64(first), np.uint64(last)):
             bits[out, word] = _apply(function, bits[left, word], bits[right, word])
     return _row_of(gene, 0, bits)
-
-
-@kernel
-def express(gene: Genes, bits: Words) -> np.uint64:
-    """`evaluate` on all the words."""
-    return evaluate(gene, coding_length(gene), bits, 0, bits.shape[1])
 
 
 @inlined

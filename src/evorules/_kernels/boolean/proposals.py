@@ -18,7 +18,7 @@ from evorules._kernels.boolean.comparisons import (
     Records,
     bounded,
 )
-from evorules._kernels.jit import inlined, kernel, step
+from evorules._kernels.jit import inlined, step
 from evorules._kernels.random import random_below, random_fraction
 
 _COLUMN_ATTEMPTS = 24
@@ -188,7 +188,7 @@ def vary_comparison(generator: Words, rows: Rows, tilt_rate: float, comparison: 
     return tilt(generator, rows, comparison)
 
 
-@kernel
+@step
 def draw_uniformly(generator: Words, rows: Rows, ranges: Floats, comparisons: Records) -> None:
     """The 2018 paper's terminals. `ranges` is (2, columns): each one's least and greatest value."""
     for comparison in comparisons:

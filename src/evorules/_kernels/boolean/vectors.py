@@ -11,12 +11,13 @@ from llvmlite import ir
 from numba import types
 from numba.core.typing.templates import ConcreteTemplate, infer_global, signature
 from numba.extending import lower_builtin, models, register_model
+from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats32
 from evorules._kernels.boolean.bits import compiled_as, repeat
 
 LANES = 32
-Vector = Floats32
+Vector = NDArray[np.floating[Any]]
 
 _IN_KERNELS = ir.VectorType(ir.FloatType(), LANES)
 
@@ -26,7 +27,7 @@ class _VectorType(types.Type):
 
 
 _VECTOR = _VectorType("vector")
-register_model(_VectorType)(lambda *model: models.PrimitiveModel(*model, _IN_KERNELS))
+register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IN_KERNELS))
 
 
 def _widened(builder: Any, *values: Any) -> list[Any]:

@@ -1,0 +1,47 @@
+"""A base gene of the 2018 paper in one call, so that threads seldom need the interpreter."""
+
+from typing import NamedTuple
+
+from evorules._common.arrays import Floats, Ints, Records, Words
+from evorules._kernels.boolean.comparisons import compare_rows
+from evorules._kernels.boolean.evolution import Run, evolve_from_scratch
+from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes, coding_length, evaluate
+from evorules._kernels.boolean.proposals import Rows, draw_uniformly
+from evorules._kernels.jit import kernel
+
+
+class Terminals(NamedTuple):
+    """Room for comparisons, and the `rows` to draw them on. `sums` is room for a word of rows.
+
+    `ranges` is as for `draw_uniformly`. `places` says where each column is in the whole table.
+    """
+
+    comparisons: Records
+    generator: Words
+    rows: Rows
+    ranges: Floats
+    places: Ints
+    sums: Floats
+
+
+@kernel
+def evolve_base_gene(run: Run, terminals: Terminals) -> int:
+    """Give the best gene. Afterwards the comparisons refer to the columns of the whole table."""
+    comparisons, generator, rows, ranges, places, sums = terminals
+    draw_uniformly(generator, rows, ranges, comparisons)
+    bits = run.objective.bits
+    for index, comparison in enumerate(comparisons):
+        compare_rows(comparison, rows.columns, 0, bits.shape[1], sums, bits[index])
+        comparison.column = places[comparison.column]
+    return evolve_from_scratch(run)
+
+
+@kernel
+def express(gene: Genes, comparisons: Records, columns: Floats, sums: Floats, bits: Words) -> int:
+    """The row of `bits` with the gene's outcomes. Only the comparisons that it uses are made."""
+    length, n_words = coding_length(gene), bits.shape[1]
+    for symbol in gene[:length]:
+        if symbol >= FIRST_TERMINAL:
+            terminal = symbol - FIRST_TERMINAL
+            compare_rows(comparisons[terminal], columns, 0, n_words, sums, bits[terminal])
+    return int(evaluate(gene, length, bits, 0, n_words))

@@ -1,0 +1,114 @@
+"""One training of Inc-GEP: base genes from a chunk, a metagene from the next, and their vote."""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from evorules._common.arrays import Bools
+from evorules._learners.gep import BaseGene, Evolved
+from evorules._learners.samples import Sample
+from evorules._learners.threads import SharedWork
+from evorules._models.evaluation import evaluate
+from evorules._models.expressions import Always, Rule
+from evorules._models.model import Term
+
+if TYPE_CHECKING:
+    from evorules._learners.incremental_gep import IncrementalGEP
+
+
+class Contest(NamedTuple):
+    """One class against the rest, in the training that is due after `n_learned` labels."""
+
+    n_learned: int
+    code: int
+    older: Sample
+
+    @property
+    def identity(self) -> tuple[object, ...]:
+        """The count fixes the rows, but later ones may bring a column or a class."""
+        return self.n_learned, self.code, self.older.table.names, self.older.class_weights
+
+
+class Verdict(NamedTuple):
+    """A class's rule, the rows of `sample` that it covers, and its runs, the metagene's last."""
+
+    rule: Rule
+    sample: Sample
+    covered: Bools
+    runs: list[Evolved]
+
+
+class Trainer:
+    """While this thread makes and uses a metagene, the others evolve the next contest's base genes.
+
+    Each gene has a seed of its own, so when it is evolved changes nothing. `close` must follow.
+    """
+
+    def __init__(self, settings: "IncrementalGEP", seed: int, jobs: int) -> None:
+        self._settings, self._seed, self._jobs = settings, seed, jobs
+        self._begun: tuple[Contest, SharedWork[int, BaseGene]] | None = None
+
+    def train(self, contest: Contest, newer: Sample, following: Contest | None) -> Verdict:
+        if not newer.table.names:
+            return _verdict(Always(bool(newer.is_positive.mean() > 0.5)), newer, [])
+        base = self._base_genes(contest).results()
+        self._begun = None
+        if following:
+            self._base_genes(following).begin()
+        settings, random = self._settings, self._random(contest)
+        sample = newer.reduced(random, settings.meta_rows) if settings.reduces else newer
+        metagene = settings.metagene(random, sample, base)
+        return _verdict(metagene.rule(), newer, [*(gene.run for gene in base), metagene])
+
+    def close(self) -> None:
+        """Leave no thread at work. The trainer can still be used."""
+        begun, self._begun = self._begun, None
+        if begun:
+            begun[1].end()
+
+    def _base_genes(self, contest: Contest) -> SharedWork[int, BaseGene]:
+        if not self._begun or self._begun[0].identity != contest.identity:
+            self.close()
+            numbers = range(self._settings.base_rules)
+            self._begun = contest, SharedWork(partial(self._evolve, contest), numbers, self._jobs)
+        return self._begun[1]
+
+    def _evolve(self, contest: Contest, number: int) -> BaseGene:
+        settings, random, sample = self._settings, self._random(contest, number), contest.older
+        columns = np.arange(len(sample.table.names))
+        if settings.reduces:
+            columns = random.permutation(columns)[: settings.attributes]
+            sample = sample.select(columns).reduced(random, settings.base_rows)
+        return settings.base_gene(random, sample, columns, contest.older.table)
+
+    def _random(self, contest: Contest, *branch: int) -> np.random.Generator:
+        key = contest.n_learned, contest.code, *branch
+        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=key))
+
+
+def _verdict(rule: Rule, sample: Sample, runs: list[Evolved]) -> Verdict:
+    return Verdict(rule, sample, evaluate(rule, sample.table) > 0, runs)
+
+
+def vote(verdicts: Sequence[Verdict], commonest: int) -> tuple[list[float], list[Term], float]:
+    """Starting points, terms and the worth of a point.
+
+    One metagene decides alone, as sure as it was accurate. Of several that hold, the most precise
+    wins, and if none holds, the commonest class.
+    """
+    if not verdicts:
+        return [0.0], [], 1.0
+    if len(verdicts) == 1:
+        [(rule, sample, covered, _)] = verdicts
+        right = int((covered == sample.is_positive).sum())
+        log_odds = math.log((right + 1) / (len(covered) - right + 1))
+        return [1.0, 0.0], [Term(rule, (0.0, 2.0))], max(round(log_odds, 2), 0.01)
+    one_hot, terms = np.eye(len(verdicts)), []
+    for position, (rule, sample, covered, _) in enumerate(verdicts):
+        are_right = sample.is_positive[covered]
+        points = 2 + round(10 * int(are_right.sum()) / (len(are_right) + 1))
+        terms.append(Term(rule, tuple((points * one_hot[position]).tolist())))
+    return one_hot[commonest].tolist(), terms, 0.3
