@@ -5,6 +5,7 @@ import pytest
 
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
+from evorules._experiments.trade_off import sizes_and_scores
 from evorules._learners import rule
 from evorules._learners.batch import Training
 from evorules._learners.rule import Rules
@@ -83,7 +84,7 @@ def test_thinning_a_tall_table_keeps_the_rare_class_and_its_odds(monkeypatch):
 
 def test_the_trade_off_grows_with_the_limit():
     table, truth = planted(1500, 0)
-    scores = Rules(max_comparisons=4).trade_off(Training(table, as_labels(truth)))
+    scores = sizes_and_scores(Rules(max_comparisons=4), Training(table, as_labels(truth)))
     assert [score.max_comparisons for score in scores] == [1, 2, 3, 4]
     assert all(score.n_comparisons <= score.max_comparisons for score in scores)
     assert scores[0].accuracy < 0.95 < scores[-1].accuracy

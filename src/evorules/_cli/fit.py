@@ -18,7 +18,7 @@ from evorules._common.errors import InputError
 if TYPE_CHECKING:
     from evorules._data.reading import Dataset
     from evorules._experiments.results import Grid
-    from evorules._learners.rule import SizeAndScore
+    from evorules._experiments.trade_off import SizeAndScore
     from evorules._models.model import Model
 
 
@@ -44,6 +44,7 @@ def fit(
     from msgspec.structs import replace
 
     from evorules._data.reading import read_dataset
+    from evorules._experiments.trade_off import sizes_and_scores
     from evorules._learners.batch import Training
     from evorules._learners.rule import Rules
     from evorules._models.model import with_times
@@ -66,7 +67,9 @@ def fit(
     with progress("Evolving"):
         model = with_times(learner.fit(training()).model, dataset.table.times)
         model = replace(model, target=dataset.target)
-        sizes = learner.trade_off(training()) if trade_off and isinstance(learner, Rules) else []
+        sizes = []
+        if trade_off and isinstance(learner, Rules):
+            sizes = sizes_and_scores(learner, training())
     if model_file:
         model.save(model_file)
     grids = [_trade_off_grid(sizes)] if sizes else []

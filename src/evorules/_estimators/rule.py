@@ -4,6 +4,7 @@ from typing import Any
 
 from evorules._estimators.batch import BatchClassifier
 from evorules._estimators.parameters import parameters, settings_from
+from evorules._experiments.trade_off import sizes_and_scores
 from evorules._learners.rule import Rules
 from evorules._learners.weights import ClassWeight
 
@@ -60,5 +61,5 @@ class RuleClassifier(BatchClassifier):
             For each limit: `max_comparisons`, the `n_comparisons` that the model used, and its
             `accuracy` and `balanced_accuracy` on the other quarter.
         """
-        scores = settings_from(self, Rules).trade_off(self._training(X, y, sample_weight))
+        scores = sizes_and_scores(settings_from(self, Rules), self._training(X, y, sample_weight))
         return [score._asdict() for score in scores]

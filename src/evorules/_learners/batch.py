@@ -3,10 +3,10 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol, Self
 
-from evorules._common.arrays import Floats
+from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Labels, Table
 from evorules._models.model import Model
 
@@ -26,6 +26,11 @@ class Training:
     seed: int = 0
     jobs: int = 1
     deadline: float = math.inf
+
+    def take(self, rows: Ints) -> Self:
+        weights = None if self.weights is None else self.weights[rows]
+        table, labels = self.table.take(rows), self.labels.take(rows)
+        return replace(self, table=table, labels=labels, weights=weights)
 
     def out_of_time(self) -> bool:
         return time.monotonic() >= self.deadline

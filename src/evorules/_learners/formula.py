@@ -130,5 +130,4 @@ def _sample(
     rows = np.sort(np.concatenate(kept))
     if len(rows) == len(codes):
         return training, weights
-    table, labels = training.table.take(rows), training.labels.take(rows)
-    return replace(training, table=table, labels=labels, weights=None), weights[rows]
+    return replace(training.take(rows), weights=None), weights[rows]

@@ -1,14 +1,12 @@
 """Our default for ordinary tables: a scorecard of evolved rules, within a limit of comparisons."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._common.checks import check_integer
-from evorules._common.errors import InputError
 from evorules._data.table import Table
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import LOG_ODDS_PER_POINT, STATUS, Deck, Workspace
@@ -21,7 +19,7 @@ from evorules._learners.decoding import decode_card
 from evorules._learners.samples import padded_columns
 from evorules._learners.schema import enlarged
 from evorules._learners.threads import map_on_threads
-from evorules._learners.weights import ClassWeight, check_class_weight, row_weights
+from evorules._learners.weights import ClassWeight, check_class_weight, effective_rows, row_weights
 from evorules._models.evaluation import evaluate
 from evorules._models.model import Model, Support, Term
 
@@ -34,7 +32,6 @@ _N_CARDS = 4
 _STAGES, _COOLING_STAGES = 12, 8
 _ROUNDS_PER_COMPARISON = 4
 _CELLS_AT_ONCE = 4_000_000
-_HELD_OUT_EVERY = 4
 
 # The log-likelihood that a comparison must add: a base, and so much more per root of the rows.
 _BASE_PRICE, _PRICE_GROWTH = 1.6, 0.03
@@ -50,15 +47,6 @@ _SEARCH = {
     "tilt_rate": 0.3,
     "new_rate": 0.3,
 }
-
-
-class SizeAndScore(NamedTuple):
-    """A model fitted under a limit, and how it did on rows held out from it."""
-
-    max_comparisons: int
-    n_comparisons: int
-    accuracy: float
-    balanced_accuracy: float
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,31 +69,6 @@ class Rules:
                 map_on_threads(_Search.advance, searches, training.jobs)
         best = min(searches, key=lambda search: search.loss)
         return Fitted(_model(best.deck, training))
-
-    def trade_off(self, training: Training) -> list[SizeAndScore]:
-        """Fit under ever larger limits on three quarters of each class, and score on the rest."""
-        codes = training.labels.codes
-        shuffled = np.random.default_rng(training.seed).permutation(len(codes))
-        by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
-        held_out = by_class[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
-        if not len(held_out):
-            raise InputError(f"the trade-off needs at least {_HELD_OUT_EVERY} rows")
-        kept = np.setdiff1d(by_class, held_out)
-        part = replace(
-            training,
-            table=training.table.take(kept),
-            labels=training.labels.take(kept),
-            weights=None if training.weights is None else training.weights[kept],
-        )
-        limits = {size for size in (1, 2, 3, 5, 8, 12, 20, 40, 80) if size < self.max_comparisons}
-        table, scores = training.table.take(held_out), []
-        for limit in sorted({*limits, self.max_comparisons}):
-            model = replace(self, max_comparisons=limit).fit(part).model
-            is_right = model.points(table).argmax(axis=1) == codes[held_out]
-            recalls = [is_right[codes[held_out] == code].mean() for code in set(codes[held_out])]
-            accuracies = float(is_right.mean()), float(np.mean(recalls))
-            scores.append(SizeAndScore(limit, model.n_comparisons, *accuracies))
-        return scores
 
 
 class _Search:
@@ -147,7 +110,7 @@ def _window(training: Training, weights: Floats) -> Window:
         rows, weights = _thin_out(codes, weights, np.random.default_rng(training.seed))
         table, codes = table.take(rows), codes[rows]
     # A few heavy rows are thin evidence, so the weights add up to the effective number of rows.
-    weights = weights * (weights.sum() / (weights @ weights))
+    weights = weights * (effective_rows(weights) / weights.sum())
     columns = padded_columns(table.values)
     padded = columns.shape[1:]
     targets = Targets(

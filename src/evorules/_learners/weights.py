@@ -49,3 +49,8 @@ def row_weights(training: Training, class_weight: ClassWeight) -> Floats:
     if not weights.any():
         raise InputError("class_weight gives every row a weight of zero")
     return weights / weights.mean()
+
+
+def effective_rows(weights: Floats) -> float:
+    """How many equally weighted rows would give as steady a mean (Kish)."""
+    return float(weights.sum() ** 2 / (weights @ weights))

@@ -17,6 +17,7 @@ from evorules._learners.formulas.scaling import scaled_robustly, with_short_numb
 from evorules._learners.formulas.screening import Contrast, interacting_pairs
 from evorules._learners.trees import votes
 from evorules._learners.trees.terminals import Terminals
+from evorules._learners.weights import effective_rows
 
 # A class's shortlist has the terminals whose t is still this large without its luck. Where rows are
 # plenty it also has others, which may be of use only beside those.
@@ -43,7 +44,7 @@ class Leads:
     @classmethod
     def of(cls, values: Floats32, in_class: Bools, weights: Floats) -> Self:
         contrast = Contrast.of(values, in_class, weights)
-        luck, n_rows = contrast.luck(), _effective_rows(votes.balanced(weights, in_class))
+        luck, n_rows = contrast.luck(), effective_rows(votes.balanced(weights, in_class))
         n_promising = int(np.sum(np.abs(contrast.t) * (1 - luck) >= _LEAST_T))
         length = max(n_promising, _SHORTEST_LIST, int(n_rows / _ROWS_PER_TERMINAL))
         pairs = interacting_pairs(values, in_class, weights, contrast)
@@ -81,7 +82,7 @@ class Rehearsal:
         values = terminals.values()
         for code, lead in leads.items():
             _take_out(lead.luck, values, labels.codes == code, both_sides=len(leads) == 1)
-        n_rows = _effective_rows(weights)
+        n_rows = effective_rows(weights)
         rows, noise = _repeat_with_noise(labels.codes, len(terminals), random)
         # A test spans 0 to 1, half of what a number spans.
         noise *= math.sqrt(_NOISE / max(n_rows, _NOISE)) / (1 + terminals.is_test[:, None])
@@ -106,11 +107,6 @@ def _take_out(luck: Floats, values: Floats32, in_class: Bools, *, both_sides: bo
     values[:, in_class] -= luck[:, None] * (1 - in_class.mean())
     if both_sides:
         values[:, ~in_class] += luck[:, None] * in_class.mean()
-
-
-def _effective_rows(weights: Floats) -> float:
-    """How many equally weighted rows would give as steady a mean (Kish)."""
-    return float(weights.sum() ** 2 / (weights @ weights))
 
 
 def _limit(n_rows: int, n_terminals: int) -> float:
