@@ -108,7 +108,7 @@ def test_too_many_classes_suggest_an_id(read):
 def test_unlabelled_rows_are_counted_and_groups_kept_apart(write, notes):
     path = write("a,y,who\n1,10,p\n2,,q\n3,9,r\n4,10,p\n")
     found = read_dataset(path, ReadOptions(), group="WHO", note=notes.append)
-    assert (found.table.names, found.labels.classes, found.n_rows) == (("a",), (9, 10), 4)
+    assert (found.table.names, found.labels.classes) == (("a",), (9, 10))
     assert (found.rows.tolist(), found.groups.tolist()) == ([0, 2, 3], [0, 1, 0])
     assert notes == [
         f"Read 4 rows and 1 column (1 numeric, 0 categorical) from {path}.",

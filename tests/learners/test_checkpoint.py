@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import structs
 
+from evorules._checkpoint import read_checkpoint, write_checkpoint
 from evorules._common.errors import InputError
 from evorules._experiments.streams.payments import PATTERNS, payments
-from evorules._learners.checkpoint import read_checkpoint, write_checkpoint
 from evorules._learners.methods import STREAM_METHODS
 from evorules._learners.stream import predict_then_learn
 

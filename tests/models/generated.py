@@ -23,7 +23,7 @@ from evorules._models.expressions import (
     PairComparison,
     Xor,
 )
-from evorules._models.model import Model, Support, Term, with_times
+from evorules._models.model import Support, Term, simplified_model, with_times
 
 NUMERIC = [
     "HLA-DRB1",
@@ -122,7 +122,7 @@ class Generator(random.Random):
         return self.build(classes, [self.choice([0, 0, *weights[:2]]) for _ in classes], terms)
 
     def build(self, classes, start, terms):
-        return Model.build(
+        return simplified_model(
             method="generated",
             names=self.names,
             is_categorical=self.is_categorical,
@@ -164,7 +164,7 @@ TABLE = Generator(0).table(ROWS)
 def model_of(expression, classes=("no", "yes"), *, start=-0.5, numeric=("x", "y"), categorical=()):
     """The second class wins where the expression is above `-start`."""
     names = [*numeric, *categorical]
-    return Model.build(
+    return simplified_model(
         method="test",
         names=names,
         is_categorical=[name in categorical for name in names],

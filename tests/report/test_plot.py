@@ -7,7 +7,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from evorules import InputError, TaguchiSearchCV, plot
 from evorules._models.expressions import Arithmetic, Comparison, Feature
-from evorules._models.model import Model, Term
+from evorules._models.model import Term, simplified_model
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 y = np.where(X[:, 0] + X[:, 1] > 0.8, "yes", "no")
@@ -22,7 +22,7 @@ def _off_screen():
 
 def model_of(*weighted, classes=("no", "yes")):
     zeros = (0.0,) * (len(classes) - 1)
-    return Model.build(
+    return simplified_model(
         method="rule",
         names=["x0", "x1", "x2"],
         is_categorical=[False] * 3,

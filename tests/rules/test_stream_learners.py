@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from evorules._checkpoint import read_checkpoint, write_checkpoint
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
 from evorules._learners.adaptive import Adaptive
-from evorules._learners.checkpoint import read_checkpoint, write_checkpoint
 from evorules._learners.incremental_gep import IncrementalGEP
 from evorules._learners.stream import predict_then_learn
 from tests.rules.samples import drifting, is_right, mixed_columns, play

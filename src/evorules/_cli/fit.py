@@ -106,7 +106,7 @@ def _summary(model: "Model", dataset: "Dataset") -> dict[str, Any]:
 
 
 def _print(summary: dict[str, Any], grids: list["Grid"]) -> None:
-    from evorules._data.formats.source import counted
+    from evorules._common.phrases import counted
 
     unit = "comparison" if summary["method"] == "rule" else "node"
     size = f"{counted(len(summary['features']), 'feature')}, {counted(summary[f'n_{unit}s'], unit)}"

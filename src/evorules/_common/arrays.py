@@ -34,3 +34,13 @@ def in_order_of_arrival(codes: Ints) -> list[int]:
     firsts = np.full(codes.max(initial=0) + 2, len(codes))
     np.minimum.at(firsts, codes, np.arange(len(codes)))
     return codes[np.sort(firsts[firsts < len(codes)])].tolist()
+
+
+def copy_into(target: np.ndarray, source: np.ndarray) -> np.ndarray:
+    """Copy `source` to the first corner of `target`, which is at least as large each way."""
+    target[tuple(map(slice, source.shape))] = source
+    return target
+
+
+def enlarged(array: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
+    return copy_into(np.full(shape, fill, array.dtype), array)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 import msgspec
 
+from evorules._checkpoint import read_checkpoint, write_checkpoint
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.table import NO_LABEL, Label, Labels, Time
-from evorules._learners.checkpoint import read_checkpoint, write_checkpoint
 from evorules._learners.incremental_gep import IncrementalLearner
 from evorules._learners.stream import StreamLearner, StreamSettings
 from evorules._models.model import Model, with_times

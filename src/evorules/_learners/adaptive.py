@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Floats32, Ints
+from evorules._common.arrays import Floats, Floats32, Ints, copy_into
 from evorules._common.checks import check_integer
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._kernels.boolean import adaptive as kernels
@@ -13,10 +13,10 @@ from evorules._kernels.random import new_generator
 from evorules._learners import adaptive_design as design
 from evorules._learners.adaptive_row import OneRow
 from evorules._learners.decoding import decode_card
-from evorules._learners.schema import Schema, copy_into
+from evorules._learners.schema import Schema
 from evorules._learners.stream import Forecast, LearnerState
 from evorules._learners.weights import ClassWeight, check_class_weight, stated_weight
-from evorules._models.model import Model
+from evorules._models.model import Model, simplified_model
 
 # Change this whenever the search's arrays or their meaning change. Older checkpoints then regrow.
 SEARCH_NAME = "adaptive-2"
@@ -145,7 +145,7 @@ class AdaptiveLearner:
         schema, deck = self._schema, self._arrays.deck
         order = schema.ascending(self._count("n_published"))
         points, table = self._arrays.points[:, :, order], schema.table(np.zeros((0, 0)))
-        return Model.build(
+        return simplified_model(
             method="adaptive",
             names=schema.names,
             is_categorical=schema.is_categorical,

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Floats32, Ints
+from evorules._common.arrays import Floats, Floats32, Ints, copy_into, enlarged
 from evorules._common.checks import check_choice, check_integer, check_number
 from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL, Label, Labels, Table
@@ -14,12 +14,12 @@ from evorules._learners.chunk_training import Contest, Trainer, vote
 from evorules._learners.gep import GEP, Evolved
 from evorules._learners.retraining import Detector, Retraining
 from evorules._learners.samples import Sample
-from evorules._learners.schema import Schema, copy_into, enlarged
+from evorules._learners.schema import Schema
 from evorules._learners.stream import Forecast, LearnerState
 from evorules._learners.weights import ClassWeight, check_class_weight, class_weights
 from evorules._models.expressions import Rule
 from evorules._models.files import from_dict, to_dict
-from evorules._models.model import Model
+from evorules._models.model import Model, simplified_model
 
 VARIANTS = ("inc-gep1", "inc-gep2", "inc-gep3")
 
@@ -221,7 +221,7 @@ class IncrementalLearner:
         }
         commonest = np.bincount(self._codes[newer], minlength=len(order))[order].argmax()
         start, terms, log_odds_per_point = vote(verdicts, int(commonest))
-        return Model.build(
+        return simplified_model(
             method=self._settings.variant,
             names=self._schema.names,
             is_categorical=self._schema.is_categorical,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import msgspec
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Floats, Ints, enlarged
 from evorules._common.checks import check_integer
 from evorules._data.table import Table
 from evorules._kernels.boolean.bits import WORD
@@ -17,11 +17,10 @@ from evorules._kernels.random import new_generator
 from evorules._learners.batch import Fitted, Training
 from evorules._learners.decoding import decode_card
 from evorules._learners.samples import padded_columns
-from evorules._learners.schema import enlarged
 from evorules._learners.threads import map_on_threads
 from evorules._learners.weights import ClassWeight, check_class_weight, effective_rows, row_weights
 from evorules._models.evaluation import evaluate
-from evorules._models.model import Model, Support, Term
+from evorules._models.model import Model, Support, Term, simplified_model
 
 MOST_COMPARISONS = 1000
 
@@ -133,7 +132,7 @@ def _thin_out(codes: Ints, weights: Floats, random: np.random.Generator) -> tupl
 def _model(deck: Deck, training: Training) -> Model:
     table, labels = training.table, training.labels
     points = np.rint(deck.weights[0, :, : len(labels.classes)] / LOG_ODDS_PER_POINT)
-    model = Model.build(
+    model = simplified_model(
         method="rule",
         names=table.names,
         is_categorical=table.is_categorical,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints, in_order_of_arrival
+from evorules._common.arrays import Floats, Ints, enlarged, in_order_of_arrival
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.limits import check_classes
@@ -128,13 +128,3 @@ class Schema:
         self.is_categorical = np.array(state["is_categorical"], bool)
         self._has_kind = np.array(state["has_kind"], bool)
         self.categories = {category_code(text): text for text in state["categories"]}
-
-
-def copy_into(target: np.ndarray, source: np.ndarray) -> np.ndarray:
-    """Copy `source` to the first corner of `target`, which is at least as large each way."""
-    target[tuple(map(slice, source.shape))] = source
-    return target
-
-
-def enlarged(array: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
-    return copy_into(np.full(shape, fill, array.dtype), array)

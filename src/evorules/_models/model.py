@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -59,37 +59,6 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     n_inputs: int
     target: str | None = None
 
-    @classmethod
-    def build(
-        cls,
-        *,
-        method: str,
-        names: Sequence[str],
-        is_categorical: Iterable[bool],
-        classes: Sequence[Label],
-        start: Iterable[float],
-        terms: Iterable[Term],
-        log_odds_per_point: float = 1.0,
-    ) -> Self:
-        """The simplified model of `terms` over the training table's columns."""
-        start, terms = simplify_terms(start, terms)
-        used = {name for term in terms for name in columns_of(term.expression)}
-        return cls(
-            method=method,
-            classes=tuple(c.item() if isinstance(c, np.generic) else c for c in classes),
-            start=start,
-            terms=terms,
-            log_odds_per_point=float(log_odds_per_point),
-            columns=tuple(
-                Column(str(name), position, bool(categorical))
-                for position, (name, categorical) in enumerate(
-                    zip(names, is_categorical, strict=True)
-                )
-                if name in used
-            ),
-            n_inputs=len(names),
-        )
-
     @property
     def features(self) -> list[str]:
         """The names of the columns used, in the training table's order."""
@@ -134,6 +103,34 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def simplified_model(
+    *,
+    method: str,
+    names: Sequence[str],
+    is_categorical: Iterable[bool],
+    classes: Sequence[Label],
+    start: Iterable[float],
+    terms: Iterable[Term],
+    log_odds_per_point: float = 1.0,
+) -> Model:
+    """The simplified model of `terms` over the training table's columns."""
+    start, terms = simplify_terms(start, terms)
+    used = {name for term in terms for name in columns_of(term.expression)}
+    return Model(
+        method=method,
+        classes=tuple(c.item() if isinstance(c, np.generic) else c for c in classes),
+        start=start,
+        terms=terms,
+        log_odds_per_point=float(log_odds_per_point),
+        columns=tuple(
+            Column(str(name), position, bool(categorical))
+            for position, (name, categorical) in enumerate(zip(names, is_categorical, strict=True))
+            if name in used
+        ),
+        n_inputs=len(names),
+    )
 
 
 def with_times(model: Model, times: Mapping[str, Time]) -> Model:

@@ -8,6 +8,7 @@ from itertools import chain
 
 from msgspec.structs import replace
 
+from evorules._checkpoint import write_checkpoint
 from evorules._cli.console import say
 from evorules._cli.streaming.display import change_text, show_progress
 from evorules._cli.streaming.method import choose_settings, why_too_short
@@ -22,7 +23,6 @@ from evorules._data.table import MAX_CLASSES
 from evorules._experiments.streams.changes import Change
 from evorules._experiments.streams.run import StreamResult, StreamRun
 from evorules._experiments.streams.snapshots import Snapshots
-from evorules._learners.checkpoint import write_checkpoint
 from evorules._models.model import with_times
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30.0

@@ -10,6 +10,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from evorules._checkpoint import describe_settings, read_checkpoint
 from evorules._cli.console import say
 from evorules._cli.streaming.logs import Mark
 from evorules._cli.streaming.method import new_run_state, option_for
@@ -18,7 +19,6 @@ from evorules._common.errors import InputError
 from evorules._data.reading import Block, Position, read_stream
 from evorules._data.table import Time
 from evorules._experiments.streams.run import RunState
-from evorules._learners.checkpoint import describe_settings, read_checkpoint
 from evorules._learners.stream import StreamLearner, StreamSettings
 
 _ROWS_THAT_IDENTIFY = 100

@@ -7,18 +7,11 @@ from itertools import chain
 
 import numpy as np
 
+from evorules._common.phrases import counted, shown
 from evorules._data.cells import Cell, Kind
 from evorules._data.formats.bulk import Cells
 from evorules._data.formats.records import batch_of, bulk_cells
-from evorules._data.formats.source import (
-    Batches,
-    Header,
-    MalformedError,
-    Source,
-    counted,
-    row_spans,
-    shown,
-)
+from evorules._data.formats.source import Batches, Header, MalformedError, Source, row_spans
 from evorules._data.formats.text import Lines, check_decoded
 from evorules._data.limits import check_columns
 

@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from evorules._common.errors import InputError, import_extra
+from evorules._common.phrases import listed, shown
 from evorules._data.cells import Cell, Kind, cell_text
 from evorules._data.formats.layout import find_layout
 from evorules._data.formats.source import (
@@ -17,10 +18,8 @@ from evorules._data.formats.source import (
     Header,
     Source,
     grid_of,
-    listed,
     row_spans,
     rows_per_batch,
-    shown,
 )
 from evorules._data.formats.typed import TypedBatch
 from evorules._data.frames import default_names

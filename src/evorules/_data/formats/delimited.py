@@ -8,9 +8,10 @@ from itertools import chain, repeat
 
 import numpy as np
 
+from evorules._common.phrases import counted
 from evorules._data.formats.layout import find_layout, most_common
 from evorules._data.formats.records import batch_of, bulk_cells
-from evorules._data.formats.source import Batches, MalformedError, Source, counted, row_spans
+from evorules._data.formats.source import Batches, MalformedError, Source, row_spans
 from evorules._data.formats.text import NO_LINES, Lines, check_decoded, is_decoded
 from evorules._data.limits import MAX_LINE, MAX_LINES_IN_CELL, check_columns
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from evorules._common.phrases import listed
 from evorules._data.cells import Kind, tidy
 from evorules._data.formats.delimited import read_delimited
 from evorules._data.formats.matrix import transposed
-from evorules._data.formats.source import Batches, Source, listed
+from evorules._data.formats.source import Batches, Source
 from evorules._data.formats.text import Lines
 
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Ints
+from evorules._common.phrases import listed, shown
 from evorules._data.cells import Cell, cell_text, loosely, tidy
-from evorules._data.formats.source import Batch, Batches, Header, Source, grid_of, listed, shown
+from evorules._data.formats.source import Batch, Batches, Header, Source, grid_of
 from evorules._data.formats.text import read_lines
 from evorules._data.grids import Grid, Texts, as_texts
 from evorules._data.options import ReadOptions

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from evorules._common.phrases import counted
 from evorules._data.cells import EITHER_MARK, MISSING, is_number, spelled_with
-from evorules._data.formats.source import Header, Source, counted
+from evorules._data.formats.source import Header, Source
 
 Row = Sequence[str]
 

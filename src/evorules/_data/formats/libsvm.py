@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from evorules._common.phrases import shown
 from evorules._data.cells import Kind, as_number
 from evorules._data.formats.source import (
     Batch,
@@ -12,7 +13,6 @@ from evorules._data.formats.source import (
     MalformedError,
     Source,
     rows_per_batch,
-    shown,
 )
 from evorules._data.formats.text import Lines, check_decoded
 from evorules._data.formats.typed import TypedBatch

@@ -10,6 +10,7 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
+from evorules._common.phrases import listed
 from evorules._data.cells import MISSING, Cell, Kind, cell_text, tidy
 from evorules._data.grids import Grid, Texts, as_numbers, as_texts
 from evorules._data.limits import check_columns
@@ -190,17 +191,3 @@ def row_spans(n_rows: int, n_columns: int) -> Iterator[slice]:
 
 def grid_of(rows: Sequence[Sequence[Cell]], width: int) -> Grid:
     return np.array(rows, dtype=object).reshape(len(rows), width)
-
-
-def shown(text: object) -> str:
-    """A name or cell, quoted and short enough for a message."""
-    return repr(text[:57] + "..." if isinstance(text, str) and len(text) > 60 else text)
-
-
-def listed(texts: Sequence[object], most: int = 5) -> str:
-    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return ", ".join(map(shown, texts[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
+from evorules._common.phrases import counted, listed, shown
 from evorules._data.cells import (
     EITHER_MARK,
     NEEDS_DECIMAL,
@@ -19,7 +20,7 @@ from evorules._data.cells import (
     is_number,
     iso_days,
 )
-from evorules._data.formats.source import Batch, Header, counted, listed, shown
+from evorules._data.formats.source import Batch, Header
 from evorules._data.grids import Texts
 from evorules._data.table import Table, Time, category_code
 

@@ -5,7 +5,8 @@ import re
 import numpy as np
 
 from evorules._common.arrays import Ints
-from evorules._data.formats.source import Batch, Header, Source, listed
+from evorules._common.phrases import listed
+from evorules._data.formats.source import Batch, Header, Source
 from evorules._data.reading.roles import Names, Roles
 from evorules._data.table import NO_LABEL, Table
 

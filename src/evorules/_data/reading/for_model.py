@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from evorules._common.files import PathLike
+from evorules._common.phrases import counted, listed, shown
 from evorules._data.formats import read_batches
-from evorules._data.formats.source import Header, Note, Source, counted, listed, shown
+from evorules._data.formats.source import Header, Note, Source
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import Converter, describe_columns
 from evorules._data.reading.labels import ClassBook

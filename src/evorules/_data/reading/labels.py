@@ -5,8 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from evorules._common.arrays import Bools, Ints, in_order_of_arrival
+from evorules._common.phrases import shown
 from evorules._data.cells import category_text, loosely, number_text, parse_number
-from evorules._data.formats.source import Header, MalformedError, shown
+from evorules._data.formats.source import Header, MalformedError
 from evorules._data.grids import Texts
 from evorules._data.limits import too_many_classes
 from evorules._data.table import MAX_CLASSES, NO_LABEL, Label

@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
+from evorules._common.phrases import listed
 from evorules._data.cells import (
     MISSING_NUMBER,
     is_date,
@@ -15,7 +16,7 @@ from evorules._data.cells import (
     loosely,
     parse_number,
 )
-from evorules._data.formats.source import Header, Source, listed
+from evorules._data.formats.source import Header, Source
 from evorules._data.reading.columns import describe_stray
 from evorules._data.reading.roles import Roles
 from evorules._data.table import Table, category_code

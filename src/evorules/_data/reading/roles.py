@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from evorules._common.phrases import listed, shown
 from evorules._data.cells import Kind, loosely
-from evorules._data.formats.source import Header, Source, listed, shown
+from evorules._data.formats.source import Header, Source
 
 _MOST_NAMES_TO_SEARCH = 50_000
 

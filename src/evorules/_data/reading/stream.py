@@ -11,6 +11,7 @@ from msgspec import Struct, structs
 from evorules._common.arrays import Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
+from evorules._common.phrases import listed, shown
 from evorules._data.cells import (
     MISSING_NUMBER,
     Kind,
@@ -20,7 +21,7 @@ from evorules._data.cells import (
     is_number,
 )
 from evorules._data.formats import read_batches
-from evorules._data.formats.source import Batch, Header, Note, Source, listed, shown
+from evorules._data.formats.source import Batch, Header, Note, Source
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
 from evorules._data.reading.doubts import Doubts, check_format

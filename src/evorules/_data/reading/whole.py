@@ -10,9 +10,10 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Ints
 from evorules._common.files import PathLike
+from evorules._common.phrases import counted, listed, shown
 from evorules._data.cells import NEEDS_DECIMAL, cell_text
 from evorules._data.formats import read_batches
-from evorules._data.formats.source import Batch, Header, Note, Source, counted, listed, shown
+from evorules._data.formats.source import Batch, Header, Note, Source
 from evorules._data.limits import NOT_A_CLASS, check_cells
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import (
@@ -36,7 +37,7 @@ _WHOLE = re.compile("0|-?[1-9][0-9]{0,14}")
 class Dataset:
     """A file's labelled rows, with the classes ascending.
 
-    `rows` has each row's place among all `n_rows` of the file, from 0. `groups` is the side
+    `rows` has each row's place among all those of the file, from 0. `groups` is the side
     column, each row's group as a number from 0.
     """
 
@@ -44,7 +45,6 @@ class Dataset:
     labels: Labels
     target: str
     rows: Ints
-    n_rows: int
     groups: Ints | None = None
 
 
@@ -84,7 +84,7 @@ def read_dataset(
     summary(f"{describe_target(source, found.header, target)}, with classes {classes}.")
     if len(rows) < len(codes):
         note(f"Not learned from: {counted(len(codes) - len(rows), 'row')} without a label.")
-    return Dataset(table, labels, target, rows, len(codes), groups)
+    return Dataset(table, labels, target, rows, groups)
 
 
 def read_features(

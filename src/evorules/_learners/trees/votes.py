@@ -12,7 +12,7 @@ from evorules._learners.batch import Training
 from evorules._learners.trees.outcome import Outcome
 from evorules._learners.trees.terminals import Terminals
 from evorules._models.expressions import Arithmetic, Clip, Constant, Expression, IfNegative
-from evorules._models.model import Model, Term
+from evorules._models.model import Model, Term, simplified_model
 
 # The points of a class without rows: more than any votes can make up.
 _NEVER = -1e6
@@ -142,7 +142,7 @@ def build_model(
 ) -> Model:
     """The model of `terms`, in which a class without rows cannot win."""
     counts = training.labels.counts()
-    return Model.build(
+    return simplified_model(
         method=method,
         names=training.table.names,
         is_categorical=training.table.is_categorical,
