@@ -13,7 +13,7 @@ from evorules._data.table import NO_LABEL, Labels
 from evorules._experiments.streams.run import RunState, StreamRun, run_stream
 from evorules._experiments.streams.schedules import ById, Delay
 from evorules._experiments.streams.timeline import MAX_POINTS
-from evorules._learners.stream import Forecast
+from evorules._learners.stream import Forecast, Rhythm
 
 CLASSES = ("a", "b", "c")
 
@@ -22,12 +22,15 @@ CLASSES = ("a", "b", "c")
 class Parrot:
     """Says the last label, and writes down each step with the row's name and evidence."""
 
+    def rhythm(self):
+        return Rhythm(1, 1, 1)
+
     def start(self, seed=0, jobs=1):
         return ParrotLearner()
 
 
 class ParrotLearner:
-    version = 0
+    version, mean_chunk_accuracy = 0, None
 
     def __init__(self):
         self.classes, self.last, self.diary = [], NO_LABEL, []

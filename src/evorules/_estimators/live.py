@@ -89,11 +89,7 @@ class LiveLearner:
     def model(self) -> Model | None:
         """Built when it is asked for, and kept until the learner has moved on."""
         if self._model[0] != (moment := self._moment()):
-            learner = self.learner
-            build = (
-                learner.early_model if isinstance(learner, IncrementalLearner) else learner.model
-            )
-            model = build()
+            model = self.learner.early_model()
             self._model = moment, model and with_times(model, self.times)
         return self._model[1]
 

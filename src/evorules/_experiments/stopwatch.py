@@ -1,10 +1,15 @@
-"""A clock for comparing methods: it ignores other programs, other trials and the compiler."""
+"""Clocks that leave out the compiler, whose work is start-up."""
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from numba.core import event
+
+_COMPILER_LOCK = "numba:compiler_lock"
 
 
 class _Compiling(threading.local, event.Listener):
@@ -25,9 +30,25 @@ class _Compiling(threading.local, event.Listener):
 
 
 _COMPILING = _Compiling()
-event.register("numba:compiler_lock", _COMPILING)
+event.register(_COMPILER_LOCK, _COMPILING)
 
 
 def work_seconds() -> float:
-    """The processor time that this thread has spent on anything but compiling."""
+    """This thread's processor time, which other programs and other trials do not disturb."""
     return time.thread_time() - _COMPILING.seconds
+
+
+@dataclass
+class Reading:
+    seconds: float = 0.0
+
+
+@contextmanager
+def wall_clock() -> Iterator[Reading]:
+    """Times a block whose work may be on several threads. The reading is there after it."""
+    reading, compiling = Reading(), list[float]()
+    with event.install_timer(_COMPILER_LOCK, compiling.append):
+        start = time.perf_counter()
+        yield reading
+        seconds = time.perf_counter() - start
+    reading.seconds = max(0.0, seconds - sum(compiling))

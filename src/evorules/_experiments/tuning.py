@@ -14,6 +14,7 @@ from evorules._experiments.runner import Runner
 from evorules._experiments.splits import Scheme
 from evorules._experiments.taguchi import Measured, Setting, search
 from evorules._experiments.trials import Data, HoldOutTrial, StreamTrial, Trial, column
+from evorules._learners.stream import StreamSettings
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Bench:
 
 
 def is_stream_method(settings: object) -> bool:
-    return hasattr(settings, "start")
+    return isinstance(settings, StreamSettings)
 
 
 def tune(method: str, factors: Sequence[Factor], bench: Bench) -> Tuning:
@@ -77,7 +78,8 @@ def tune(method: str, factors: Sequence[Factor], bench: Bench) -> Tuning:
 
 def _untuned(factors: Sequence[Factor], bench: Bench) -> Setting:
     """No change, unless the stream ends before the default chunks have made a model."""
-    if len(bench.data.table) > 2 * getattr(bench.configure({}), "chunk_size", 0):
+    settings, n_rows = bench.configure({}), len(bench.data.table)
+    if not isinstance(settings, StreamSettings) or n_rows > settings.rhythm().first_model_after:
         return {}
     return {factor.name: max(factor.levels) for factor in factors if factor.name == "chunk_size"}
 

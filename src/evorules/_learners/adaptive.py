@@ -14,7 +14,7 @@ from evorules._learners import adaptive_design as design
 from evorules._learners.adaptive_row import OneRow
 from evorules._learners.decoding import decode_card
 from evorules._learners.schema import Schema
-from evorules._learners.stream import Forecast, LearnerState
+from evorules._learners.stream import Forecast, LearnerState, Rhythm
 from evorules._learners.weights import ClassWeight, check_class_weight, stated_weight
 from evorules._models.model import Model, simplified_model
 
@@ -36,12 +36,17 @@ class Adaptive:
         check_integer("max_comparisons", self.max_comparisons, 1, 10**9)
         check_class_weight(self.class_weight)
 
+    def rhythm(self) -> Rhythm:
+        return Rhythm(1, self.update_every, haste=self.update_every)
+
     def start(self, seed: int = 0, jobs: int = 1) -> "AdaptiveLearner":
         """A row's work takes microseconds, too little to share, so `jobs` changes nothing."""
         return AdaptiveLearner(self, seed)
 
 
 class AdaptiveLearner:
+    mean_chunk_accuracy = None
+
     def __init__(self, settings: Adaptive, seed: int) -> None:
         self._settings, self._schema = settings, Schema()
         self._arrays = design.allocate(0, 2, 1, settings.max_comparisons)
@@ -158,6 +163,8 @@ class AdaptiveLearner:
             ],
             log_odds_per_point=kernels.LOG_ODDS_PER_POINT,
         )
+
+    early_model = model
 
     def state(self) -> LearnerState:
         self._forget_categories()

@@ -1,5 +1,6 @@
 """Inc-GEP1, Inc-GEP2 and Inc-GEP3: Algorithm 3 of Jędrzejowicz and Jędrzejowicz (2018)."""
 
+import math
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -15,7 +16,7 @@ from evorules._learners.gep import GEP, Evolved
 from evorules._learners.retraining import Detector, Retraining
 from evorules._learners.samples import Sample
 from evorules._learners.schema import Schema
-from evorules._learners.stream import Forecast, LearnerState
+from evorules._learners.stream import Forecast, LearnerState, Rhythm
 from evorules._learners.weights import ClassWeight, check_class_weight, class_weights
 from evorules._models.expressions import Rule
 from evorules._models.files import from_dict, to_dict
@@ -51,6 +52,9 @@ class IncrementalGEP(GEP):
             raise InputError(f"detector must be a river drift detector, not {self.detector!r}")
         if self.detector is not None and self.variant == "inc-gep1":
             raise InputError("inc-gep1 retrains after every chunk; a detector needs inc-gep2 or 3")
+
+    def rhythm(self) -> Rhythm:
+        return Rhythm(2 * self.chunk_size, self.chunk_size, haste=math.isqrt(self.chunk_size))
 
     def start(self, seed: int = 0, jobs: int = 1) -> "IncrementalLearner":
         return IncrementalLearner(self, seed, jobs)

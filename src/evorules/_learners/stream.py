@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,6 +57,10 @@ class StreamLearner(Protocol):
     def version(self) -> int:
         """0 until there is a model, then one more each time the model changes."""
 
+    @property
+    def mean_chunk_accuracy(self) -> float | None:
+        """The 2018 paper's score, if the learner has chunks and has scored one."""
+
     def play(
         self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
     ) -> Forecast:
@@ -69,13 +73,27 @@ class StreamLearner(Protocol):
     def model(self) -> Model | None:
         """The model that predicts the next row, with its classes in ascending order."""
 
+    def early_model(self) -> Model | None:
+        """The model or, while there is none, the best that the rows so far allow."""
+
     def state(self) -> LearnerState: ...
 
     def restore(self, state: LearnerState) -> None: ...
 
 
+class Rhythm(NamedTuple):
+    """In labels. `haste` is 1 for a learner that works hard on each row, and more for a quicker one."""
+
+    first_model_after: int
+    update_every: int
+    haste: int
+
+
+@runtime_checkable
 class StreamSettings(Protocol):
     """A frozen dataclass of settings, checked when it is made."""
+
+    def rhythm(self) -> Rhythm: ...
 
     def start(self, seed: int = 0, jobs: int = 1) -> StreamLearner: ...
 

@@ -52,10 +52,10 @@ def new_run_state(late: LateLabels) -> RunState:
 
 def why_too_short(settings: StreamSettings, state: RunState) -> str | None:
     """What keeps a stream that has ended from giving a result, and what would do instead."""
-    chunk_size, n_labels = getattr(settings, "chunk_size", None), state.labels_learned
+    (first_model_after, chunk_size, _), n_labels = settings.rhythm(), state.labels_learned
     if not n_labels:
         return "no row has a label to learn from" if state.rows else "there are no rows"
-    if chunk_size is None or state.tally.confusion.any():
+    if first_model_after == 1 or state.tally.confusion.any():
         return None
     # The third chunk is the first to be scored, and its rows must come after the delay.
     fitting = (n_labels - state.delay.rows) // 3

@@ -1,16 +1,15 @@
 """The loop of test-then-train, over blocks of any size."""
 
 import math
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 
 import numpy as np
-from numba.core import event
 
 from evorules._common.arrays import Floats, Ints, in_order_of_arrival
 from evorules._common.errors import InputError
 from evorules._data.table import MAX_CLASSES, NO_LABEL, Label, Labels, Table
+from evorules._experiments.stopwatch import wall_clock
 from evorules._experiments.streams.changes import Change, ChangeWatcher
 from evorules._experiments.streams.recording import Recorder
 from evorules._experiments.streams.schedules import ById, Delay, Plan, Records
@@ -108,12 +107,8 @@ class StreamRun:
         self.state = state
         self.on_look: Callable[[Change | None], None] = lambda change: None
         self.on_version: Callable[[int, Model], None] | None = None
-        update_every, chunk = (
-            getattr(settings, "update_every", 0),
-            getattr(settings, "chunk_size", 1),
-        )
-        self._interval = update_every or chunk
-        self._rows_between_looks = _rows_between_looks(update_every or math.isqrt(chunk))
+        self._rhythm = settings.rhythm()
+        self._rows_between_looks = _rows_between_looks(self._rhythm.haste)
         self._code_of = {label: code for code, label in enumerate(state.classes)}
 
     @property
@@ -146,7 +141,7 @@ class StreamRun:
 
     def result(self) -> StreamResult:
         state, model = self.state, self.learner.model()
-        over_chunks = getattr(self.learner, "mean_chunk_accuracy", None)
+        over_chunks = self.learner.mean_chunk_accuracy
         return StreamResult(
             **asdict(state.tally.scores()),
             rows=state.rows,
@@ -192,14 +187,12 @@ class StreamRun:
         play = self.learner.play
         if self.on_version:
             n_learned = self.state.labels_learned
-            play = Recorder(self.learner, self._interval, n_learned, self.on_version).play
-        # Numba holds its compiler's lock while it compiles or loads kernels, which is start-up.
-        start_up: list[float] = []
-        with event.install_timer("numba:compiler_lock", start_up.append):
-            start = time.perf_counter()
+            play = Recorder(
+                self.learner, self._rhythm.update_every, n_learned, self.on_version
+            ).play
+        with wall_clock() as clock:
             forecast = play(rows.table, labels, steps, evidence)
-            seconds = time.perf_counter() - start
-        self.state.learn_seconds += max(0.0, seconds - sum(start_up))
+        self.state.learn_seconds += clock.seconds
         return forecast
 
     def _note_baselines(self, notes: Ints, asked: Ints, learned: Ints, n_seen: Ints) -> None:
