@@ -176,3 +176,12 @@ def test_tidying_changes_only_the_scale_and_the_constant(formula):
         assert after.std() < 1e-9
     else:
         assert abs(np.corrcoef(before, after)[0, 1]) > 0.999
+
+
+@pytest.mark.parametrize("period", [2, 10, 24])
+def test_a_column_with_a_period_is_centred_on_all_its_phases(period):
+    X = (np.arange(512 * period) % period)[:, None] + np.random.default_rng(0).random(
+        (512 * period, 1)
+    )
+    [centre] = scaled_robustly(Terminals.of(table_of(X)), 2.0, jobs=1).centres
+    assert centre == pytest.approx(period / 2, rel=0.15)

@@ -82,7 +82,7 @@ class StreamLearner(Protocol):
 
 
 class Rhythm(NamedTuple):
-    """In labels. `haste` is 1 for a learner that works hard on each row, and more for a quicker one."""
+    """In labels. `haste` is 1 for a learner that works hard on each row, and more if quicker."""
 
     first_model_after: int
     update_every: int

@@ -19,6 +19,7 @@ _FARTHEST = 10.0
 
 # An even sample of this many rows places a median well enough, and keeps the time linear.
 _MOST_SORTED = 512
+_GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 
 
 def scaled_robustly(terminals: Terminals, limit: float, jobs: int) -> Terminals:
@@ -47,13 +48,21 @@ def with_short_numbers(terminals: Terminals) -> Terminals:
 
 def _median_and_spread(inputs: Floats) -> tuple[Floats, Floats]:
     """Of each row of `inputs`, which is spoilt. Missing values are left out."""
-    median, outer = _median_and_outer(inputs[:, :: math.ceil(inputs.shape[1] / _MOST_SORTED)])
+    median, outer = _median_and_outer(_some_rows(inputs))
     counts = np.count_nonzero(~np.isnan(inputs), axis=1)
     inputs -= median[:, None]
     distances = np.abs(inputs, out=inputs)
     farthest = np.where(outer > 0, _FARTHEST * outer, LARGEST)[:, None]
     total = np.minimum(distances, farthest).sum(axis=1, where=distances < LARGEST / 2)
     return median, _NORMAL_SPREAD * total / np.maximum(counts, 1)
+
+
+def _some_rows(inputs: Floats) -> Floats:
+    """Steps by the golden ratio spread evenly, and fall in with no period that a file may have."""
+    if (n_rows := inputs.shape[1]) <= _MOST_SORTED:
+        return inputs
+    shares = np.sort(np.arange(_MOST_SORTED) * _GOLDEN_RATIO % 1)
+    return inputs.take((shares * n_rows).astype(np.int64), axis=1)
 
 
 def _median_and_outer(inputs: Floats) -> tuple[Floats, Floats]:
