@@ -7,15 +7,10 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 
 
-def median_seconds(
-    work: Callable[[], object], repeats: int = 3, enough_seconds: float = math.inf
-) -> float:
-    """The median wall time of `work`. Warm it up first if it compiles.
-
-    It is not repeated again once the runs have taken `enough_seconds` together.
-    """
-    seconds: list[float] = []
-    while len(seconds) < repeats and sum(seconds) < enough_seconds:
+def median_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The median wall time of `work`. Warm it up first if it compiles."""
+    seconds = []
+    for _ in range(repeats):
         start = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - start)

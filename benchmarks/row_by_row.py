@@ -18,10 +18,10 @@ def play(model, rows, labels):
     return predictions
 
 
-def measure(new_model, rows, labels, repeats):
+def measure(new_model, rows, labels):
     """Rows a second, accuracy in percent, and the predictions."""
     runs = []
-    seconds = median_seconds(lambda: runs.append(play(new_model(), rows, labels)), repeats)
+    seconds = median_seconds(lambda: runs.append(play(new_model(), rows, labels)))
     right = sum(guess == label for guess, label in zip(runs[0], labels, strict=True))
     return len(rows) / seconds, 100 * right / len(rows), runs[0]
 
@@ -33,9 +33,9 @@ def compare(name):
     nominal = [column for column, value in rows[0].items() if isinstance(value, str)]
     in_blocks = evorules.AdaptiveRuleClassifier(random_state=0).test_then_train(X, y).tolist()
 
-    speed, accuracy, predictions = measure(lambda: AdaptiveRuleClassifier(seed=0), rows, labels, 3)
+    speed, accuracy, predictions = measure(lambda: AdaptiveRuleClassifier(seed=0), rows, labels)
     peer_speed, peer_accuracy, _ = measure(
-        lambda: forest.ARFClassifier(nominal_attributes=nominal, seed=0), rows, labels, 1
+        lambda: forest.ARFClassifier(nominal_attributes=nominal, seed=0), rows, labels
     )
     n_unlike = sum(a != b for a, b in zip(predictions[1:], in_blocks[1:], strict=True))
     return name, speed, accuracy, peer_speed, peer_accuracy, speed / peer_speed, n_unlike

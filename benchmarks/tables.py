@@ -108,7 +108,7 @@ def million_rows() -> None:
     def measure(name: str) -> list:
         learner, models = LEARNERS[name], []
         learner.fit(X[:1000], y[:1000])
-        seconds = median_seconds(lambda: models.append(learner.fit(X, y)), 3, 15)
+        seconds = median_seconds(lambda: models.append(learner.fit(X, y)))
         return [name, seconds, *assess(learner, models[0], *test)]
 
     ours = measure("evorules")

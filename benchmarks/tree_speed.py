@@ -109,7 +109,7 @@ def leukemia() -> None:
     for seed, task in enumerate(tasks):
         for name, engine in engines.items():
             runs[name].append(engine(task, seed, 1024))
-    runs["gplearn"] = [gplearn(tasks[0], 0, 1024)]
+    runs["gplearn"] = [gplearn(task, seed, 1024) for seed, task in enumerate(tasks[:3])]
     speeds = compare("1,024 trees × 50 generations on leukemia", runs, len(tasks[0].train))
     for peer, target in ("Operon", 15.0), ("gplearn", 200.0):
         print_target(f"speed over {peer}", speeds[peer][0] / speeds["evorules"][0], low=target)
@@ -121,7 +121,7 @@ def tall() -> None:
     evorules(task, 0, 2)
     runs = {
         "evorules": [evorules(task, seed, 256) for seed in range(3)],
-        "Operon": [operon(task, 0, 256)],
+        "Operon": [operon(task, seed, 256) for seed in range(3)],
     }
     speeds = compare("256 trees × 50 generations on 100,000 rows × 20", runs, len(task.train))
     (our_seconds, our_rate), (seconds, rate) = speeds["evorules"], speeds["Operon"]
