@@ -3,7 +3,7 @@ import csv
 import gzip
 import io
 from functools import partial
-from itertools import compress
+from itertools import compress, product
 from random import Random
 from unittest.mock import patch
 
@@ -12,14 +12,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evorules import InputError
+from evorules import InputError, read_table
 from evorules._data.cells import EITHER_MARK, parse_number
 from evorules._data.formats import bulk, delimited, read_batches, text
 from evorules._data.formats.bulk import find_cells
 from evorules._data.formats.decimals import read_decimals
 from evorules._data.formats.records import batch_of
 from evorules._data.formats.source import Header, Source
-from evorules._data.grids import as_texts, parse_texts
+from evorules._data.grids import as_numbers, as_texts, parse_texts
 from evorules._data.options import ReadOptions
 
 CLEAN = "größe,city,y\n1.5,Oslo,a\n-1200.25,Köln,b\n,Oslo,a\n"
@@ -223,6 +223,27 @@ def test_an_odd_cell_among_short_numbers_is_read_as_it_is_alone(odd, decimal):
     expected, are_strays = parse_texts(as_texts(column, numbers.shape), decimal)
     np.testing.assert_array_equal(numbers, expected)
     assert strays.tolist() == are_strays.tolist()
+
+
+@pytest.mark.parametrize("decimal", [None, ".", ",", EITHER_MARK])
+def test_every_shortcut_reads_a_cell_as_the_careful_reader_does(decimal):
+    spellings = ("".join(part) for n in range(1, 5) for part in product("05.,-e ", repeat=n))
+    for cell in [*spellings, "nan", "-Infinity", "+inf", "1e999", "\u0665", "\uff15"]:
+        expected = parse_texts(as_texts([cell], (1, 1)), decimal)
+        by_float = as_numbers(np.array([[cell]], object), decimal)
+        in_bulk = find_cells([cell], ";", 1).numbers(np.array([0]), decimal)
+        for numbers, strays in by_float, in_bulk:
+            assert repr((numbers + 0.0, strays)) == repr((expected[0] + 0.0, expected[1])), cell
+
+
+def test_a_number_may_end_in_its_decimal_comma():
+    assert [parse_number("-5,", mark) for mark in (",", EITHER_MARK, ".")] == [-5, -5, None]
+
+
+def test_a_late_number_with_the_other_decimal_mark_is_named(write):
+    path = write("a;y\n" + "0,5;u\n1,5;v\n" * 200 + "1.5;u\n")
+    with pytest.raises(InputError, match=r"line 402.*'1\.5'.*decimal mark is ','"):
+        read_table(path)
 
 
 @given(st.integers(-(10**9), 10**9), st.sampled_from([",.", ".,", " ,", "'."]))

@@ -28,9 +28,10 @@ _WHOLE_WITH_POINT = re.compile(r"(-?[1-9][0-9]*|0)\.0+")
 _SPELLINGS = {
     mark: re.compile(
         rf"[+-]?([0-9]*|[1-9][0-9]{{0,2}}([{group} '\u2019][0-9]{{3}})+)"
-        rf"([{mark}][0-9]+)?([eE][+-]?[0-9]+)?"
+        rf"({fraction})?([eE][+-]?[0-9]+)?"
     )
-    for mark, group in (".,", ",.")
+    # "5." is left to float(): as an ordinal, it is no sign of a decimal point.
+    for mark, group, fraction in [(".", ",", r"\.[0-9]+"), (",", ".", ",[0-9]*")]
 }
 _WITHOUT_GROUPS = {
     mark: str.maketrans(mark, ".", f"{group} '\u2019") for mark, group in (".,", ",.")

@@ -63,7 +63,7 @@ def _plain_numbers(cells: list[Cell], decimal: str | None) -> Floats | None:
     """The numbers, if float() reads every cell as `_number` would."""
     cells = list(map(_GAPS.get, cells, cells))
     text = "".join(filter(str.__instancecheck__, cells))  # type: ignore[arg-type]
-    if "_" in text or (decimal in (",", EITHER_MARK) and "." in text):
+    if "_" in text or not text.isascii() or (decimal in (",", EITHER_MARK) and "." in text):
         return None
     if decimal == ",":
         cells = [cell.replace(",", ".") if isinstance(cell, str) else cell for cell in cells]

@@ -102,7 +102,9 @@ def _of_matrix(model: "Model", X: Any) -> UsedColumns:
     else:
         X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asanyarray(X)
     if X.ndim != 2:
-        raise InputError(f"X must have rows of equal length, but its shape is {X.shape}")
+        raise InputError(
+            f"X must have rows of equal length, but its shape is {X.shape}; give one row as [row]"
+        )
     positions = _positions(model, X.shape[1])
     if (
         type(X) is np.ndarray

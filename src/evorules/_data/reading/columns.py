@@ -137,6 +137,8 @@ def describe_stray(name: str, text: str, decimal: str | None, advice: str) -> st
     if decimal in (None, EITHER_MARK) and is_number(text):
         return f"{shown(text)} in column {shown(name)} {NEEDS_DECIMAL}"
     problem = f"column {shown(name)} holds numbers, but here it has {shown(text.strip())}"
+    if is_number(text):
+        return f"{problem}, and the file's decimal mark is {shown(decimal)}; see --decimal"
     return f"{problem}; {advice.replace('{}', shown(name))}"
 
 
