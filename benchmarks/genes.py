@@ -30,6 +30,7 @@ from evorules._experiments.streams.run import run_stream
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.genes import coding_length
 from evorules._learners.gep import GEP
+from evorules._models.model import Model
 
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
 GEPPY_SEEDS, OUR_SEEDS = 5, 101
@@ -131,33 +132,33 @@ def two_threads() -> None:
     (table, labels), (X, y) = encode(stream), features_and_labels(stream)
     settings = configure("inc-gep1", table_2_setting("electricity"))
 
-    def inc_gep1(jobs: int) -> tuple[float, float]:
+    def inc_gep1(jobs: int) -> Model:
         classifier = IncrementalGEPClassifier(random_state=0, n_jobs=jobs, **asdict(settings))
-        predictions = classifier.test_then_train(X, y)
-        return 100 * (predictions == y).mean(), classifier.model_.n_comparisons
+        return classifier.fit(X, y).model_
 
-    def inc_gep1_watched(jobs: int) -> tuple[float, float]:
-        result = run_stream(settings, table, labels, jobs=jobs)
-        return 100 * result.mean_chunk_accuracy, result.mean_comparisons
+    def inc_gep1_watched(jobs: int) -> Model:
+        return run_stream(settings, table, labels, jobs=jobs).model
 
-    def rule(jobs: int) -> tuple[float, float]:
-        classifier = RuleClassifier(random_state=0, n_jobs=jobs).fit(X, y)
-        return 100 * classifier.score(X, y), classifier.model_.n_comparisons
+    def rule(jobs: int) -> Model:
+        return RuleClassifier(random_state=0, n_jobs=jobs).fit(X, y).model_
 
     rows, ratios = [], {}
     works = {"Inc-GEP1": inc_gep1, "RuleClassifier": rule, "Inc-GEP1 in `stream`": inc_gep1_watched}
     for name, work in works.items():
-        results = work(1), work(2)
-        one, two = medians_in_turns(partial(work, 1), partial(work, 2), turns=THREAD_TURNS)
-        rows += [[name, 1, one, *results[0]], [name, 2, two, *results[1]]]
-        ratios[name] = one / two
+        models = work(1), work(2)
+        seconds = medians_in_turns(partial(work, 1), partial(work, 2), turns=THREAD_TURNS)
+        for jobs, model, took in zip((1, 2), models, seconds, strict=True):
+            rows.append(
+                [name, jobs, took, 100 * (model.predict(X) == y).mean(), model.n_comparisons]
+            )
+        ratios[name] = seconds[0] / seconds[1]
     header = ["learner", "threads", "seconds", "accuracy in %", "comparisons"]
     print_table("Two threads, on electricity", header, rows)
     watched = ratios.pop("Inc-GEP1 in `stream`")
     print_note(
-        f"""Inc-GEP1 is the estimator's `test_then_train`, and RuleClassifier is fitted and scored
-        on all rows. `stream` stops the learner every 4,000 rows to watch for drift, which is after
-        each of these chunks, so no metagene overlaps the next base genes: {watched:.2f} times."""
+        f"""Times are of the whole `fit`, and the last model is scored on all rows. `stream` stops
+        the learner every 4,000 rows to watch for drift, which is after each of these chunks, so no
+        metagene overlaps the next base genes: {watched:.2f} times."""
     )
     for name, ratio in ratios.items():
         print_target(f"{name}'s speed on two threads over one", ratio, low=1.7)
