@@ -130,7 +130,8 @@ def test_a_real_cluster_gives_the_serial_results_whatever_befalls_it(
     assert results(scheduler=address) == serial
     with Client(address, set_as_default=False) as client:
         fetches = client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total)
-    assert sorted(fetches.values()) == [0, 1]
+    # Dask may drop an idle copy of the table, which its worker then fetches again.
+    assert 0 < sum(fetches.values()) < len(TASKS) / 2
 
     assert results(scheduler=address, after_each=killing(workers[0])) == serial
     assert workers[0].wait() < 0
