@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -53,7 +53,7 @@ class Bench:
         return HoldOutTrial(settings, Scheme(), self.seed, number)
 
 
-def is_stream_method(settings: object) -> bool:
+def is_stream_method(settings: object) -> TypeGuard[StreamSettings]:
     return isinstance(settings, StreamSettings)
 
 
@@ -79,7 +79,7 @@ def tune(method: str, factors: Sequence[Factor], bench: Bench) -> Tuning:
 def _untuned(factors: Sequence[Factor], bench: Bench) -> Setting:
     """No change, unless the stream ends before the default chunks have made a model."""
     settings, n_rows = bench.configure({}), len(bench.data.table)
-    if not isinstance(settings, StreamSettings) or n_rows > settings.rhythm().first_model_after:
+    if not is_stream_method(settings) or n_rows > settings.rhythm().first_model_after:
         return {}
     return {factor.name: max(factor.levels) for factor in factors if factor.name == "chunk_size"}
 

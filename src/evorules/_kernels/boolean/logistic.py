@@ -130,6 +130,12 @@ def measure(targets: Targets, fit: Fit) -> float:
     return _measure_two(targets, fit) if targets.n_classes <= 2 else _measure_several(targets, fit)
 
 
+@inlined
+def fill(values: Floats32, value: float) -> None:
+    for index in range(len(values)):
+        values[index] = value
+
+
 @step
 def add_rule(scores: Floats32, covered: Floats32, weight: float, shift: float) -> None:
     """Add `weight` to the covered rows and `shift` to all."""

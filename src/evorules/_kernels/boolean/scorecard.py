@@ -33,6 +33,7 @@ from evorules._kernels.boolean.logistic import (
     START_RIDGE,
     Targets,
     add_rule,
+    fill,
     measure,
     newton_step,
     prior,
@@ -74,12 +75,6 @@ def _cover(gene: Genes, bits: Words, first: int, last: int, covered: Floats32) -
 
 
 @inlined
-def _fill(values: Floats32, value: float) -> None:
-    for index in range(len(values)):
-        values[index] = value
-
-
-@inlined
 def _copy(source: Floats32, target: Floats32) -> None:
     for index in range(len(source)):
         target[index] = source[index]
@@ -107,7 +102,7 @@ def _refit(card: Card, window: Window, work: Workspace) -> float:
     status, targets, fit, start = card.status, window.targets, work.fit, card.weights[0]
     covered = work.covered[0, : len(targets.labels)]
     for label in scored_classes(targets.n_classes):
-        _fill(fit.scores[label, : len(covered)], start[label])
+        fill(fit.scores[label, : len(covered)], start[label])
     for rule in range(status.n_rules):
         _cover(card.rules[rule], card.bits, window.first, window.last, covered)
         for label in scored_classes(targets.n_classes):
@@ -117,8 +112,8 @@ def _refit(card: Card, window: Window, work: Workspace) -> float:
         _cover(card.rules[rule], card.bits, window.first, window.last, covered)
         newton_step(covered, fit, targets.n_classes, status.ridge, card.weights[1 + rule], start)
     if status.n_rules == 0:
-        _fill(covered, 0.0)
-        _fill(work.weights[TRIAL_WEIGHTS], 0.0)
+        fill(covered, 0.0)
+        fill(work.weights[TRIAL_WEIGHTS], 0.0)
         newton_step(covered, fit, targets.n_classes, 1.0, work.weights[TRIAL_WEIGHTS], start)
     return measure(targets, fit) + _start_prior(start)
 
@@ -180,7 +175,7 @@ def _try_out(card: Card, slot: int, challenger: Genes, window: Window, work: Wor
     weights, start = work.weights[TRIAL_WEIGHTS], work.weights[TRIAL_START]
     covered = work.covered[1, : len(targets.labels)]
     _cover(challenger, card.bits, window.first, window.last, covered)
-    _fill(weights, 0.0)
+    fill(weights, 0.0)
     _copy(work.weights[BARE_START], start)
     # A few steps from zero do not reach a strong rule's weights, so its near twin starts at them.
     if slot < card.status.n_rules and _resembles(covered, work.covered[0], targets.weights):

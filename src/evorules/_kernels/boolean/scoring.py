@@ -19,7 +19,7 @@ from evorules._kernels.boolean.genes import (
     evaluate,
     evaluate_row,
 )
-from evorules._kernels.boolean.logistic import scored_classes
+from evorules._kernels.boolean.logistic import add_rule, fill, scored_classes
 from evorules._kernels.jit import inlined, step
 
 # (cards, 1 + rules, classes): the published model, as the deck's weights in whole points.
@@ -69,16 +69,15 @@ def score_run(deck: Deck, points: Points, rows: Floats, n_classes: int, run: Run
     for label in range(n_classes):
         start = 0
         for card in range(n_cards):
-            _fill_lanes(scores[label, card], deck.weights[card, 0, label])
+            fill(scores[label, card], deck.weights[card, 0, label])
             start += points[card, 0, label]
-        _fill_lanes(scores[label, n_cards], np.float32(start))
+        fill(scores[label, n_cards], start)
     for card in range(n_cards):
         for rule in range(deck.status[card].n_rules):
             _cover_run(deck.rules[card, rule], deck.comparisons[card], rows, run)
             for label in scored_classes(n_classes):
-                _add_to_lanes(scores[label, card], run.covered, deck.weights[card, 1 + rule, label])
-                worth = np.float32(points[card, 1 + rule, label])
-                _add_to_lanes(scores[label, n_cards], run.covered, worth)
+                add_rule(scores[label, card], run.covered, deck.weights[card, 1 + rule, label], 0.0)
+                add_rule(scores[label, n_cards], run.covered, points[card, 1 + rule, label], 0.0)
 
 
 @inlined
@@ -98,15 +97,3 @@ def _cover_run(gene: Genes, comparisons: Records, rows: Floats, run: RunScores) 
             terminal = np.uint64(symbol - FIRST_TERMINAL)
             run.bits[terminal, 0] = compare_run(comparisons[terminal], rows, run.left_sides)
     unpack(run.covered, 0, run.bits[evaluate(gene, length, run.bits, 0, 1), 0])
-
-
-@inlined
-def _fill_lanes(scores: Floats32, start: np.float32) -> None:
-    for lane in range(len(scores)):
-        scores[lane] = start
-
-
-@inlined
-def _add_to_lanes(scores: Floats32, covered: Floats32, weight: np.float32) -> None:
-    for lane in range(len(scores)):
-        scores[lane] += covered[lane] * weight
