@@ -98,13 +98,13 @@ def dask_cluster(tmp_path):
     """A real scheduler's address, and its two worker processes."""
     loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
     contact = tmp_path / "scheduler.json"
+    # Dask's memory manager may drop an idle copy of a table, which is then fetched again.
+    env = environment(DASK_DISTRIBUTED__SCHEDULER__ACTIVE_MEMORY_MANAGER__START="False")
     with ExitStack() as stack:
 
         def start(*arguments):
             command = [sys.executable, "-m", "dask", *arguments, *loopback]
-            process = stack.enter_context(
-                subprocess.Popen(command, env=environment(), cwd=tmp_path)
-            )
+            process = stack.enter_context(subprocess.Popen(command, env=env, cwd=tmp_path))
             stack.callback(process.kill)
             return process
 
@@ -130,8 +130,7 @@ def test_a_real_cluster_gives_the_serial_results_whatever_befalls_it(
     assert results(scheduler=address) == serial
     with Client(address, set_as_default=False) as client:
         fetches = client.run(lambda dask_worker: dask_worker.state.transfer_incoming_count_total)
-    # Dask may drop an idle copy of the table, which its worker then fetches again.
-    assert 0 < sum(fetches.values()) < len(TASKS) / 2
+    assert sorted(fetches.values()) == [0, 1]
 
     assert results(scheduler=address, after_each=killing(workers[0])) == serial
     assert workers[0].wait() < 0
