@@ -135,8 +135,7 @@ def _codes(y: Any, classes: Sequence[Label], n_rows: int) -> Ints:
     labels = as_labels(y)
     if len(labels) != n_rows:
         raise InputError(f"there are {len(labels):,} labels for {n_rows:,} rows")
-    places = [classes.index(label) if label in classes else NO_LABEL for label in labels.classes]
-    return np.array([*places, NO_LABEL])[labels.codes]
+    return labels.codes_in(classes)
 
 
 def _true_codes(y: Any, model: Model, n_rows: int) -> Ints:

@@ -87,6 +87,18 @@ def test_the_first_row_is_predicted_without_its_label(stream_estimator):
     assert stream_estimator.test_then_train(X, ["b", "b"], ["b", "a"]).tolist() == ["a", "b"]
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_until_there_is_a_model_the_guess_is_the_commonest_class_and_the_lowest_in_a_tie(seed):
+    random = np.random.default_rng(seed)
+    y = random.choice(np.array(["b", "c", "a", None]), 60, p=random.dirichlet([5] * 4))
+    seen = [sorted(filter(None, y[:row])) for row in range(len(y))]
+    expected = [max(labels, key=labels.count, default="?") for labels in seen]
+    estimator, said = quick("IncrementalGEPClassifier"), []
+    for part in np.split(y, np.sort(random.integers(len(y), size=4))):
+        said += estimator.test_then_train(np.zeros((len(part), 1)), part, ["?"]).tolist()
+    assert said == expected
+
+
 def test_rows_without_a_label_are_predicted_and_teach_nothing(stream_estimator):
     X, y = drifting()
     has_label = np.arange(len(y)) % 4 > 0

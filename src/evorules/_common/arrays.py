@@ -36,6 +36,19 @@ def in_order_of_arrival(codes: Ints) -> list[int]:
     return codes[np.sort(firsts[firsts < len(codes)])].tolist()
 
 
+def running_leader(counts: Ints, codes: Ints) -> Ints:
+    """The commonest code before the first of `codes` and after each, the lowest in a tie.
+
+    `counts` says how often each code came earlier.
+    """
+    # Mostly there is just one code that can take the lead.
+    rivals = np.flatnonzero(counts + np.bincount(codes, minlength=len(counts)) >= counts.max())
+    if len(rivals) == 1:
+        return np.full(len(codes) + 1, rivals[0])
+    running = np.vstack([counts[rivals], codes[:, None] == rivals]).cumsum(axis=0)
+    return rivals[running.argmax(axis=1)]
+
+
 def copy_into(target: np.ndarray, source: np.ndarray) -> np.ndarray:
     """Copy `source` to the first corner of `target`, which is at least as large each way."""
     target[tuple(map(slice, source.shape))] = source

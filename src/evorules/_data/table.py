@@ -108,5 +108,11 @@ class Labels:
     def take(self, rows: Rows) -> Self:
         return replace(self, codes=self.codes[rows])
 
+    def codes_in(self, classes: Sequence[Label]) -> Ints:
+        """Each row's class as an index into other `classes`, or `NO_LABEL` if they lack it."""
+        code_of = {label: code for code, label in enumerate(classes)}
+        places = [code_of.get(label, NO_LABEL) for label in self.classes]
+        return np.array([*places, NO_LABEL])[self.codes]
+
     def counts(self) -> Ints:
         return np.bincount(self.codes[self.codes != NO_LABEL], minlength=len(self.classes))

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 import msgspec
+import numpy as np
 
 from evorules._checkpoint import read_checkpoint, write_checkpoint
+from evorules._common.arrays import running_leader
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.table import NO_LABEL, Label, Labels, Time
@@ -75,16 +77,19 @@ class LiveLearner:
         """The commonest class so far, the lowest of them in a tie."""
         return max(sorted(self.early_counts), key=self.early_counts.__getitem__, default=None)
 
-    def guess_then_count(self, labels: Labels) -> list[Label | None]:
+    def guess_then_count(self, labels: Labels) -> Labels:
         """Each row's `early_guess`, from the labels before it."""
-        guess, guesses, counts = self.early_guess(), [], self.early_counts
-        for code in labels.codes.tolist():
-            guesses.append(guess)
-            if code != NO_LABEL:
-                self.count_early(label := labels.classes[code])
-                if label != guess and (guess is None or counts[label] >= counts[guess]):
-                    guess = self.early_guess()
-        return guesses
+        if not (classes := tuple(sorted({*self.early_counts, *labels.classes}))):
+            return labels
+        is_labelled = labels.codes != NO_LABEL
+        codes = labels.codes_in(classes)[is_labelled]
+        counts = np.array([self.early_counts.get(label, 0) for label in classes])
+        leaders = running_leader(counts, codes)
+        if not self.early_counts:
+            leaders[0] = NO_LABEL
+        counts += np.bincount(codes, minlength=len(classes))
+        self.early_counts = {c: n for c, n in zip(classes, counts.tolist(), strict=True) if n}
+        return Labels(leaders[is_labelled.cumsum() - is_labelled], classes)
 
     def model(self) -> Model | None:
         """Built when it is asked for, and kept until the learner has moved on."""

@@ -60,9 +60,9 @@ class StreamClassifier(Classifier):
         """
         table, labels = arguments.labelled_table(X, y)
         codes, guesses = self._play(X, table, labels, classes)
-        choices = [*self._live.learner.classes, self._blind_guess()]
-        codes[: len(guesses)] = [NO_LABEL if g is None else choices.index(g) for g in guesses]
-        return label_array(choices)[codes]
+        known = self._live.learner.classes
+        codes[: len(guesses)] = guesses.codes_in(known)
+        return label_array([*known, self._blind_guess()])[codes]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each row's probabilities, with a column for each of `classes_`."""
@@ -107,9 +107,7 @@ class StreamClassifier(Classifier):
         self._note_columns((), are_users=False)
         self._note_classes()
 
-    def _play(
-        self, X: Any, table: Table, labels: Labels, classes: Any
-    ) -> tuple[Ints, list[Label | None]]:
+    def _play(self, X: Any, table: Table, labels: Labels, classes: Any) -> tuple[Ints, Labels]:
         """The learner's predictions, and guesses for the first rows if it had no model for them."""
         if not hasattr(self, "_live"):
             self._begin(self._new_learner())

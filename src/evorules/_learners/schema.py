@@ -10,7 +10,7 @@ from evorules._common.arrays import Floats, Ints, enlarged, in_order_of_arrival
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.limits import check_classes
-from evorules._data.table import NO_LABEL, Label, Labels, Table, category_code
+from evorules._data.table import Label, Labels, Table, category_code
 
 # A learner keeps about 10,000 rows, which at this width take 1.6 GB.
 _MOST_COLUMNS = 20_000
@@ -85,9 +85,7 @@ class Schema:
             if len({isinstance(label, str) for label in classes}) > 1:
                 raise InputError("the labels mix text and numbers; give them all one type")
             self.classes = classes
-        known = self.classes
-        codes = [known.index(label) if label in known else NO_LABEL for label in labels.classes]
-        return np.array([*codes, NO_LABEL])[labels.codes]
+        return labels.codes_in(self.classes)
 
     def columns_by_name(self) -> Ints:
         """Column positions in order of name, with x2 before x10."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Ints
+from evorules._common.arrays import Bools, Ints, running_leader
 from evorules._data.table import NO_LABEL
 from evorules._experiments import metrics
 from evorules._experiments.streams.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE
@@ -25,12 +25,7 @@ class Baselines:
         before = np.zeros(max(1, n_classes), np.int64)
         before[: len(self.counts)] = self.counts
         self.counts = before + np.bincount(labels, minlength=len(before))
-        # Mostly there is just one class that can be in the lead during these labels.
-        majority = np.full(len(labels) + 1, before.argmax())
-        rivals = np.flatnonzero(self.counts >= before.max())
-        if len(rivals) > 1:
-            counts = np.vstack([before[rivals], labels[:, None] == rivals]).cumsum(axis=0)
-            majority = rivals[counts.argmax(axis=1)]
+        majority = running_leader(before, labels)
         no_change = np.concatenate([[self.last], labels])
         majority[no_change == NO_LABEL] = NO_LABEL
         self.last = int(no_change[-1])
