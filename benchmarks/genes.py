@@ -154,11 +154,9 @@ def two_threads() -> None:
         ratios[name] = seconds[0] / seconds[1]
     header = ["learner", "threads", "seconds", "accuracy in %", "comparisons"]
     print_table("Two threads, on electricity", header, rows)
-    watched = ratios.pop("Inc-GEP1 in `stream`")
     print_note(
-        f"""Times are of the whole `fit`, and the last model is scored on all rows. `stream` stops
-        the learner every 4,000 rows to watch for drift, which is after each of these chunks, so no
-        metagene overlaps the next base genes: {watched:.2f} times."""
+        """Times are of the whole `fit`, or of the loop of `stream` with its scores and its watch
+        for drift. The last model is scored on all rows."""
     )
     for name, ratio in ratios.items():
         print_target(f"{name}'s speed on two threads over one", ratio, low=1.7)

@@ -4,13 +4,14 @@ import multiprocessing
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
-from evorules._learners.threads import map_on_threads
+from evorules._learners.threads import Crew, map_on_threads
 from tests.conftest import ended_by_ctrl_c
 from tests.estimators.conftest import NAMES, numbers, quick
 
@@ -102,6 +103,31 @@ def test_an_error_on_any_thread_drops_the_pieces_that_have_not_begun(error, in_c
     with pytest.raises(error):
         map_on_threads(work, range(1000), 2)
     assert 1 <= len(done) < 999
+
+
+def test_a_helper_goes_on_with_later_pieces_whose_error_waits_until_they_are_asked_for():
+    caller, threads = threading.current_thread(), set(threading.enumerate())
+    both_at_work = threading.Barrier(2)
+
+    def outlast_the_helper(_):
+        both_at_work.wait()
+        return threading.current_thread() is not caller or all_end(threads)
+
+    with closing(Crew(2)) as crew:
+        first = crew.queue(outlast_the_helper, range(2))
+        later = crew.queue(lambda number: 1 / number, [2, 0, 1])
+        assert crew.results(first) == [True, True]
+        assert later[0].result == 0.5
+        with pytest.raises(ZeroDivisionError):
+            crew.results(later)
+
+
+def test_one_thread_does_no_piece_before_it_is_needed():
+    done = []
+    with closing(Crew(1)) as crew:
+        first, _ = crew.queue(done.append, "ab"), crew.queue(done.append, "cd")
+        crew.results(first)
+    assert done == ["a", "b"]
 
 
 def test_ctrl_c_as_a_thread_starts_leaves_no_work_behind(monkeypatch):

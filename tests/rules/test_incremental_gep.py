@@ -94,11 +94,32 @@ def test_genes_that_were_begun_early_give_way_to_a_new_column_or_class(class_wei
     names[550:][rows[550:, 2] > 0.8] = 2
     table, labels = as_table(rows), as_labels(names)
     settings = replace(SMALL, variant="inc-gep1", class_weight=class_weight)
-    by_chunks, at_once = settings.start(), settings.start(jobs=3)
+    by_chunks, at_once, ahead = settings.start(), settings.start(jobs=3), settings.start(jobs=2)
     threads = set(threading.enumerate())
-    assert play(at_once, table, labels) == play(by_chunks, table, labels, range(100, 800, 100))
-    assert at_once.history == by_chunks.history
+    said = play(by_chunks, table, labels, range(100, 800, 100))
+    assert play(at_once, table, labels) == said
+    with ahead.working_ahead():
+        assert play(ahead, table, labels, range(30, 800, 30)) == said
+    assert at_once.history == ahead.history == by_chunks.history
     assert set(threading.enumerate()) <= threads
+
+
+@pytest.mark.parametrize(("variant", "n_ahead"), [("inc-gep1", SMALL.base_rules), ("inc-gep2", 0)])
+def test_genes_evolve_between_calls_only_if_they_are_sure_to_be_used(monkeypatch, variant, n_ahead):
+    base_gene, evolved = gep.GEP.base_gene, []
+
+    def counted(*arguments):
+        evolved.append(base_gene(*arguments))
+        return evolved[-1]
+
+    monkeypatch.setattr(gep.GEP, "base_gene", counted)
+    table, labels = drifting()
+    learner, threads = replace(SMALL, variant=variant).start(jobs=2), set(threading.enumerate())
+    with learner.working_ahead():
+        play(learner, table.take(slice(200)), labels.take(slice(200)))
+        for helper in set(threading.enumerate()) - threads:
+            helper.join()
+    assert len(evolved) == SMALL.base_rules + n_ahead
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

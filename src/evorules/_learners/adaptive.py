@@ -1,5 +1,6 @@
 """Our default for streams: scorecards evolved at several time scales, under a metagene."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,6 +82,9 @@ class AdaptiveLearner:
         if self._schema.has_many_categories():
             self._forget_categories()
         return forecast
+
+    def working_ahead(self) -> nullcontext[None]:
+        return nullcontext()
 
     def predict_row(self, table: Table) -> tuple[int, list[float]]:
         """What `play` says of a table of one row: its class, and each class's probability."""

@@ -1,7 +1,7 @@
 """One training of Inc-GEP: base genes from a chunk, a metagene from the next, and their vote."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from evorules._common.arrays import Bools
 from evorules._learners.gep import BaseGene, Evolved
 from evorules._learners.samples import Sample
-from evorules._learners.threads import SharedWork
+from evorules._learners.threads import Crew, Piece
 from evorules._models.evaluation import evaluate
 from evorules._models.expressions import Always, Rule
 from evorules._models.model import Term
@@ -27,7 +27,7 @@ class Contest(NamedTuple):
     older: Sample
 
     @property
-    def identity(self) -> tuple[object, ...]:
+    def identity(self) -> Hashable:
         """The count fixes the rows, but later ones may bring a column or a class."""
         return self.n_learned, self.code, self.older.table.names, self.older.class_weights
 
@@ -48,16 +48,13 @@ class Trainer:
     """
 
     def __init__(self, settings: "IncrementalGEP", seed: int, jobs: int) -> None:
-        self._settings, self._seed, self._jobs = settings, seed, jobs
-        self._begun: tuple[Contest, SharedWork[int, BaseGene]] | None = None
+        self._settings, self._seed, self._crew = settings, seed, Crew(jobs)
+        self._queued: dict[Hashable, list[Piece[BaseGene]]] = {}
 
     def train(self, contest: Contest, newer: Sample, following: Contest | None) -> Verdict:
         if not newer.table.names:
             return _verdict(Always(bool(newer.is_positive.mean() > 0.5)), newer, [])
-        base = self._base_genes(contest).results()
-        self._begun = None
-        if following:
-            self._base_genes(following).begin()
+        base = self._base_genes(contest, following)
         settings, random = self._settings, self._random(contest)
         sample = newer.reduced(random, settings.meta_rows) if settings.reduces else newer
         metagene = settings.metagene(random, sample, base)
@@ -65,16 +62,20 @@ class Trainer:
 
     def close(self) -> None:
         """Leave no thread at work. The trainer can still be used."""
-        begun, self._begun = self._begun, None
-        if begun:
-            begun[1].end()
+        self._queued.clear()
+        self._crew.close()
 
-    def _base_genes(self, contest: Contest) -> SharedWork[int, BaseGene]:
-        if not self._begun or self._begun[0].identity != contest.identity:
+    def _base_genes(self, contest: Contest, following: Contest | None) -> list[BaseGene]:
+        if contest.identity not in self._queued:
             self.close()
-            numbers = range(self._settings.base_rules)
-            self._begun = contest, SharedWork(partial(self._evolve, contest), numbers, self._jobs)
-        return self._begun[1]
+            self._queue(contest)
+        if following:
+            self._queue(following)
+        return self._crew.results(self._queued.pop(contest.identity))
+
+    def _queue(self, contest: Contest) -> None:
+        numbers = range(self._settings.base_rules)
+        self._queued[contest.identity] = self._crew.queue(partial(self._evolve, contest), numbers)
 
     def _evolve(self, contest: Contest, number: int) -> BaseGene:
         settings, random, sample = self._settings, self._random(contest, number), contest.older

@@ -1,7 +1,8 @@
 """Inc-GEP1, Inc-GEP2 and Inc-GEP3: Algorithm 3 of Jędrzejowicz and Jędrzejowicz (2018)."""
 
 import math
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -76,6 +77,7 @@ class IncrementalLearner:
         self._n_learned = self._n_stored = self._n_classes = self.version = 0
         self._model: Model | None = None
         self._runs: dict[Label, list[Evolved]] = {}
+        self._is_working_ahead = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -117,6 +119,15 @@ class IncrementalLearner:
         with closing(self._trainer):
             return self._train(slice(self._n_stored), slice(self._n_stored))
 
+    @contextmanager
+    def working_ahead(self) -> Iterator[None]:
+        with closing(self._trainer):
+            self._is_working_ahead = True
+            try:
+                yield
+            finally:
+                self._is_working_ahead = False
+
     def play(
         self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
     ) -> Forecast:
@@ -133,12 +144,12 @@ class IncrementalLearner:
             copy_into(forecast.evidence, evidence[:, :1])
         chunk_size = self._settings.chunk_size
         chunk_ends = np.flatnonzero(steps < 0)[-(self._n_learned + 1) % chunk_size :: chunk_size]
-        with closing(self._trainer):
+        with nullcontext() if self._is_working_ahead else closing(self._trainer):
             for number, part in enumerate(np.split(steps, chunk_ends + 1), start=1):
                 self._predict(rows, part[part >= 0], forecast)
                 if len(learned := ~part[part < 0]):
                     self._learn(rows[learned], codes[learned], forecast.evidence[learned, 0])
-                    self._end_chunk(is_last=number == len(chunk_ends))
+                    self._end_chunk(self._is_working_ahead or number < len(chunk_ends))
         if self._schema.has_many_categories():
             self._forget_categories()
         return forecast
@@ -164,8 +175,8 @@ class IncrementalLearner:
             predicted[unasked] = known[probabilities.argmax(axis=1)]
         self._store(rows, codes, predicted != codes)
 
-    def _end_chunk(self, is_last: bool) -> None:
-        """Train if a chunk is complete and it is due. `is_last` if this call completes no other."""
+    def _end_chunk(self, expects_another: bool) -> None:
+        """Train if a chunk is complete and it is due."""
         size = self._settings.chunk_size
         if self._n_stored < 2 * size:
             return
@@ -173,7 +184,8 @@ class IncrementalLearner:
         weights = self._class_weights(newer)[self._codes[newer]]
         try:
             if self._model is None or self._retraining.is_due_after(self._errors[newer], weights):
-                self._model = self._train(older, newer, not (is_last or self._settings.reduces))
+                trains_again = expects_another and not self._settings.reduces
+                self._model = self._train(older, newer, trains_again)
                 self.version += 1
         finally:  # after Ctrl-C the stream can go on, with the model as it was
             for array in (self._values, self._codes, self._errors):

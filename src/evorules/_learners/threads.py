@@ -3,65 +3,94 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable
-from typing import Generic, TypeVar
+from contextlib import closing
+from functools import partial
+from typing import Any, Generic, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-class SharedWork(Generic[Item, Result]):
-    """`work` on each item, by `jobs` threads of which the caller's is one.
+class Piece(Generic[Result]):
+    """One call, which `unfinished` is locked for until it has given its `result` or `error`."""
+
+    result: Result
+    error: BaseException | None = None
+
+    def __init__(self, call: Callable[[], Result]) -> None:
+        self._call, self.unfinished = call, threading.Lock()
+        self.unfinished.acquire()
+
+    def do(self) -> None:
+        try:
+            self.result = self._call()
+        except BaseException as error:
+            self.error = error
+            raise
+        finally:
+            self.unfinished.release()
+
+
+class Crew:
+    """`jobs` threads, of which the caller's is one, that do pieces in the order they were queued.
 
     An error or Ctrl-C drops the pieces that have not begun and lets the others end, so each should
-    take well under a second.
+    take well under a second. `close` must follow.
     """
 
-    def __init__(self, work: Callable[[Item], Result], items: Iterable[Item], jobs: int) -> None:
-        self._work, self._waiting = work, deque(enumerate(items))
-        self._results: dict[int, Result] = {}
-        self._errors: list[BaseException] = []
-        n_helpers = min(jobs, len(self._waiting)) - 1
-        self._helpers = [threading.Thread(target=self._take_pieces) for _ in range(n_helpers)]
+    def __init__(self, jobs: int) -> None:
+        self._jobs = jobs
+        self._waiting: deque[Piece[Any]] = deque()
+        self._helpers: list[threading.Thread] = []
 
-    def begin(self) -> None:
-        """Set the other threads going. `results` or `end` must follow."""
-        for helper in self._helpers:
-            if helper.ident is None:
-                helper.start()
+    def queue(self, work: Callable[[Item], Result], items: Iterable[Item]) -> list[Piece[Result]]:
+        pieces = [Piece(partial(work, item)) for item in items]
+        self._waiting.extend(pieces)
+        return pieces
 
-    def results(self) -> list[Result]:
-        """Join in the work. The results are in the items' order, whatever `jobs` is."""
-        try:
-            self.begin()
-            self._take_pieces()
-        finally:
-            self.end()
-        if self._errors:
-            raise self._errors[0]
-        return [self._results[place] for place in range(len(self._results))]
+    def results(self, pieces: list[Piece[Result]]) -> list[Result]:
+        """Join in until `pieces` are done. The other threads go on with any queued after them."""
+        self._fill_up()
+        for piece in pieces:
+            while piece.unfinished.locked() and self._do_next():
+                pass
+            with piece.unfinished:
+                if piece.error:
+                    raise piece.error
+        return [piece.result for piece in pieces]
 
-    def end(self) -> None:
+    def close(self) -> None:
+        """Drop what has not begun, and leave no thread at work. The crew can still be used."""
         self._waiting.clear()
         for helper in filter(threading.Thread.is_alive, self._helpers):
             helper.join()
 
-    def _take_pieces(self) -> None:
-        try:
-            while piece := self._next_piece():
-                place, item = piece
-                self._results[place] = self._work(item)
-        except BaseException as error:
-            self._waiting.clear()
-            self._errors.append(error)
+    def _fill_up(self) -> None:
+        """A helper ends when it finds nothing to do, so that none is ever left waiting."""
+        self._helpers = list(filter(threading.Thread.is_alive, self._helpers))
+        for _ in range(min(self._jobs, len(self._waiting)) - 1 - len(self._helpers)):
+            self._helpers.append(threading.Thread(target=self._help))
+            self._helpers[-1].start()
 
-    def _next_piece(self) -> tuple[int, Item] | None:
+    def _help(self) -> None:
         try:
-            return self._waiting.popleft()
+            while self._do_next():
+                pass
+        except BaseException:  # `results` raises it, before it comes to the pieces dropped here
+            self._waiting.clear()
+
+    def _do_next(self) -> bool:
+        try:
+            piece = self._waiting.popleft()
         except IndexError:
-            return None
+            return False
+        piece.do()
+        return True
 
 
 def map_on_threads(
     work: Callable[[Item], Result], items: Iterable[Item], jobs: int
 ) -> list[Result]:
-    return SharedWork(work, items, jobs).results()
+    """The results are in the items' order, whatever `jobs` is."""
+    with closing(Crew(jobs)) as crew:
+        return crew.results(crew.queue(work, items))

@@ -91,8 +91,9 @@ def run_stream(
 ) -> StreamResult:
     """Test-then-train on a whole table, with each label `delay` rows late."""
     run = StreamRun(settings, settings.start(seed, jobs), RunState(Delay(delay)))
-    run.feed(table, labels)
-    return run.finish()
+    with run.learner.working_ahead():
+        run.feed(table, labels)
+        return run.finish()
 
 
 class StreamRun:
@@ -247,8 +248,7 @@ class StreamRun:
                 raise InputError(f"there are more than {MAX_CLASSES} classes; check the target")
             self.state.classes = classes
             self._code_of = {label: code for code, label in enumerate(classes)}
-        ours = [self._code_of.get(label, NO_LABEL) for label in labels.classes]
-        return np.array([*ours, NO_LABEL])[labels.codes]
+        return labels.codes_in(self.state.classes)
 
 
 def _rows_between_looks(haste: int) -> int:
