@@ -23,6 +23,9 @@ WORD = 64
 QUAD = 4
 _WORD_TYPE = ir.IntType(WORD)
 
+# Without AVX-512, LLVM carries a vector of more truths than this out of a branch a lane at a time.
+_PART = 16
+
 
 def compiled_as(result: Any, emit: Callable[..., Any]) -> Callable[[Function], Function]:
     """In kernels, replace the function by what `emit(builder, *arguments)` builds.
@@ -48,13 +51,13 @@ def compiled_as(result: Any, emit: Callable[..., Any]) -> Callable[[Function], F
     return decorate
 
 
-def _lanes_at(builder: Any, array: Any, start: Any) -> Any:
-    lanes = ir.VectorType(array.type.pointee, WORD)
+def _lanes_at(builder: Any, array: Any, start: Any, count: int = WORD) -> Any:
+    lanes = ir.VectorType(array.type.pointee, count)
     return builder.bitcast(builder.gep(array, [start]), lanes.as_pointer())
 
 
-def _load(builder: Any, array: Any, start: Any) -> Any:
-    return builder.load(_lanes_at(builder, array, start), align=1)
+def _load(builder: Any, array: Any, start: Any, count: int = WORD) -> Any:
+    return builder.load(_lanes_at(builder, array, start, count), align=1)
 
 
 def repeat(builder: Any, value: Any, count: int = WORD) -> Any:
@@ -74,9 +77,12 @@ def count_ones(word: np.uint64) -> int:
 
 def _packer(symbol: str, holds: Callable[[float, float], bool]) -> Callable[..., np.uint64]:
     def emit(builder: Any, values: Any, start: Any, value: Any) -> Any:
-        lanes = _load(builder, values, start)
-        truths = builder.fcmp_ordered(symbol, lanes, repeat(builder, value))
-        return builder.bitcast(truths, _WORD_TYPE)
+        word, rivals = _WORD_TYPE(0), repeat(builder, value, _PART)
+        for first in map(_WORD_TYPE, range(0, WORD, _PART)):
+            lanes = _load(builder, values, builder.add(start, first), _PART)
+            part = builder.bitcast(builder.fcmp_ordered(symbol, lanes, rivals), ir.IntType(_PART))
+            word = builder.or_(word, builder.shl(builder.zext(part, _WORD_TYPE), first))
+        return word
 
     @compiled_as(types.uint64, emit)
     def pack(values: Floats, start: int, value: float) -> np.uint64:
