@@ -11,7 +11,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
-from evorules._learners.threads import Crew, map_on_threads
+from evorules._learners.threads import Crew, map_on_threads, take_turns
 from tests.conftest import ended_by_ctrl_c
 from tests.estimators.conftest import NAMES, numbers, quick
 
@@ -103,6 +103,47 @@ def test_an_error_on_any_thread_drops_the_pieces_that_have_not_begun(error, in_c
     with pytest.raises(error):
         map_on_threads(work, range(1000), 2)
     assert 1 <= len(done) < 999
+
+
+@pytest.mark.parametrize("jobs", [1, 2, 50])
+def test_each_item_takes_turns_until_it_is_done(jobs):
+    items, order = [["a"] * 3, ["b"], ["c"] * 2], []
+
+    def advance(item):
+        order.append(item.pop())
+        return bool(item)
+
+    take_turns(advance, items, jobs)
+    assert sorted(order) == list("aaabcc")
+    assert jobs > 1 or order == list("abcaca")
+
+
+def test_a_slow_turn_holds_up_no_other_item():
+    turns, quick_is_done = iter(range(100, -1, -1)), threading.Event()
+
+    def advance(item):
+        if item == "slow":
+            assert quick_is_done.wait(60)
+        elif not next(turns):
+            quick_is_done.set()
+        return not quick_is_done.is_set()
+
+    take_turns(advance, ["slow", "quick"], 2)
+
+
+@pytest.mark.parametrize("in_caller", [True, False])
+def test_an_error_on_any_thread_ends_all_turns(in_caller):
+    caller, turns = threading.current_thread(), iter(range(6000, -1, -1))
+
+    def advance(_):
+        if (threading.current_thread() is caller) == in_caller:
+            raise ValueError("out of luck")
+        time.sleep(0.01)
+        return next(turns) > 0
+
+    with pytest.raises(ValueError, match="out of luck"):
+        take_turns(advance, "ab", 2)
+    assert next(turns, 0) > 0
 
 
 def test_a_helper_goes_on_with_later_pieces_whose_error_waits_until_they_are_asked_for():

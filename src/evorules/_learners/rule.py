@@ -17,7 +17,7 @@ from evorules._kernels.random import new_generator
 from evorules._learners.batch import Fitted, Training
 from evorules._learners.decoding import decode_card
 from evorules._learners.samples import padded_columns
-from evorules._learners.threads import map_on_threads
+from evorules._learners.threads import take_turns
 from evorules._learners.weights import ClassWeight, check_class_weight, effective_rows, row_weights
 from evorules._models.evaluation import evaluate
 from evorules._models.model import Model, Support, Term, simplified_model
@@ -61,11 +61,7 @@ class Rules:
         """Evolve several cards apart, and keep the one with the least penalised loss."""
         window = _window(training, row_weights(training, self.class_weight))
         searches = [_Search(self.max_comparisons, window, training, i) for i in range(_N_CARDS)]
-        for stage in range(_STAGES):
-            for search in searches:
-                search.enter(stage)
-            while any(search.rounds_left for search in searches):
-                map_on_threads(_Search.advance, searches, training.jobs)
+        take_turns(_Search.advance, searches, training.jobs)
         best = min(searches, key=lambda search: search.loss)
         return Fitted(_model(best.deck, training))
 
@@ -80,27 +76,31 @@ class _Search:
             status[name] = value
         status["n_terminals"] = limit + status["proposals"] * status["generations"]
         self.deck = Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
-        self.loss, self.rounds_left = np.inf, 0
+        self.loss, self._stage, self._rounds_left = np.inf, 0, 0
         self._window, self._training = window, training
         self._work = Workspace.allocate(self.deck)
         self._generator = new_generator(training.seed, index)
 
-    def enter(self, stage: int) -> None:
+    def advance(self) -> bool:
+        """Do the next piece, and say whether there is another."""
+        if self._training.out_of_time() and self.loss < np.inf:
+            return False
+        if not self._rounds_left:
+            self._enter_next_stage()
+        cells = self._window.rows.end * self._window.targets.n_classes
+        n_rounds = min(self._rounds_left, max(_CELLS_AT_ONCE // cells, 1))
+        self.loss = refine_for(self._generator, self.deck, self._window, self._work, n_rounds)
+        self._rounds_left -= n_rounds
+        return self._rounds_left > 0 or self._stage < _STAGES
+
+    def _enter_next_stage(self) -> None:
         """Comparisons start dear and get cheaper, so that the strongest rules get the room."""
         n_rows, status = self._window.targets.weights.sum(), self.deck.status
         final = _BASE_PRICE + _PRICE_GROWTH * np.sqrt(n_rows)
         first = max(_FIRST_PRICE_PER_ROW * n_rows, final)
-        status["price"] = final * (first / final) ** max(1 - stage / _COOLING_STAGES, 0)
-        self.rounds_left = _ROUNDS_PER_COMPARISON * max(int(status["max_comparisons"][0]), 5)
-
-    def advance(self) -> None:
-        if self._training.out_of_time() and self.loss < np.inf:
-            self.rounds_left = 0
-            return
-        cells = self._window.rows.end * self._window.targets.n_classes
-        n_rounds = min(self.rounds_left, max(_CELLS_AT_ONCE // cells, 1))
-        self.loss = refine_for(self._generator, self.deck, self._window, self._work, n_rounds)
-        self.rounds_left -= n_rounds
+        status["price"] = final * (first / final) ** max(1 - self._stage / _COOLING_STAGES, 0)
+        self._rounds_left = _ROUNDS_PER_COMPARISON * max(int(status["max_comparisons"][0]), 5)
+        self._stage += 1
 
 
 def _window(training: Training, weights: Floats) -> Window:

@@ -2,7 +2,7 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 from typing import Any, Generic, TypeVar
@@ -80,12 +80,9 @@ class Crew:
             self._waiting.clear()
 
     def _do_next(self) -> bool:
-        try:
-            piece = self._waiting.popleft()
-        except IndexError:
-            return False
-        piece.do()
-        return True
+        if piece := _take(self._waiting):
+            piece.do()
+        return piece is not None
 
 
 def map_on_threads(
@@ -94,3 +91,31 @@ def map_on_threads(
     """The results are in the items' order, whatever `jobs` is."""
     with closing(Crew(jobs)) as crew:
         return crew.results(crew.queue(work, items))
+
+
+def take_turns(advance: Callable[[Item], bool], items: Sequence[Item], jobs: int) -> None:
+    """Advance the items in turn, each until it gives False. No thread waits for a slower one."""
+    waiting, has_ended = deque(items), threading.Event()
+
+    def work(_: int) -> None:
+        try:
+            while not has_ended.is_set() and (item := _take(waiting)) is not None:
+                if advance(item):
+                    waiting.append(item)
+        except BaseException:
+            has_ended.set()
+            raise
+
+    with closing(Crew(jobs)) as crew:
+        try:
+            crew.results(crew.queue(work, range(min(jobs, len(items)))))
+        finally:
+            has_ended.set()
+
+
+def _take(waiting: deque[Item]) -> Item | None:
+    """Another thread could take the last between a look and a pop."""
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
