@@ -14,6 +14,7 @@ from scipy import sparse
 from evorules import InputError
 from evorules._models.expressions import And, Arithmetic, Comparison, Feature, Missing, Or
 from evorules._models.model import Term
+from evorules._models.prediction import _ROWS_PER_BLOCK
 from tests.models.generated import MODELS, ROWS, TABLE, Generator, model_of
 from tests.models.reader import read_rule
 
@@ -35,9 +36,10 @@ def test_the_label_is_the_likeliest_class_and_no_probability_is_0():
 def test_a_rows_points_depend_on_no_other_row():
     """Prediction skips whatever a block's range of values makes needless."""
     calm = np.flatnonzero(~TABLE.is_categorical)
-    table = TABLE.take(np.arange(40_000) % len(TABLE))
-    table.values[:20_000, calm] = np.random.default_rng(0).normal(size=(20_000, len(calm))).round(1)
-    rows = np.arange(0, len(table), 997)
+    table = TABLE.take(np.arange(2 * _ROWS_PER_BLOCK + 5000) % len(TABLE))
+    numbers = np.random.default_rng(0).normal(size=(_ROWS_PER_BLOCK + 3000, len(calm)))
+    table.values[: len(numbers), calm] = numbers.round(1)
+    rows = np.arange(0, len(table), 1747)
     for model in MODELS:
         points = model.points(table)[rows]
         assert np.array_equal(points, model.points(table.take(rows)))

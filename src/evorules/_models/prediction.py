@@ -14,8 +14,8 @@ from evorules._models.inputs import UsedColumns
 if TYPE_CHECKING:
     from evorules._models.model import Model
 
-# A block's columns and intermediate values stay in the processor's cache.
-_ROWS_PER_BLOCK = 16_384
+# Few enough rows for the cache to hold a block's values, and enough to hide the interpreter's time.
+_ROWS_PER_BLOCK = 32_768
 _ROWS_PER_FETCH = 2048
 
 # A losing class's log odds against the winner are held in this range. The first keeps
