@@ -1,10 +1,11 @@
 """The Boolean engine: against geppy, against a plain loop, as the 2018 paper, and on two threads.
 
-`python -m benchmarks.genes [against_geppy] [against_plain_loop] [paper_variants] [two_threads]`
+`python -m benchmarks.genes [PART ...]`, with the parts that `main` lists.
 """
 
 import statistics
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
 from itertools import pairwise
@@ -28,21 +29,22 @@ from evorules._experiments.papers.incremental_gep import configure, table_2_sett
 from evorules._experiments.papers.published import STREAM_SETTINGS, VARIANTS
 from evorules._experiments.streams.run import run_stream
 from evorules._kernels.boolean.bits import WORD
+from evorules._kernels.boolean.comparisons import ABOVE, COMPARISON, NO_COLUMN
 from evorules._kernels.boolean.genes import coding_length
 from evorules._learners.gep import GEP
+from evorules._learners.samples import padded_columns
 from evorules._models.model import Model
 
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
-GEPPY_SEEDS, OUR_SEEDS = 5, 101
+GEPPY_SEEDS, OUR_SEEDS = 15, 101
 KERNEL_ROWS = (512, 4096, 65_536, 1_048_576)
 THREAD_TURNS = 15
-_WORDS_TIMED = 500_000_000
+_WORDS_TIMED = _ROWS_TIMED = 500_000_000
 
 
-def _over_seeds(work: Callable[[int], object], n_seeds: int) -> tuple[float, list]:
-    """The median seconds of `work(seed)`, and its results."""
-    results: list = []
-    return median_seconds(lambda: results.append(work(len(results))), n_seeds), results
+def _over_seeds(work: Callable[[int], object], results: list, n_seeds: int) -> float:
+    """The median seconds of `work(seed)` for the next seeds. It adds to `results`."""
+    return median_seconds(lambda: results.append(work(len(results))), n_seeds)
 
 
 def against_geppy() -> None:
@@ -50,10 +52,12 @@ def against_geppy() -> None:
     for selection in ("roulette", "tournament"):
         settings = GEP(head_length=one_gene.HEAD, selection=selection)
         one_gene.evolve(settings, problem, 0)
-        ours, runs = _over_seeds(partial(one_gene.evolve, settings, problem), OUR_SEEDS)
-        theirs, bests = _over_seeds(
-            partial(one_gene.evolve_with_geppy, settings, problem), GEPPY_SEEDS
-        )
+        runs, bests, turns = [], [], []
+        for _ in range(GEPPY_SEEDS):
+            ours = _over_seeds(partial(one_gene.evolve, settings, problem), runs, OUR_SEEDS)
+            theirs = _over_seeds(partial(one_gene.evolve_with_geppy, settings, problem), bests, 1)
+            turns.append((ours, theirs))
+        ours, theirs = np.median(turns, axis=0).tolist()
         our_bests = [one_gene.best_of(run) for run in runs]
         rows.append([selection, "evorules", 1000 * ours, *np.mean(our_bests, axis=0).tolist()])
         rows.append([selection, "geppy", 1000 * theirs, *np.mean(bests, axis=0).tolist()])
@@ -62,8 +66,9 @@ def against_geppy() -> None:
     print_table("One gene: 100 individuals for 100 generations", header, rows)
     print_note(
         f"""Head {one_gene.HEAD}, on the same {len(problem.outcomes)} precomputed comparisons of the
-        first {one_gene.N_ROWS:,} rows of electricity. Median times and mean results over
-        {OUR_SEEDS} seeds for evorules and {GEPPY_SEEDS} for geppy, with NumPy operators."""
+        first {one_gene.N_ROWS:,} rows of electricity. geppy has NumPy operators. Median times and
+        mean results over {GEPPY_SEEDS} turns, each of one seed for geppy and {OUR_SEEDS} for
+        evorules."""
     )
     for selection, ratio in ratios.items():
         print_target(f"speed over geppy with {selection}", ratio, low=1000)
@@ -83,12 +88,7 @@ def against_plain_loop() -> None:
             partial(vector_loop.evaluate_genes, genes, lengths, bits),
             partial(vector_loop.and_rows, passes, bits),
         )
-        speeds = []
-        for loop in loops:
-            loop(1)
-            seconds = median_seconds(partial(loop, repeats), 5)
-            speeds.append(repeats * len(passes) * n_rows / seconds / 1e9)
-        return [n_rows, *speeds, 100 * speeds[0] / speeds[1]]
+        return [n_rows, *_speeds(loops, repeats, len(passes) * n_rows)]
 
     title = "Evaluating genes, in billions of functions × rows a second"
     print_table(title, ["rows", "kernel", "plain loop", "kernel in %"], map(compare, KERNEL_ROWS))
@@ -97,6 +97,31 @@ def against_plain_loop() -> None:
         symbols that do not code are not counted. The plain loop is a compiled `out = left & right`
         over the same rows of the same array, in the same order, with nothing to decode."""
     )
+
+
+def comparing() -> None:
+    def compare(n_rows: int) -> list:
+        columns = padded_columns(np.random.default_rng(0).random((n_rows, 1)))
+        comparison = np.array([(0, NO_COLUMN, ABOVE, 0.0, 0.5)], COMPARISON)
+        words, repeats = np.zeros(n_rows // WORD, np.uint64), _ROWS_TIMED // n_rows
+        loops = (
+            partial(vector_loop.compare_to_bits, comparison, columns, np.empty(WORD), words),
+            partial(vector_loop.compare_to_bytes, columns[0], 0.5, np.zeros(n_rows, bool)),
+        )
+        return [n_rows, *_speeds(loops, repeats, n_rows)]
+
+    header = ["rows", "kernel", "plain loop", "kernel in %"]
+    print_table("Comparing numbers, in billions a second", header, map(compare, KERNEL_ROWS))
+    print_note("The plain loop is a compiled `out = column > value`, which does not pack its bits.")
+
+
+def _speeds(loops: Sequence[Callable[[int], None]], repeats: int, size: int) -> list[float]:
+    """Billions a second of a kernel and its plain loop, and the first in % of the second."""
+    for loop in loops:
+        loop(1)
+    seconds = medians_in_turns(*(partial(loop, repeats) for loop in loops), turns=5)
+    kernel, plain = (repeats * size / each / 1e9 for each in seconds)
+    return [kernel, plain, 100 * kernel / plain]
 
 
 def paper_variants() -> None:
@@ -127,6 +152,12 @@ def paper_variants() -> None:
         print_target(f"{after}'s speed over {before}", slow / fast, low=1)
 
 
+def _clocks(work: Callable[[], object]) -> tuple[float, float]:
+    """Wall and processor seconds."""
+    start = time.process_time()
+    return median_seconds(work, 1), time.process_time() - start
+
+
 def two_threads() -> None:
     stream = load("electricity")
     (table, labels), (X, y) = encode(stream), features_and_labels(stream)
@@ -146,24 +177,25 @@ def two_threads() -> None:
     works = {"Inc-GEP1": inc_gep1, "RuleClassifier": rule, "Inc-GEP1 in `stream`": inc_gep1_watched}
     for name, work in works.items():
         models = work(1), work(2)
-        seconds = medians_in_turns(partial(work, 1), partial(work, 2), turns=THREAD_TURNS)
-        for jobs, model, took in zip((1, 2), models, seconds, strict=True):
-            rows.append(
-                [name, jobs, took, 100 * (model.predict(X) == y).mean(), model.n_comparisons]
-            )
-        ratios[name] = seconds[0] / seconds[1]
-    header = ["learner", "threads", "seconds", "accuracy in %", "comparisons"]
+        turns = [[_clocks(partial(work, jobs)) for jobs in (1, 2)] for _ in range(THREAD_TURNS)]
+        clocks = np.median(turns, axis=0).tolist()
+        for jobs, model, (wall, processor) in zip((1, 2), models, clocks, strict=True):
+            accuracy = 100 * (model.predict(X) == y).mean()
+            rows.append([name, jobs, wall, processor / wall, accuracy, model.n_comparisons])
+        ratios[name] = clocks[0][0] / clocks[1][0]
+    header = ["learner", "threads", "seconds", "cores busy", "accuracy in %", "comparisons"]
     print_table("Two threads, on electricity", header, rows)
     print_note(
         """Times are of the whole `fit`, or of the loop of `stream` with its scores and its watch
-        for drift. The last model is scored on all rows."""
+        for drift. The last model is scored on all rows. Where the gain is less than the cores
+        kept busy, the cores slowed each other."""
     )
     for name, ratio in ratios.items():
-        print_target(f"{name}'s speed on two threads over one", ratio, low=1.7)
+        print_target(f"speed on two threads over one for {name}", ratio, low=1.7)
 
 
 def main() -> None:
-    run_parts(against_geppy, against_plain_loop, paper_variants, two_threads)
+    run_parts(against_geppy, against_plain_loop, comparing, paper_variants, two_threads)
 
 
 if __name__ == "__main__":

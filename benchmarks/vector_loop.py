@@ -1,9 +1,10 @@
-"""The Boolean evaluation kernel, and the plainest loop that moves the same bytes."""
+"""The Boolean kernels, and the plainest loops that move the same bytes."""
 
 import numba
 import numpy as np
 
-from evorules._common.arrays import Ints, Words
+from evorules._common.arrays import Bools, Floats, Ints, Records, Words
+from evorules._kernels.boolean.comparisons import compare_rows
 from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes, arity, evaluate
 
 # Not cached, since a cache would not notice a change in the engine.
@@ -24,6 +25,21 @@ def and_rows(passes: Words, bits: Words, repeats: int) -> None:
             out, left, right = passes[index, 0], passes[index, 1], passes[index, 2]
             for word in range(np.uint64(bits.shape[1])):
                 bits[out, word] = bits[left, word] & bits[right, word]
+
+
+@_compiled
+def compare_to_bits(
+    comparisons: Records, columns: Floats, sums: Floats, out: Words, repeats: int
+) -> None:
+    for _ in range(repeats):
+        compare_rows(comparisons[0], columns, 0, len(out), sums, out)
+
+
+@_compiled
+def compare_to_bytes(column: Floats, value: float, out: Bools, repeats: int) -> None:
+    for _ in range(repeats):
+        for row in range(len(out)):
+            out[row] = column[row] > value
 
 
 def list_passes(genes: Genes, lengths: Ints, n_bit_rows: int) -> Words:
