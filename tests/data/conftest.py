@@ -15,7 +15,7 @@ def cells_of(table):
 
 
 def records(items):
-    """What each record gave: its line with its cells and label, or with what was wrong."""
+    """What each record gave: its cells and label, or its line and what was wrong."""
     found = []
     for item in items:
         if isinstance(item, BadRecord):
@@ -24,7 +24,7 @@ def records(items):
         columns = cells_of(item.table).items()
         for row, code in enumerate(item.labels.codes):
             label = None if code < 0 else (code, item.labels.classes[code])
-            found.append((item.lines[row], [(name, cells[row]) for name, cells in columns], label))
+            found.append(([(name, cells[row]) for name, cells in columns], label))
     return found
 
 

@@ -8,12 +8,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints, Words
+from evorules._common.arrays import Floats, Ints, Records, Words
 from evorules._common.checks import check_choice, check_integer, check_number
 from evorules._data.table import Table
 from evorules._kernels.boolean.base_gene import Terminals, evolve_base_gene, express
 from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import COMPARISON, Records
+from evorules._kernels.boolean.comparisons import COMPARISON
 from evorules._kernels.boolean.evolution import ROULETTE, Breeding, Nursery, Run, evolve_gene
 from evorules._kernels.boolean.fitness import NO_GAIN, Objective
 from evorules._kernels.boolean.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes

@@ -60,7 +60,6 @@ class Block:
     table: Table
     labels: Labels
     ids: Sequence[str | None] | None
-    lines: Ints
     position: Position
     is_unfinished: bool = False
 
@@ -287,8 +286,7 @@ class _Reader:
             ids = row_names(read.apart[1][rows], read.batch.header)
         if not self.is_described and not _are_only_labels(table, labels, ids):
             self._describe(read.batch.header, table)
-        lines = read.batch.lines[rows]
-        return Block(table, labels, ids, lines, self.position, self.is_unfinished)
+        return Block(table, labels, ids, self.position, self.is_unfinished)
 
     def _describe(self, header: Header, table: Table) -> None:
         source, self.is_described = self.source, True

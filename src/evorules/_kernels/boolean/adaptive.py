@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Floats32, Ints, Words
+from evorules._common.arrays import Floats, Floats32, Ints, Records, Words
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import LOG_ODDS_PER_POINT, Deck, Workspace, card_at
-from evorules._kernels.boolean.comparisons import Record, Records
+from evorules._kernels.boolean.comparisons import Record
 from evorules._kernels.boolean.genes import coding_length
 from evorules._kernels.boolean.logistic import scored_classes
 from evorules._kernels.boolean.metagene import Votes, elect, judge, say_of

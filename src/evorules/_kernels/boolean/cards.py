@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Floats32, Words, aligned_full
+from evorules._common.arrays import Bools, Floats, Floats32, Records, Words, aligned_full
 from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import COMPARISON, IS_MISSING, NO_COLUMN, Record, Records
+from evorules._kernels.boolean.comparisons import COMPARISON, IS_MISSING, NO_COLUMN, Record
 from evorules._kernels.boolean.evolution import Nursery
 from evorules._kernels.boolean.fitness import N_PLANES
 from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes

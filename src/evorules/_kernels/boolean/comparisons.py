@@ -4,7 +4,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Words
 from evorules._common.bounds import LARGEST, SMALLEST
@@ -20,7 +19,6 @@ from evorules._kernels.boolean.bits import (
 from evorules._kernels.jit import inlined, step
 
 Record = Any
-Records = NDArray[np.void]
 
 # `operator ^ 1` is the opposite of each of the first six.
 AT_MOST, ABOVE, EQUAL, UNEQUAL, BELOW, AT_LEAST, IS_MISSING = range(7)

@@ -7,9 +7,9 @@ decodes. A terminal names a row of `bits`: the outcomes of a comparison or, in a
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats, Words
+from evorules._common.arrays import Floats, Records, Words
 from evorules._kernels.boolean.bits import QUAD, read_quad, write_quad
-from evorules._kernels.boolean.comparisons import Records, holds
+from evorules._kernels.boolean.comparisons import holds
 from evorules._kernels.jit import inlined
 from evorules._kernels.random import random_below
 

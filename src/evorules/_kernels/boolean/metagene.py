@@ -10,8 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Floats32, Ints, aligned_full
-from evorules._kernels.boolean.comparisons import Records
+from evorules._common.arrays import Floats32, Ints, Records, aligned_full
 from evorules._kernels.boolean.logistic import LEAST_EXPONENT, ONE, ZERO, exp_by_squaring
 from evorules._kernels.boolean.vectors import LANES, Vector, at_least, at_most, each, load, store
 from evorules._kernels.jit import inlined, step

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints, Words
+from evorules._common.arrays import Bools, Floats, Ints, Records, Words
 from evorules._kernels.boolean.comparisons import (
     ABOVE,
     AT_LEAST,
@@ -15,7 +15,6 @@ from evorules._kernels.boolean.comparisons import (
     NO_COLUMN,
     UNEQUAL,
     Record,
-    Records,
     bounded,
 )
 from evorules._kernels.jit import inlined, step

@@ -8,10 +8,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats, Floats32, Words, aligned_full
+from evorules._common.arrays import Floats, Floats32, Records, Words, aligned_full
 from evorules._kernels.boolean.bits import WORD, unpack
 from evorules._kernels.boolean.cards import Deck
-from evorules._kernels.boolean.comparisons import Records, compare_run
+from evorules._kernels.boolean.comparisons import compare_run
 from evorules._kernels.boolean.genes import (
     FIRST_TERMINAL,
     Genes,
