@@ -171,7 +171,9 @@ def find_cells(records: Sequence[str], separator: str, width: int) -> Cells | No
     n_cells, left_over = divmod(len(ends), len(records))
     if left_over or n_cells < width or (data[ends[n_cells - 1 :: n_cells]] != _END).any():
         return None
-    sizes = np.diff(ends, prepend=-1).reshape(len(records), n_cells)
+    sizes = np.empty((len(records), n_cells), np.int64)  # np.diff would first copy `ends`
+    sizes[0, 0] = ends[0] + 1
+    np.subtract(ends[1:], ends[:-1], out=sizes.ravel()[1:])
     if (sizes[:, width:] > 1).any():
         return None
     data[ends] = _END

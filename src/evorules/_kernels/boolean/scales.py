@@ -103,11 +103,13 @@ def effort_for(scale: Record, is_error: bool, say: float, n_learned: int) -> flo
 
     A long window that is cut again and again never gets to be of use, so its card gets less.
     """
-    scale.duty += (say - scale.duty) / _DUTY_MEMORY
-    effort = _IDLE_EFFORT + (1.0 - _IDLE_EFFORT) * min(scale.duty / _FULL_DUTY, 1.0)
-    effort *= 1.0 if is_error else scale.effort_when_right
+    scale.duty += (say - scale.duty) * (1.0 / _DUTY_MEMORY)
+    effort = _IDLE_EFFORT + (1.0 - _IDLE_EFFORT) * min(scale.duty * (1.0 / _FULL_DUTY), 1.0)
+    effort *= max(scale.effort_when_right, 1.0 * is_error)  # a branch would often be guessed wrong
     effort += _YOUTH / (_YOUTH + n_learned - scale.since)
-    return float(effort / (1.0 + _PRICE_OF_ALARM * max(scale.alarms - 1.0, 0.0)))
+    if scale.alarms > 1.0:
+        effort /= 1.0 + _PRICE_OF_ALARM * (scale.alarms - 1.0)
+    return float(effort)
 
 
 @inlined
