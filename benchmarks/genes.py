@@ -30,9 +30,8 @@ from evorules._experiments.papers.published import STREAM_SETTINGS, VARIANTS
 from evorules._experiments.streams.run import run_stream
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.comparisons import ABOVE, COMPARISON, NO_COLUMN
-from evorules._kernels.boolean.genes import coding_length
 from evorules._learners.gep import GEP
-from evorules._learners.samples import padded_columns
+from evorules._learners.samples import empty_bit_rows, padded_columns
 from evorules._models.model import Model
 
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
@@ -77,15 +76,14 @@ def against_geppy() -> None:
 def against_plain_loop() -> None:
     problem, settings = one_gene.electricity(), GEP(head_length=one_gene.HEAD)
     genes = np.vstack([one_gene.evolve(settings, problem, seed).genes for seed in range(10)])
-    lengths = np.array([coding_length(gene) for gene in genes])
-    passes = vector_loop.list_passes(genes, lengths, len(problem.bits))
+    passes = vector_loop.list_passes(genes, len(problem.bits))
 
     def compare(n_rows: int) -> list:
-        shape = len(problem.bits), n_rows // WORD
-        bits = np.random.default_rng(0).integers(2**64, size=shape, dtype=np.uint64)
-        repeats = max(_WORDS_TIMED // (len(passes) * shape[1]), 1)
+        bits = empty_bit_rows(len(problem.bits), n_rows)
+        bits[:] = np.random.default_rng(0).integers(2**64, size=bits.shape, dtype=np.uint64)
+        repeats = max(_WORDS_TIMED // (len(passes) * bits.shape[1]), 1)
         loops = (
-            partial(vector_loop.evaluate_genes, genes, lengths, bits),
+            partial(vector_loop.evaluate_genes, genes, bits),
             partial(vector_loop.and_rows, passes, bits),
         )
         return [n_rows, *_speeds(loops, repeats, len(passes) * n_rows)]

@@ -3,19 +3,26 @@
 import numba
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints, Records, Words
+from evorules._common.arrays import Bools, Floats, Records, Words
 from evorules._kernels.boolean.comparisons import compare_rows
-from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes, arity, evaluate
+from evorules._kernels.boolean.genes import (
+    FIRST_TERMINAL,
+    Genes,
+    arity,
+    coding_length,
+    coding_part,
+    evaluate,
+)
 
 # Not cached, since a cache would not notice a change in the engine.
 _compiled = numba.njit(error_model="numpy", _nrt=False)
 
 
 @_compiled
-def evaluate_genes(genes: Genes, lengths: Ints, bits: Words, repeats: int) -> None:
+def evaluate_genes(genes: Genes, bits: Words, repeats: int) -> None:
     for _ in range(repeats):
         for index in range(len(genes)):
-            evaluate(genes[index], lengths[index], bits, 0, bits.shape[1])
+            evaluate(genes[index], coding_part(genes[index]), bits, 0, bits.shape[1])
 
 
 @_compiled
@@ -42,10 +49,11 @@ def compare_to_bytes(column: Floats, value: float, out: Bools, repeats: int) -> 
             out[row] = column[row] > value
 
 
-def list_passes(genes: Genes, lengths: Ints, n_bit_rows: int) -> Words:
+def list_passes(genes: Genes, n_bit_rows: int) -> Words:
     """The rows that `evaluate` writes and reads for each coding function. Terminals are free."""
     passes = []
-    for gene, length in zip(genes.tolist(), lengths, strict=True):
+    for gene in genes.tolist():
+        length = coding_length(gene)
         rows = [
             symbol - FIRST_TERMINAL if symbol >= FIRST_TERMINAL else n_bit_rows - 1 - position
             for position, symbol in enumerate(gene[:length])

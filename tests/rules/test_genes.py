@@ -8,13 +8,14 @@ from evorules._data.frames import as_table
 from evorules._kernels.boolean import comparisons, evolution, variation
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.comparisons import COMPARISON, NO_COLUMN, compare_rows
-from evorules._kernels.boolean.evolution import hold_tournaments, spin_roulette
+from evorules._kernels.boolean.evolution import Nursery, hold_tournaments, spin_roulette
 from evorules._kernels.boolean.genes import (
     AND,
     FIRST_TERMINAL,
     NOT,
     OR,
     coding_length,
+    coding_part,
     copy_gene,
     evaluate,
     evaluate_row,
@@ -40,6 +41,11 @@ HEAD, N_TERMINALS = 6, 9
 @numba.njit
 def on_one_row(gene, pool, row):
     return evaluate_row(gene, pool, row)
+
+
+@numba.njit
+def has_changed(parent, child, length):
+    return evolution._has_changed(parent, child, length)
 
 
 def random_genes(count, seed=0):
@@ -75,7 +81,9 @@ def test_figure_2_and_equation_4():
 
     metagene = np.array([OR, AND, T, T + 1, T + 2], np.int16)
     bits = pack_rows(np.array([*verdicts, False, False])[:, None])
-    assert slow.unpacked(bits[evaluate(metagene, 5, bits, 0, 1)], 1).tolist() == [True]
+    assert slow.unpacked(
+        bits[evaluate(metagene, coding_part(metagene), bits, 0, 1)], 1
+    ).tolist() == [True]
 
 
 def test_comparisons_as_bits_on_one_row_and_in_a_model_agree():
@@ -99,13 +107,13 @@ def test_comparisons_as_bits_on_one_row_and_in_a_model_agree():
 
 
 @pytest.mark.parametrize("selection", ["roulette", "tournament"])
-@pytest.mark.parametrize("n_rows", [1, 64, 700])
-def test_the_compiled_loop_scores_its_last_generation_as_the_twin_does(selection, n_rows):
+@pytest.mark.parametrize(("n_rows", "head"), [(1, 6), (64, 2), (700, 6), (513, 16), (3000, 64)])
+def test_the_compiled_loop_scores_its_last_generation_as_the_twin_does(selection, n_rows, head):
     random = np.random.default_rng(n_rows)
     terminals = random.random((N_TERMINALS, n_rows)) < 0.5
     is_positive = (terminals[0] ^ terminals[1]) | (terminals[2] & terminals[3])
     sample = Sample(as_table(terminals.T), is_positive)
-    bits = pack_rows(np.vstack([terminals, np.zeros((HEAD, n_rows), bool)]))
+    bits = pack_rows(np.vstack([terminals, np.zeros((head, n_rows), bool)]))
     settings = GEP(population_size=21, generations=30, selection=selection)
     run = settings.evolve(random, sample, bits, N_TERMINALS, terminal=None)
 
@@ -115,7 +123,7 @@ def test_the_compiled_loop_scores_its_last_generation_as_the_twin_does(selection
     assert run.history[-1] == pytest.approx(expected)
     assert accuracies[run.best] == max(accuracies)
     assert (np.diff(run.history[:, 0]) >= 0).all(), "the elite was lost"
-    assert (run.genes[:, HEAD:] >= FIRST_TERMINAL).all()
+    assert (run.genes[:, head:] >= FIRST_TERMINAL).all()
 
 
 def test_a_base_gene_finds_a_rule_of_two_comparisons():
@@ -132,15 +140,19 @@ def test_a_base_gene_finds_a_rule_of_two_comparisons():
     assert accuracy > 0.95
 
 
-@pytest.mark.parametrize("length", [5, 8, 21, 129])
-def test_only_the_coding_part_counts_for_sameness(length):
-    gene = np.arange(length, dtype=np.int16)
-    for changed in range(length):
-        other = np.zeros_like(gene)
-        copy_gene(gene, other)
-        other[changed] += 1
-        assert same_expression(gene, other, changed)
-        assert not same_expression(gene, other, changed + 1)
+@pytest.mark.parametrize("head", [2, 7, 15, 16, 64])
+def test_only_the_coding_part_counts_for_sameness(head):
+    parent, child = Nursery.allocate(1, head).genes[:, 0]
+    gene, other = parent[: 2 * head + 1], child[: 2 * head + 1]
+    for n_functions in range(head + 1):
+        gene[:] = np.where(np.arange(len(gene)) < n_functions, OR, T + np.arange(len(gene)))
+        length = 2 * n_functions + 1
+        assert coding_part(gene) == (length, 2**n_functions - 1)
+        for changed in range(len(gene)):
+            copy_gene(gene, other)
+            other[changed] += 1
+            assert same_expression(gene, other) == (changed >= length)
+            assert has_changed(parent, child, length) == (changed < length)
 
 
 def test_each_child_meets_an_operator_at_its_rate():
@@ -182,13 +194,18 @@ def test_transposition_inserts_a_copied_run_into_the_head(is_root):
     ("recombine", "most_cuts"),
     [(variation.recombine_one_point, 1), (variation.recombine_two_points, 2)],
 )
-def test_recombination_swaps_a_stretch(recombine, most_cuts):
-    generator, cuts = new_generator(3), set()
-    for _ in range(100):
-        gene, other = np.zeros(13, np.int16), np.ones(13, np.int16)
-        recombine(generator, gene, other)
+def test_recombination_swaps_a_stretch_in_a_kernel_as_in_python(recombine, most_cuts):
+    compiled, cuts = numba.njit(lambda *arguments: recombine(*arguments)), set()
+    for seed, head in enumerate([2, 6, 15, 16, 64] * 40):
+        pairs, width = Nursery.allocate(2, head).genes, 2 * head + 1
+        pairs[:, 1] = 1
+        for swap, pair in zip((recombine, compiled), pairs, strict=True):
+            swap(new_generator(seed), pair[0, :width], pair[1, :width])
+        gene, other = pairs[1]
+        assert pairs[0].tolist() == pairs[1].tolist()
         assert (gene + other == 1).all()
-        cuts.add(np.count_nonzero(np.diff(gene)))
+        assert not gene[width:].any()
+        cuts.add(np.count_nonzero(np.diff(gene[:width])))
     assert max(cuts) == most_cuts
 
 

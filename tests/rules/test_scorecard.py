@@ -8,7 +8,8 @@ from evorules._kernels.boolean import metagene
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
 from evorules._kernels.boolean.fitness import N_PLANES, NO_ACCURACY, Objective, fitness_of
-from evorules._kernels.boolean.genes import FIRST_TERMINAL
+from evorules._kernels.boolean.genes import FIRST_TERMINAL, NOT, coding_part
+from evorules._kernels.boolean.lines import cleared_lines
 from evorules._kernels.boolean.logistic import START_RIDGE, Targets
 from evorules._kernels.boolean.proposals import Rows
 from evorules._kernels.boolean.residuals import gain_of_planes, slice_into_planes
@@ -20,6 +21,11 @@ from tests.rules import slow_twins as slow
 from tests.rules.samples import drifting
 
 RIDGE, PRICE, PAIR_COST = 2.0, 1.5, 1.75
+
+
+@numba.njit
+def compiled_fitness(gene, coding, objective):
+    return fitness_of(gene, coding, objective)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -65,22 +71,28 @@ def test_a_refined_card_has_the_loss_that_it_reports_and_the_best_weights(n_clas
 
 
 @pytest.mark.filterwarnings("ignore:overflow encountered")
-def test_counting_bit_planes_estimates_the_second_order_gain():
-    random, n_words = np.random.default_rng(0), 32
+@pytest.mark.parametrize(("first", "n_words"), [(0, 32), (3, 32), (15, 26)])
+def test_counting_bit_planes_estimates_the_second_order_gain(first, n_words):
+    random, last = np.random.default_rng(0), first + n_words
     covered = random.random(n_words * WORD) < 0.3
     chances = random.uniform(0.1, 0.9, len(covered))
     residuals = ((random.random(len(covered)) < chances + 0.25 * covered) - chances).astype("f4")
     curvatures = (chances * (1 - chances)).astype("f4")
-    planes, levels = np.zeros((N_PLANES, n_words), np.uint64), np.zeros(len(covered), np.uint8)
-    units = slice_into_planes(residuals, curvatures, levels, planes, 0)
-    gain = gain_of_planes(planes, 0, n_words, units, RIDGE, PRICE, 5)
-    objective = Objective(pack_rows(covered[None]), planes, 0, n_words, [1.0], NO_ACCURACY, gain)
+    # Outside the window, the rule covers every row and the planes have what an earlier one left.
+    planes, bits = ~cleared_lines(N_PLANES, last), cleared_lines(2, last)
+    bits[0, first:last] = pack_rows(~covered[None])[0, :n_words]
+    units = slice_into_planes(residuals, curvatures, np.zeros(len(covered), "u1"), planes, first)
+    gain = gain_of_planes(planes, first, last, units, RIDGE, PRICE, 5)
+    objective = Objective(bits, planes, first, last, np.ones(1), NO_ACCURACY, gain)
+    gene = np.array([NOT, FIRST_TERMINAL, FIRST_TERMINAL], np.int16)
+    arguments = gene, coding_part(gene), objective
 
     share = curvatures[covered].sum() / curvatures.sum()
     slope = residuals[covered].sum() - share * residuals.sum()
     exact = slope**2 / (curvatures[covered].sum() * (1 - share) + RIDGE) / 2 - PRICE
     assert exact > 20
-    assert fitness_of([FIRST_TERMINAL], 1, objective) == pytest.approx(exact, rel=0.05)
+    assert fitness_of(*arguments) == pytest.approx(exact, rel=0.05)
+    assert compiled_fitness(*arguments) == fitness_of(*arguments)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

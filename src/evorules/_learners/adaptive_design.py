@@ -113,4 +113,5 @@ def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
         | {name: getattr(learner.memory, name) for name in ("usable", "is_usable")}
         | {"standing": learner.votes.standing}
         | learner.deck._asdict()
+        | {"bits": learner.deck.bits[:, :, : len(learner.memory.labels) // WORD]}  # no padding
     )

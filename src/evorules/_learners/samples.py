@@ -11,9 +11,7 @@ from evorules._common.bounds import LARGEST
 from evorules._data.table import Table
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.fitness import Accuracy
-
-# Rows are padded to whole vectors of words, so that no loop has a slow ending.
-_VECTOR = 8 * WORD
+from evorules._kernels.boolean.lines import LINE, whole_lines
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ class Sample:
 
     @cached_property
     def columns(self) -> Floats:
-        return padded_columns(self.table.values, _VECTOR)
+        return padded_columns(self.table.values, LINE * WORD)
 
     @cached_property
     def ranges(self) -> Floats:
@@ -64,7 +62,7 @@ def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:
 
 
 def empty_bit_rows(count: int, n_rows: int) -> Words:
-    return aligned_empty((count, -(-n_rows // _VECTOR) * _VECTOR // WORD), np.uint64)
+    return aligned_empty((count, whole_lines(-(-n_rows // WORD))), np.uint64)
 
 
 def pack_rows(outcomes: Bools) -> Words:

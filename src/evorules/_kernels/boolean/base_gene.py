@@ -5,7 +5,7 @@ from typing import NamedTuple
 from evorules._common.arrays import Floats, Ints, Records, Words
 from evorules._kernels.boolean.comparisons import compare_rows
 from evorules._kernels.boolean.evolution import Run, evolve_from_scratch
-from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes, coding_length, evaluate
+from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes, coding_part, evaluate
 from evorules._kernels.boolean.proposals import Rows, draw_uniformly
 from evorules._kernels.jit import kernel
 
@@ -39,9 +39,9 @@ def evolve_base_gene(run: Run, terminals: Terminals) -> int:
 @kernel
 def express(gene: Genes, comparisons: Records, columns: Floats, sums: Floats, bits: Words) -> int:
     """The row of `bits` with the gene's outcomes. Only the comparisons that it uses are made."""
-    length, n_words = coding_length(gene), bits.shape[1]
-    for symbol in gene[:length]:
+    coding, n_words = coding_part(gene), bits.shape[1]
+    for symbol in gene[: coding.length]:
         if symbol >= FIRST_TERMINAL:
             terminal = symbol - FIRST_TERMINAL
             compare_rows(comparisons[terminal], columns, 0, n_words, sums, bits[terminal])
-    return int(evaluate(gene, length, bits, 0, n_words))
+    return int(evaluate(gene, coding, bits, 0, n_words))

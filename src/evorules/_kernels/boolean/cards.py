@@ -10,6 +10,7 @@ from evorules._kernels.boolean.comparisons import COMPARISON, IS_MISSING, NO_COL
 from evorules._kernels.boolean.evolution import Nursery
 from evorules._kernels.boolean.fitness import N_PLANES
 from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes
+from evorules._kernels.boolean.lines import cleared_lines
 from evorules._kernels.boolean.logistic import Fit
 from evorules._kernels.boolean.residuals import Levels
 from evorules._kernels.jit import spliced
@@ -76,7 +77,7 @@ class Deck(NamedTuple):
             comparisons,
             # A terminal that has not been drawn yet costs too much to be chosen.
             np.full((n_cards, n_terminals), 1e30),
-            np.zeros((n_cards, n_terminals + HEAD, n_words), np.uint64),
+            cleared_lines(n_cards, n_terminals + HEAD, n_words),
             np.full((n_cards, status["population"].max(), length), FIRST_TERMINAL, np.int16),
             np.full((n_cards, n_rules, length), FIRST_TERMINAL, np.int16),
             np.zeros((n_cards, 1 + n_rules, n_classes), np.float32),
@@ -119,7 +120,7 @@ class Workspace(NamedTuple):
             aligned_full((2, n_words * WORD), np.float32),
             np.zeros((3, n_classes), np.float32),
             aligned_full((n_words * WORD,), np.uint8),
-            np.zeros((N_PLANES, n_words), np.uint64),
+            cleared_lines(N_PLANES, n_words),
             np.zeros(deck.costs.shape[1], np.bool_),
             np.zeros(1, COMPARISON),
             aligned_full((WORD,), np.float64),

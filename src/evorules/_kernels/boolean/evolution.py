@@ -4,15 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints, Words
+from evorules._common.arrays import Floats, Ints, Words, aligned_full
 from evorules._kernels.boolean.fitness import Objective, fitness_of
-from evorules._kernels.boolean.genes import (
-    Genes,
-    coding_length,
-    copy_gene,
-    randomise,
-    same_expression,
-)
+from evorules._kernels.boolean.genes import Genes, coding_part, copy_gene, randomise
+from evorules._kernels.boolean.spans import SPAN, copy_span, spans_differ
 from evorules._kernels.boolean.variation import (
     mutate,
     recombine_one_point,
@@ -40,9 +35,9 @@ class Breeding(NamedTuple):
 
 
 class Nursery(NamedTuple):
-    """Room for breeding. `fitness` and `lengths` have a row for parents and one for offspring."""
+    """Room for two generations, and for the parents of the second. Genes are padded to spans."""
 
-    offspring: Genes
+    genes: Genes
     parents: Ints
     fitness: Floats
     lengths: Ints
@@ -50,7 +45,7 @@ class Nursery(NamedTuple):
     @classmethod
     def allocate(cls, size: int, head: int) -> Self:
         return cls(
-            np.zeros((size, 2 * head + 1), np.int16),
+            aligned_full((2, size, (2 * head // SPAN + 1) * SPAN), np.int16),
             np.zeros(size, np.int64),
             np.zeros((2, size)),
             np.zeros((2, size), np.int64),
@@ -61,6 +56,12 @@ class _Generation(NamedTuple):
     genes: Genes
     fitness: Floats
     lengths: Ints
+
+
+@inlined
+def _generation(nursery: Nursery, side: int, size: int) -> _Generation:
+    genes, _, fitness, lengths = nursery
+    return _Generation(genes[side, :size], fitness[side, :size], lengths[side, :size])
 
 
 @inlined
@@ -119,22 +120,39 @@ def _wrapped(place: int, count: int) -> np.uint64:
 
 
 @inlined
-def _vary(generator: Words, offspring: Genes, breeding: Breeding) -> None:
+def _copy_parents(genes: Genes, parents: Ints, offspring: Genes) -> None:
+    for start in range(0, genes.shape[1], SPAN):
+        for child in range(len(parents)):
+            copy_span(genes[np.uint64(parents[child])], offspring[child], start)
+
+
+@inlined
+def _vary(generator: Words, offspring: Genes, width: int, breeding: Breeding) -> None:
+    """`width` is the number of symbols in a gene, without its padding."""
     count, n_pairs = len(offspring), len(offspring) // 2
     for place in _share(generator, count, breeding.mutation_rate):
-        gene = offspring[_wrapped(place, count)]
+        gene = offspring[_wrapped(place, count), :width]
         mutate(generator, gene, breeding.n_functions, breeding.n_terminals)
     for place in _share(generator, count, breeding.is_rate):
-        transpose_sequence(generator, offspring[_wrapped(place, count)])
+        transpose_sequence(generator, offspring[_wrapped(place, count), :width])
     for place in _share(generator, count, breeding.ris_rate):
-        transpose_root(generator, offspring[_wrapped(place, count)])
+        transpose_root(generator, offspring[_wrapped(place, count), :width])
     mates = offspring[n_pairs:]
     for place in _share(generator, n_pairs, breeding.one_point_rate):
         pair = _wrapped(place, n_pairs)
-        recombine_one_point(generator, offspring[pair], mates[pair])
+        recombine_one_point(generator, offspring[pair, :width], mates[pair, :width])
     for place in _share(generator, n_pairs, breeding.two_point_rate):
         pair = _wrapped(place, n_pairs)
-        recombine_two_points(generator, offspring[pair], mates[pair])
+        recombine_two_points(generator, offspring[pair, :width], mates[pair, :width])
+
+
+@inlined
+def _has_changed(parent: Genes, child: Genes, length: int) -> bool:
+    """It takes the same steps for any `length`, since a branch that is guessed wrong costs more."""
+    differ = spans_differ(parent, child, 0, length)
+    for start in range(SPAN, len(parent), SPAN):
+        differ |= spans_differ(parent, child, start, length)
+    return differ
 
 
 @inlined
@@ -149,7 +167,7 @@ def _inherit(old: _Generation, new: _Generation, parents: Ints) -> int:
         parent = np.uint64(parents[child])
         new.fitness[child], new.lengths[child] = old.fitness[parent], old.lengths[parent]
         parents[np.uint64(n_changed)] = child
-        n_changed += not same_expression(old.genes[parent], new.genes[child], old.lengths[parent])
+        n_changed += _has_changed(old.genes[parent], new.genes[child], old.lengths[parent])
     return n_changed
 
 
@@ -158,8 +176,8 @@ def _score(generation: _Generation, members: Ints, objective: Objective) -> None
     genes, fitness, lengths = generation
     for member in members:
         index = np.uint64(member)
-        lengths[index] = coding_length(genes[index])
-        fitness[index] = fitness_of(genes[index], lengths[index], objective)
+        coding = coding_part(genes[index])
+        lengths[index], fitness[index] = coding.length, fitness_of(genes[index], coding, objective)
 
 
 @summing
@@ -185,21 +203,18 @@ def evolve(
 
     Where `history` has a row for a generation, it gets the best and mean fitness and mean length.
     """
-    size = len(genes)
+    size, width = genes.shape
     parents = nursery.parents[:size]
-    old = _Generation(genes, nursery.fitness[0, :size], nursery.lengths[0, :size])
-    new = _Generation(
-        nursery.offspring[:size], nursery.fitness[1, :size], nursery.lengths[1, :size]
-    )
+    old, new = _generation(nursery, 0, size), _generation(nursery, 1, size)
     for index in range(size):
         parents[index] = index
+        copy_gene(genes[index], old.genes[index])
     _score(old, parents, objective)
     best = fittest(old.fitness)
     for generation in range(generations):
         _select(generator, old.fitness, best, breeding.tournament, parents)
-        for child in range(size):
-            copy_gene(old.genes[np.uint64(parents[child])], new.genes[child])
-        _vary(generator, new.genes[1:], breeding)
+        _copy_parents(old.genes, parents, new.genes)
+        _vary(generator, new.genes[1:], width, breeding)
         n_changed = _inherit(old, new, parents)
         _score(new, parents[:n_changed], objective)
         old, new = new, old
@@ -207,7 +222,7 @@ def evolve(
         if generation < len(history):
             _record(history[generation], old.fitness, old.lengths, best)
     for index in range(size):
-        copy_gene(old.genes[index], genes[index])
+        copy_gene(old.genes[index, :width], genes[index])
     return best
 
 

@@ -6,8 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from evorules._common.arrays import Floats, Words
-from evorules._kernels.boolean.bits import count_ones
-from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes, evaluate
+from evorules._kernels.boolean.genes import FIRST_TERMINAL, CodingPart, Genes, evaluate
+from evorules._kernels.boolean.lines import (
+    LINE,
+    Line,
+    add_up,
+    count_each,
+    line_start,
+    load_line,
+    zero_line,
+)
 from evorules._kernels.jit import inlined
 
 # Rows of `planes` for `Accuracy`.
@@ -18,6 +26,8 @@ RESIDUAL, RESIDUAL_BITS = 0, 4
 CURVATURE, CURVATURE_BITS = 4, 3
 IS_NEGATIVE = 7
 N_PLANES = 8
+
+_HALF = np.uint64(32)
 
 
 class Accuracy(NamedTuple):
@@ -46,7 +56,8 @@ class Gain(NamedTuple):
 class Objective(NamedTuple):
     """A fitness and the rows, words `first` up to `last`, that it is measured on.
 
-    `costs` has each terminal's share of the price. When it is empty, fitness is `accuracy`.
+    Elsewhere in the lines that these words touch, `planes` are zero. `costs` has each terminal's
+    share of the price. When it is empty, fitness is `accuracy`.
     """
 
     bits: Words
@@ -63,31 +74,43 @@ NO_GAIN = Gain(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0)
 
 
 @inlined
-def sum_levels(rows: np.uint64, planes: Words, word: int, low: int, n_bits: int) -> int:
-    """The sum over `rows` of numbers that are stored one bit to a plane."""
-    total = 0
+def sum_levels(rows: Line | np.uint64, planes: Words, word: int, low: int, n_bits: int) -> Line:
+    """For each word of `rows`, the sum of their numbers, which are stored one bit to a plane."""
+    total = zero_line()
     for bit in range(n_bits):
-        total += count_ones(rows & planes[np.uint64(low + bit), word]) << bit
+        total = total + (count_each(rows & load_line(planes[low + bit], word)) << np.uint64(bit))
     return total
 
 
 @inlined
+def _add_up_both(low: Line, high: Line) -> tuple[int, int]:
+    """Two totals below 2**32 for the price of one, each in half a word."""
+    both = np.uint64(add_up(low + (high << _HALF)))
+    return int(np.uint32(both)), int(np.uint32(both >> _HALF))
+
+
+@inlined
 def _accuracy(covered: Words, objective: Objective) -> float:
-    planes, positives, negatives = objective.planes, 0, 0
-    for word in range(np.uint64(objective.first), np.uint64(objective.last)):
-        positives += count_ones(covered[word] & planes[POSITIVE, word])
-        negatives += count_ones(covered[word] & planes[NEGATIVE, word])
+    planes, positives, negatives = objective.planes, zero_line(), zero_line()
+    for word in range(line_start(objective.first), objective.last, LINE):
+        rows = load_line(covered, word)
+        positives = positives + count_each(rows & load_line(planes[POSITIVE], word))
+        negatives = negatives + count_each(rows & load_line(planes[NEGATIVE], word))
+    n_positive, n_negative = _add_up_both(positives, negatives)
     floor, positive_share, negative_share = objective.accuracy
-    return floor + positives * positive_share - negatives * negative_share
+    return floor + n_positive * positive_share - n_negative * negative_share
 
 
 @inlined
 def _gain(covered: Words, objective: Objective) -> float:
-    planes, gain, agreement, curvature = objective.planes, objective.gain, 0, 0
-    for word in range(np.uint64(objective.first), np.uint64(objective.last)):
-        agreeing = covered[word] ^ planes[IS_NEGATIVE, word]
-        agreement += sum_levels(agreeing, planes, word, RESIDUAL, RESIDUAL_BITS)
-        curvature += sum_levels(covered[word], planes, word, CURVATURE, CURVATURE_BITS)
+    planes, gain = objective.planes, objective.gain
+    agreements, curvatures = zero_line(), zero_line()
+    for word in range(line_start(objective.first), objective.last, LINE):
+        rows = load_line(covered, word)
+        agreeing = rows ^ load_line(planes[IS_NEGATIVE], word)
+        agreements = agreements + sum_levels(agreeing, planes, word, RESIDUAL, RESIDUAL_BITS)
+        curvatures = curvatures + sum_levels(rows, planes, word, CURVATURE, CURVATURE_BITS)
+    agreement, curvature = _add_up_both(agreements, curvatures)
     # The scorecard's starting points move with the rule's, so only the centred rule counts.
     share = curvature / gain.total_curvature
     residual = agreement - gain.negative_residual - share * gain.total_residual
@@ -105,12 +128,12 @@ def size_and_cost(gene: Genes, length: int, costs: Floats) -> tuple[int, float]:
 
 
 @inlined
-def fitness_of(gene: Genes, length: int, objective: Objective) -> float:
+def fitness_of(gene: Genes, coding: CodingPart, objective: Objective) -> float:
     bits = objective.bits
-    covered = bits[evaluate(gene, length, bits, objective.first, objective.last)]
+    covered = bits[evaluate(gene, coding, bits, objective.first, objective.last)]
     if len(objective.costs) == 0:
         return _accuracy(covered, objective)
-    size, cost = size_and_cost(gene, length, objective.costs)
+    size, cost = size_and_cost(gene, coding.length, objective.costs)
     if size > objective.gain.max_comparisons:
         return -math.inf
     return _gain(covered, objective) - objective.gain.price * cost

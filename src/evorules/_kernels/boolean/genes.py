@@ -4,12 +4,16 @@ A gene has a head of `h` functions or terminals and a tail of `h + 1` terminals,
 decodes. A terminal names a row of `bits`: the outcomes of a comparison or, in a metagene, a gene.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Records, Words
-from evorules._kernels.boolean.bits import QUAD, read_quad, write_quad
+from evorules._kernels.boolean.bits import WORD, leading_zeros
 from evorules._kernels.boolean.comparisons import holds
+from evorules._kernels.boolean.lines import LINE, line_start, load_line, store_line
+from evorules._kernels.boolean.spans import QUAD, copy_quad
 from evorules._kernels.jit import inlined
 from evorules._kernels.random import random_below
 
@@ -17,11 +21,18 @@ Genes = NDArray[np.int16]
 
 AND, OR, XOR, NOR, NOT, FIRST_TERMINAL = range(6)
 
-LONGEST_HEAD = 64
-LONGEST_GENE = 2 * LONGEST_HEAD + 1
+LONGEST_HEAD = WORD
 
-# Read from `LONGEST_GENE - length` on, this has all bits set for `length` symbols and then none.
-_CODING_MASKS = np.repeat(np.array([-1, 0], np.int16), LONGEST_GENE)
+# Whether each function keeps the rows that both operands have, those that one has, and inverts.
+# Computed from the symbol instead, they become branches, which are mostly guessed wrong.
+_MASKS = -np.array([(1, 0, 0), (1, 1, 0), (0, 1, 0), (1, 1, 1), (1, 1, 1)], np.uint64)
+
+
+class CodingPart(NamedTuple):
+    """The symbols that the expression takes. `functions` has a bit for each that is a function."""
+
+    length: int
+    functions: np.uint64
 
 
 @inlined
@@ -35,40 +46,36 @@ def head_length(gene: Genes) -> int:
 
 
 @inlined
+def coding_part(gene: Genes) -> CodingPart:
+    position, needed, functions = 0, 1, np.uint64(0)
+    while position < needed:
+        symbol = gene[np.uint64(position)]
+        functions |= np.uint64(symbol < FIRST_TERMINAL) << np.uint64(position % WORD)
+        needed += arity(symbol)
+        position += 1
+    return CodingPart(needed, functions)
+
+
+@inlined
 def coding_length(gene: Genes) -> int:
     """The termination point: how many symbols the expression takes. The rest do not code."""
-    position, needed = 0, 1
-    while position < needed:
-        needed += arity(gene[np.uint64(position)])
-        position += 1
-    return needed
+    return coding_part(gene).length
 
 
 @inlined
 def copy_gene(source: Genes, target: Genes) -> None:
     last = len(source) - QUAD
     for start in range(0, last, QUAD):
-        write_quad(target, start, read_quad(source, start))
-    write_quad(target, last, read_quad(source, last))
+        copy_quad(source, target, start)
+    copy_quad(source, target, last)
 
 
 @inlined
-def _quad_differences(gene: Genes, other: Genes, length: int, start: int) -> np.uint64:
-    coding = read_quad(_CODING_MASKS, LONGEST_GENE - length + start)
-    return (read_quad(gene, start) ^ read_quad(other, start)) & coding
-
-
-@inlined
-def same_expression(gene: Genes, other: Genes, length: int) -> bool:
-    """Whether `other` starts with the `length` coding symbols of `gene`.
-
-    It takes the same steps for any `length`, since a branch that is guessed wrong costs more.
-    """
-    last = len(gene) - QUAD
-    differences = _quad_differences(gene, other, length, last)
-    for start in range(0, last, QUAD):
-        differences |= _quad_differences(gene, other, length, start)
-    return bool(differences == 0)
+def same_expression(gene: Genes, other: Genes) -> bool:
+    differences = 0
+    for position in range(coding_length(gene)):
+        differences |= gene[position] ^ other[position]
+    return differences == 0
 
 
 @inlined
@@ -87,39 +94,49 @@ def randomise(generator: Words, gene: Genes, n_functions: int, n_terminals: int)
 
 
 @inlined
-def _apply(function: int, left: np.uint64, right: np.uint64) -> np.uint64:
-    """Any of the five functions as the same few bit operations. NOT is NOR of one input twice."""
-    keep_both = np.uint64(-np.int64(function != XOR))
-    keep_one = np.uint64(-np.int64(function != AND))
-    invert = np.uint64(-np.int64(function >= NOR))
-    return (left & right & keep_both) ^ ((left ^ right) & keep_one) ^ invert
+def _masks_of(function: int) -> tuple[np.uint64, np.uint64, np.uint64]:
+    row = np.uint64(function)
+    return _MASKS[row, 0], _MASKS[row, 1], _MASKS[row, 2]
+
+
+@inlined
+def _apply(masks: tuple[np.uint64, np.uint64, np.uint64], left: Any, right: Any) -> Any:
+    """Any of the five functions, on words or lines. NOT is NOR of one input twice."""
+    keep_both, keep_one, invert = masks
+    return (left & ((right & keep_both) ^ keep_one)) ^ ((right & keep_one) ^ invert)
+
+
+@inlined
+def _working_row(position: int, bits: Words) -> int:
+    """Functions work in the last rows of `bits`, one a position."""
+    return len(bits) - 1 - position
 
 
 @inlined
 def _row_of(gene: Genes, position: int, bits: Words) -> np.uint64:
-    """Where a node's outcomes are. Functions work in the last rows of `bits`, one a position."""
-    symbol = gene[np.uint64(position)]
-    is_terminal = symbol >= FIRST_TERMINAL
-    return np.uint64(symbol - FIRST_TERMINAL if is_terminal else len(bits) - 1 - position)
+    """Where a node's outcomes are."""
+    terminal = gene[np.uint64(position)] - FIRST_TERMINAL
+    return np.uint64(terminal if terminal >= 0 else _working_row(position, bits))
 
 
 @inlined
-def evaluate(gene: Genes, length: int, bits: Words, first: int, last: int) -> np.uint64:
+def evaluate(gene: Genes, coding: CodingPart, bits: Words, first: int, last: int) -> np.uint64:
     """The row of `bits` that has the gene's outcomes, in words `first` up to `last`, for now.
 
-    `bits` is (terminals + head length, words). Read backwards, each function's operands are the
-    last nodes that no function has taken yet.
+    `bits` is (terminals + head length, whole lines of words). Read backwards, each function's
+    operands are the last nodes that no function has taken yet.
     """
-    operands = length
-    for position in range(length - 2, -1, -1):
+    operands, functions = coding
+    while functions:
+        position = WORD - 1 - leading_zeros(functions)
+        functions ^= np.uint64(1) << np.uint64(position)
         function = gene[np.uint64(position)]
-        if function >= FIRST_TERMINAL:
-            continue
-        right = _row_of(gene, operands - 1, bits)
+        right = bits[_row_of(gene, operands - 1, bits)]
         operands -= arity(function)
-        left, out = _row_of(gene, operands, bits), _row_of(gene, position, bits)
-        for word in range(np.uint64(first), np.uint64(last)):
-            bits[out, word] = _apply(function, bits[left, word], bits[right, word])
+        left = bits[_row_of(gene, operands, bits)]
+        out, masks = bits[np.uint64(_working_row(position, bits))], _masks_of(function)
+        for word in range(line_start(first), last, LINE):
+            store_line(out, word, _apply(masks, load_line(left, word), load_line(right, word)))
     return _row_of(gene, 0, bits)
 
 
@@ -135,6 +152,6 @@ def evaluate_row(gene: Genes, comparisons: Records, row: Floats) -> bool:
         else:
             right = nodes >> np.uint64(operands - 1)
             operands -= arity(symbol)
-            outcome = _apply(symbol, nodes >> np.uint64(operands), right) & np.uint64(1)
+            outcome = _apply(_masks_of(symbol), nodes >> np.uint64(operands), right) & np.uint64(1)
         nodes |= outcome << np.uint64(position)
     return nodes & np.uint64(1) != 0

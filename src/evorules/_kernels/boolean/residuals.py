@@ -15,6 +15,14 @@ from evorules._kernels.boolean.fitness import (
     Gain,
     sum_levels,
 )
+from evorules._kernels.boolean.lines import (
+    LINE,
+    add_up,
+    line_start,
+    load_line,
+    store_line,
+    zero_line,
+)
 from evorules._kernels.boolean.logistic import START_RIDGE
 from evorules._kernels.jit import inlined, step
 from evorules._kernels.random import random_below
@@ -45,7 +53,7 @@ def _dither(row: int) -> np.float32:
 def slice_into_planes(
     residuals: Floats32, curvatures: Floats32, levels: Levels, planes: Words, first: int
 ) -> tuple[float, float]:
-    """Fill `planes` from word `first` on, and return the size of a level of each quantity."""
+    """Fill `planes` from word `first` on, with zeros around. Return each quantity's level size."""
     residual_unit = _largest_magnitude(residuals) / _TOP_RESIDUAL
     curvature_unit = _largest_magnitude(curvatures) / _TOP_CURVATURE
     per_residual, per_curvature = np.float32(1 / residual_unit), np.float32(1 / curvature_unit)
@@ -55,7 +63,11 @@ def slice_into_planes(
         levels[row] = (
             residual << RESIDUAL | curvature << CURVATURE | (residuals[row] < 0) << IS_NEGATIVE
         )
-    for word in range(len(residuals) // WORD):
+    n_words = len(residuals) // WORD
+    for plane in range(N_PLANES):
+        store_line(planes[plane], line_start(first), zero_line())
+        store_line(planes[plane], line_start(first + n_words - 1), zero_line())
+    for word in range(n_words):
         for plane in range(N_PLANES):
             planes[plane, np.uint64(first + word)] = pack_bit(levels, word * WORD, 1 << plane)
     return residual_unit, curvature_unit
@@ -72,10 +84,11 @@ def gain_of_planes(
     max_comparisons: int,
 ) -> Gain:
     negative = magnitude = curvature = 0
-    for word in range(np.uint64(first), np.uint64(last)):
-        negative += sum_levels(planes[IS_NEGATIVE, word], planes, word, RESIDUAL, RESIDUAL_BITS)
-        magnitude += sum_levels(_ALL_ROWS, planes, word, RESIDUAL, RESIDUAL_BITS)
-        curvature += sum_levels(_ALL_ROWS, planes, word, CURVATURE, CURVATURE_BITS)
+    for word in range(line_start(first), last, LINE):
+        is_negative = load_line(planes[IS_NEGATIVE], word)
+        negative += add_up(sum_levels(is_negative, planes, word, RESIDUAL, RESIDUAL_BITS))
+        magnitude += add_up(sum_levels(_ALL_ROWS, planes, word, RESIDUAL, RESIDUAL_BITS))
+        curvature += add_up(sum_levels(_ALL_ROWS, planes, word, CURVATURE, CURVATURE_BITS))
     residual_unit, curvature_unit = units
     return Gain(
         float(negative),

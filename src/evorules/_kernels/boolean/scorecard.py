@@ -25,6 +25,7 @@ from evorules._kernels.boolean.fitness import NO_ACCURACY, Objective, size_and_c
 from evorules._kernels.boolean.genes import (
     Genes,
     coding_length,
+    coding_part,
     copy_gene,
     evaluate,
     same_expression,
@@ -69,7 +70,7 @@ def _compare_new_rows(card: Card, window: Window, work: Workspace) -> None:
 
 @step
 def _cover(gene: Genes, bits: Words, first: int, last: int, covered: Floats32) -> None:
-    outcomes = bits[evaluate(gene, coding_length(gene), bits, first, last)]
+    outcomes = bits[evaluate(gene, coding_part(gene), bits, first, last)]
     for word in range(first, last):
         unpack(covered, (word - first) * WORD, outcomes[word])
 
@@ -237,9 +238,7 @@ def refine(generator: Words, card: Card, window: Window, work: Workspace) -> Non
     search_rule(generator, card, slot, window.rows, objective, work)
     challenger = card.population[0]
     new_size, new_price = _size_and_price(card, challenger)
-    is_new = not (
-        is_taken and same_expression(challenger, card.rules[slot], coding_length(challenger))
-    )
+    is_new = not (is_taken and same_expression(challenger, card.rules[slot]))
     if is_new and new_size <= min(room, LONGEST_RULE) and new_price < loss_as_is:
         loss = _try_out(card, slot, challenger, window, work) + new_price
         if loss < min(loss_as_is, loss_without):

@@ -15,10 +15,11 @@ from evorules._kernels.boolean.comparisons import compare_run
 from evorules._kernels.boolean.genes import (
     FIRST_TERMINAL,
     Genes,
-    coding_length,
+    coding_part,
     evaluate,
     evaluate_row,
 )
+from evorules._kernels.boolean.lines import cleared_lines
 from evorules._kernels.boolean.logistic import add_rule, fill, scored_classes
 from evorules._kernels.jit import inlined, step
 
@@ -39,7 +40,7 @@ class RunScores(NamedTuple):
         n_cards, _, n_classes = deck.weights.shape
         return cls(
             aligned_full((n_classes, n_cards + 1, WORD), np.float32),
-            np.zeros((deck.bits.shape[1], 1), np.uint64),
+            cleared_lines(deck.bits.shape[1], 1),
             aligned_full((WORD,), np.float64),
             aligned_full((WORD,), np.float32),
         )
@@ -91,9 +92,9 @@ def read_lane(run: RunScores, lane: int, evidence: Floats32, totals: Floats) -> 
 
 @inlined
 def _cover_run(gene: Genes, comparisons: Records, rows: Floats, run: RunScores) -> None:
-    length = coding_length(gene)
-    for symbol in gene[:length]:
+    coding = coding_part(gene)
+    for symbol in gene[: coding.length]:
         if symbol >= FIRST_TERMINAL:
             terminal = np.uint64(symbol - FIRST_TERMINAL)
             run.bits[terminal, 0] = compare_run(comparisons[terminal], rows, run.left_sides)
-    unpack(run.covered, 0, run.bits[evaluate(gene, length, run.bits, 0, 1), 0])
+    unpack(run.covered, 0, run.bits[evaluate(gene, coding, run.bits, 0, 1), 0])

@@ -12,6 +12,7 @@ from evorules._kernels.boolean.genes import (
     head_length,
     random_terminal,
 )
+from evorules._kernels.boolean.spans import SPAN, swap_in_spans
 from evorules._kernels.jit import inlined, step
 from evorules._kernels.random import random_below
 
@@ -58,10 +59,10 @@ def transpose_root(generator: Words, gene: Genes) -> None:
 
 
 @inlined
-def _exchange(gene: Genes, other: Genes, start: int, end: int) -> None:
-    for position in range(len(gene)):
-        swap = (gene[position] ^ other[position]) * ((start <= position) & (position < end))
-        gene[position], other[position] = gene[position] ^ swap, other[position] ^ swap
+def _exchange(gene: Genes, other: Genes, cut: int, other_cut: int) -> None:
+    """Both genes must stand in a nursery, whose rows are padded to whole spans."""
+    for start in range(0, len(gene), SPAN):
+        swap_in_spans(gene, other, start, cut, other_cut)
 
 
 @inlined
@@ -72,7 +73,7 @@ def recombine_one_point(generator: Words, gene: Genes, other: Genes) -> None:
 @inlined
 def recombine_two_points(generator: Words, gene: Genes, other: Genes) -> None:
     one, two = random_below(generator, len(gene) + 1), random_below(generator, len(gene) + 1)
-    _exchange(gene, other, min(one, two), max(one, two))
+    _exchange(gene, other, one, two)
 
 
 @step

@@ -9,66 +9,36 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.typing.templates import ConcreteTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats32
-from evorules._kernels.boolean.bits import compiled_as, repeat
+from evorules._kernels.boolean.emitting import (
+    compiled_as,
+    load_lanes,
+    repeat,
+    store_lanes,
+    vector_type,
+)
 
 LANES = 32
 Vector = NDArray[np.floating[Any]]
 
-_IN_KERNELS = ir.VectorType(ir.FloatType(), LANES)
+_INSTRUCTIONS = {
+    operator.add: "fadd",
+    operator.sub: "fsub",
+    operator.mul: "fmul",
+    operator.truediv: "fdiv",
+}
+_VECTOR = vector_type(types.float32, LANES, _INSTRUCTIONS)
+_FIRST = ir.IntType(64)(0)
 
 
-class _VectorType(types.Type):
-    pass
-
-
-_VECTOR = _VectorType("vector")
-register_model(_VectorType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _IN_KERNELS))
-
-
-def _widened(builder: Any, *values: Any) -> list[Any]:
-    return [v if v.type == _IN_KERNELS else repeat(builder, v, LANES) for v in values]
-
-
-def _define(operation: Any, instruction: str) -> None:
-    """Give vectors an operator. Its other operand may be a float32."""
-    operands = [(_VECTOR, _VECTOR), (_VECTOR, types.float32), (types.float32, _VECTOR)]
-
-    @infer_global(operation)
-    class Template(ConcreteTemplate):
-        cases = tuple(signature(_VECTOR, *pair) for pair in operands)
-
-    def lower(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return getattr(builder, instruction)(*_widened(builder, *values))
-
-    for pair in operands:
-        lower_builtin(operation, *pair)(lower)
-
-
-_define(operator.add, "fadd")
-_define(operator.sub, "fsub")
-_define(operator.mul, "fmul")
-_define(operator.truediv, "fdiv")
-
-
-def _place(builder: Any, values: Any) -> Any:
-    return builder.bitcast(values, _IN_KERNELS.as_pointer())
-
-
-@compiled_as(_VECTOR, lambda builder, values: builder.load(_place(builder, values), align=4))
+@compiled_as(_VECTOR, lambda builder, values: load_lanes(builder, values, _FIRST, LANES))
 def load(values: Floats32) -> Vector:
     return values[:LANES].copy()
 
 
-def _emit_store(builder: Any, values: Any, vector: Any) -> None:
-    builder.store(vector, _place(builder, values), align=4)
-
-
-@compiled_as(types.none, _emit_store)
+@compiled_as(types.none, lambda builder, values, lanes: store_lanes(builder, values, _FIRST, lanes))
 def store(values: Floats32, vector: Vector) -> None:
     values[:LANES] = vector
 
@@ -79,8 +49,8 @@ def each(value: np.float32) -> Vector:
 
 
 def _chooser(relation: str) -> Any:
-    def emit(builder: Any, *values: Any) -> Any:
-        vector, limit = _widened(builder, *values)
+    def emit(builder: Any, vector: Any, limit: Any) -> Any:
+        limit = repeat(builder, limit, LANES)
         return builder.select(builder.fcmp_ordered(relation, limit, vector), limit, vector)
 
     return emit
