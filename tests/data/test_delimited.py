@@ -17,6 +17,7 @@ from evorules._data.cells import EITHER_MARK, parse_number
 from evorules._data.formats import bulk, delimited, read_batches, text
 from evorules._data.formats.bulk import find_cells
 from evorules._data.formats.decimals import read_decimals
+from evorules._data.formats.lines import Lines
 from evorules._data.formats.records import batch_of
 from evorules._data.formats.source import Header, Source
 from evorules._data.grids import as_numbers, as_texts, parse_texts
@@ -170,7 +171,7 @@ AWKWARD = st.sampled_from(ODD_NUMBERS + ODD_WORDS + ODD_QUOTES)
     st.sampled_from([[0, 1, 2], [2, 0], [1], []]),
 )
 def test_reading_in_bulk_agrees_with_reading_cell_by_cell(rows, decimal, columns):
-    lines = text.Lines(np.arange(len(rows)), [";".join(row) for row in rows])
+    lines = Lines(np.arange(len(rows)), [";".join(row) for row in rows])
     header, found = Header(("p", "q", "r"), decimal=decimal), []
     split = partial(delimited.split_record, separator=";", width=3)
     for cells in (find_cells(lines.texts, ";", 3), None):

@@ -1,7 +1,7 @@
 """Each file format as batches of cells. What the cells mean is for `reading` to decide."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -12,9 +12,10 @@ from evorules._data.formats.geo import read_geo
 from evorules._data.formats.jsonl import read_jsonl
 from evorules._data.formats.label_files import with_labels
 from evorules._data.formats.libsvm import read_libsvm
+from evorules._data.formats.lines import NO_LINES, Lines
 from evorules._data.formats.matrix import read_gct, transposed
 from evorules._data.formats.source import Batches, Source
-from evorules._data.formats.text import NO_LINES, Lines, read_lines
+from evorules._data.formats.text import read_lines
 
 _BINARY = {"parquet": read_parquet, "excel": read_excel, "matlab": read_matlab}
 _TEXT: dict[str, Callable[[Source, Iterator[Lines]], Batches]] = {
@@ -75,7 +76,7 @@ def _read_format(source: Source) -> Batches:
     yield from batches
 
 
-def _recognise(texts: list[str]) -> str | None:
+def _recognise(texts: Sequence[str]) -> str | None:
     """The format that the first line after any comments is in."""
     first = next((text for text in texts if not _COMMENT.match(text)), None)
     if first is None:

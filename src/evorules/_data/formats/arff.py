@@ -10,9 +10,10 @@ import numpy as np
 from evorules._common.phrases import counted, shown
 from evorules._data.cells import Cell, Kind
 from evorules._data.formats.bulk import Cells
+from evorules._data.formats.lines import Lines, join_lines
 from evorules._data.formats.records import batch_of, bulk_cells
 from evorules._data.formats.source import Batches, Header, MalformedError, Source, row_spans
-from evorules._data.formats.text import Lines, check_decoded
+from evorules._data.formats.text import check_decoded
 from evorules._data.limits import check_columns
 
 # Commas and spaces alike only separate. A quotation mark that is left over is a token by itself.
@@ -112,7 +113,7 @@ class _Rows:
 
     def in_bulk(self, records: Lines) -> Cells | None:
         """The cells of dense records that have nothing but bare values and commas, as MOA's do."""
-        text, width = "".join(records.texts), len(self._attributes)
+        text, width = join_lines(records.texts), len(self._attributes)
         if self._has_free_text or not text.isascii() or any(mark in text for mark in _NOT_BARE):
             return None
         cells = bulk_cells(records, ",", width)

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Bools, Floats, Ints, Words
 from evorules._data.cells import EITHER_MARK
 from evorules._data.formats import decimals
+from evorules._data.formats.lines import join_lines
 from evorules._data.grids import Texts, as_numbers, as_texts, parse_texts
 
 _Bytes = NDArray[np.uint8]
@@ -158,7 +159,7 @@ def find_cells(records: Sequence[str], separator: str, width: int) -> Cells | No
     if separator == " " or not separator.isascii():
         return None
     try:
-        encoded = bytearray("\n".join([*records, ""]), "utf-8")
+        encoded = bytearray(join_lines(records), "utf-8")
     except UnicodeEncodeError:
         return None
     data = np.frombuffer(encoded, np.uint8)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from functools import partial
 from itertools import chain, repeat
 
@@ -10,9 +10,10 @@ import numpy as np
 
 from evorules._common.phrases import counted
 from evorules._data.formats.layout import find_layout, most_common
+from evorules._data.formats.lines import NO_LINES, Lines, join_lines
 from evorules._data.formats.records import batch_of, bulk_cells
 from evorules._data.formats.source import Batches, MalformedError, Source, row_spans
-from evorules._data.formats.text import NO_LINES, Lines, check_decoded, is_decoded
+from evorules._data.formats.text import check_decoded, is_decoded
 from evorules._data.limits import MAX_LINE, MAX_LINES_IN_CELL, check_columns
 
 _SEPARATORS = "\t;,|"
@@ -111,7 +112,7 @@ def _is_row(source: Source, text: str) -> bool:
     return not text.startswith("# ") and any(separator in inside for separator in separators)
 
 
-def _find_separator(texts: list[str]) -> str:
+def _find_separator(texts: Sequence[str]) -> str:
     """The separator that cuts the most lines into the same number of cells."""
     texts = [_QUOTED.sub("_", text) for text in texts] or [""]
 
@@ -150,21 +151,22 @@ def _join_quoted(
 
 def _take_records(lines: Lines, separator: str, most_lines: int) -> tuple[Lines, Lines]:
     """The complete records, and the lines of one that may go on."""
-    if most_lines == 1 or '"' not in "".join(lines.texts):
+    if most_lines == 1 or '"' not in join_lines(lines.texts):
         return lines.without_blanks(), NO_LINES
-    is_odd = [text.count('"') % 2 for text in lines.texts]
+    texts = list(lines.texts)
+    is_odd = [text.count('"') % 2 for text in texts]
     starts, records, start = [], [], 0
     while start < len(lines):
         end = start + 1
-        if is_odd[start] and _ends_in_quotes(lines.texts[start], separator):
+        if is_odd[start] and _ends_in_quotes(texts[start], separator):
             if 1 in (following := is_odd[end : start + most_lines]):
                 end += following.index(1) + 1
             elif start + most_lines > len(lines):
                 break
-        if end > start + 1 and not _closes_cell(lines.texts[end - 1], separator):
+        if end > start + 1 and not _closes_cell(texts[end - 1], separator):
             end = start + 1
         starts.append(start)
-        records.append("\n".join(lines.texts[start:end]))
+        records.append("\n".join(texts[start:end]))
         start = end
     return Lines(lines.numbers[starts], records).without_blanks(), lines[start:]
 

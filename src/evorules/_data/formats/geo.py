@@ -9,9 +9,9 @@ import numpy as np
 from evorules._common.phrases import listed
 from evorules._data.cells import Kind, tidy
 from evorules._data.formats.delimited import read_delimited
+from evorules._data.formats.lines import Lines
 from evorules._data.formats.matrix import transposed
 from evorules._data.formats.source import Batches, Source
-from evorules._data.formats.text import Lines
 
 
 def read_geo(source: Source, chunks: Iterator[Lines]) -> Batches:

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from evorules._data.cells import Cell
+from evorules._data.formats.lines import Lines
 from evorules._data.formats.source import (
     Batch,
     Batches,
@@ -16,7 +17,7 @@ from evorules._data.formats.source import (
     grid_of,
     rows_per_batch,
 )
-from evorules._data.formats.text import Lines, check_decoded
+from evorules._data.formats.text import check_decoded
 from evorules._data.limits import MAX_LATER_KEYS, check_columns
 
 # Numbers stay as they were written, as in CSV, because a number may be a label or an id.

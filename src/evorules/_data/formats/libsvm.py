@@ -6,6 +6,7 @@ import numpy as np
 
 from evorules._common.phrases import shown
 from evorules._data.cells import Kind, as_number
+from evorules._data.formats.lines import Lines
 from evorules._data.formats.source import (
     Batch,
     Batches,
@@ -14,7 +15,7 @@ from evorules._data.formats.source import (
     Source,
     rows_per_batch,
 )
-from evorules._data.formats.text import Lines, check_decoded
+from evorules._data.formats.text import check_decoded
 from evorules._data.formats.typed import TypedBatch
 from evorules._data.limits import MAX_COLUMNS
 

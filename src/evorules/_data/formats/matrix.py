@@ -10,8 +10,8 @@ from evorules._common.arrays import Floats, Ints
 from evorules._common.phrases import listed, shown
 from evorules._data.cells import MISSING_NUMBER, NEEDS_DECIMAL, Kind, cell_text, is_number
 from evorules._data.formats.delimited import read_delimited
+from evorules._data.formats.lines import NO_LINES, Lines
 from evorules._data.formats.source import Batch, Batches, Header, Source, row_spans
-from evorules._data.formats.text import NO_LINES, Lines
 from evorules._data.formats.typed import TypedBatch
 from evorules._data.grids import Grid
 from evorules._data.limits import check_cells, check_columns

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.cells import Cell
 from evorules._data.formats.bulk import Cells, find_cells
+from evorules._data.formats.lines import Lines
 from evorules._data.formats.source import Batch, Header, MalformedError, grid_of
-from evorules._data.formats.text import Lines
 from evorules._data.grids import Grid, Texts
 
 Split = Callable[[str], Sequence[Cell]]

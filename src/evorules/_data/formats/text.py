@@ -11,7 +11,6 @@ import select
 import sys
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -19,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from evorules._common.arrays import Ints
+from evorules._data.formats.lines import NO_LINES, Lines, split_lines
 from evorules._data.formats.source import MalformedError, Source
 from evorules._data.limits import MAX_LINE
 
@@ -30,56 +29,19 @@ _PACKED: dict[bytes, Callable[[Any], Any]] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 
-@dataclass(frozen=True)
-class Lines:
-    """Lines without their ends, and their numbers in the file. None at all: the pipe is idle."""
-
-    numbers: Ints
-    texts: list[str]
-
-    def __len__(self) -> int:
-        return len(self.texts)
-
-    def __getitem__(self, span: slice) -> "Lines":
-        return Lines(self.numbers[span], self.texts[span])
-
-    def __add__(self, later: "Lines") -> "Lines":
-        if not self:
-            return later
-        return Lines(np.concatenate([self.numbers, later.numbers]), self.texts + later.texts)
-
-    def keep(self, rows: list[int]) -> "Lines":
-        return Lines(self.numbers[rows], [self.texts[row] for row in rows])
-
-    def without_blanks(self) -> "Lines":
-        if all(map(str.strip, self.texts)):
-            return self
-        return self.keep([row for row, text in enumerate(self.texts) if text.strip()])
-
-    def without_comments(self, mark: str) -> "Lines":
-        """The lines that are not blank and do not start with `mark`."""
-        lines = self.without_blanks()
-        if mark not in "".join(lines.texts):
-            return lines
-        return lines.keep([row for row, text in enumerate(lines.texts) if text.lstrip()[0] != mark])
-
-
-NO_LINES = Lines(np.empty(0, np.int64), [])
-
-
 def read_lines(source: Source) -> Iterator[Lines]:
     """Whole lines, as many at a time as have come."""
     count, unfinished = 0, io.StringIO()
     for text in _decode(source):
-        texts = text.split("\n")
-        unfinished.write(texts[0])
-        if unfinished.tell() > MAX_LINE:
+        first_end, last_end = text.find("\n"), text.rfind("\n")
+        if unfinished.tell() + (len(text) if first_end < 0 else first_end) > MAX_LINE:
             raise source.error(f"it is over the limit of {MAX_LINE >> 20} MiB", f"line {count + 1}")
-        if len(texts) == 1:
+        if first_end < 0:
+            unfinished.write(text)
             yield NO_LINES
             continue
-        texts[0], unfinished = unfinished.getvalue(), io.StringIO()
-        unfinished.write(texts.pop())
+        texts, unfinished = split_lines(unfinished.getvalue() + text[: last_end + 1]), io.StringIO()
+        unfinished.write(text[last_end + 1 :])
         yield Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
         count += len(texts)
     if unfinished.tell() and source.hold_back:
