@@ -37,7 +37,7 @@ from evorules._models.model import Model
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
 GEPPY_SEEDS, OUR_SEEDS = 15, 101
 KERNEL_ROWS = (512, 4096, 65_536, 1_048_576)
-THREAD_TURNS = 15
+THREAD_TURNS = 31
 _WORDS_TIMED = _ROWS_TIMED = 500_000_000
 
 

@@ -31,7 +31,7 @@ UPDATE_EVERY = 32
 FOREST_ROWS = 15_000
 FOREST_REPEATS = 3
 WARM_UP_ROWS = 2000
-TREE_TURNS, TREE_WARM_UPS, TREE_REPEATS = 5, 5, 5
+TREE_TURNS, TREE_WARM_UPS, TREE_REPEATS = 9, 5, 5
 
 # Building the parser of the arguments is start-up, so it is done once.
 _COMMAND = typer.main.get_command(app)
