@@ -45,7 +45,7 @@ def test_many_weak_features_are_added_up():
 
 @pytest.mark.parametrize("n_features", [100, 1000])
 def test_a_product_is_found_though_neither_factor_tells_alone(n_features):
-    assert mean_score(product_task(seed, n_features=n_features) for seed in range(4)) > 0.85
+    assert mean_score(product_task(seed, n_features=n_features) for seed in range(16)) > 0.85
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
