@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats
+from evorules._common.arrays import Bools, Floats
 from evorules._common.files import PathLike
 from evorules._data.table import Label, Time
 from evorules._models import explanation, prediction, text
@@ -109,7 +109,7 @@ def simplified_model(
     *,
     method: str,
     names: Sequence[str],
-    is_categorical: Iterable[bool],
+    is_categorical: Sequence[bool] | Bools,
     classes: Sequence[Label],
     start: Iterable[float],
     terms: Iterable[Term],
@@ -125,8 +125,8 @@ def simplified_model(
         terms=terms,
         log_odds_per_point=float(log_odds_per_point),
         columns=tuple(
-            Column(str(name), position, bool(categorical))
-            for position, (name, categorical) in enumerate(zip(names, is_categorical, strict=True))
+            Column(str(name), position, bool(is_categorical[position]))
+            for position, name in enumerate(names)
             if name in used
         ),
         n_inputs=len(names),

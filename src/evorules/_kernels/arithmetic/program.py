@@ -84,13 +84,13 @@ def translate(forest: Forest, roots: Indices, program: Program) -> None:
     slots, trees, free = program.places, program.trees, program.free_slots
     n_nodes = np.uint32(forest.n_nodes[0])
     for entry in range(n_nodes):
-        slots[entry], trees[entry], free[entry] = _NO_SLOT, NO_TREE, _SCRATCH + 1 + entry
+        slots[entry], trees[entry], free[entry] = _NO_SLOT, NO_TREE, _SCRATCH + entry
     for tree, root in enumerate(roots):
         if trees[root] == NO_TREE:
             trees[root] = tree
         program.twins[tree] = trees[root]
-    slots[ABSENT] = _SCRATCH
-    n_taken = most_taken = np.uint32(0)
+    slots[ABSENT], free[0] = _SCRATCH, _NO_SLOT
+    top = highest = np.uint32(1)
     start = np.uint32(len(program.instructions))
     for from_end in range(1, n_nodes):
         index = np.uint32(n_nodes - from_end)
@@ -102,17 +102,16 @@ def translate(forest: Forest, roots: Indices, program: Program) -> None:
         instruction["symbol"], instruction["value"] = node["symbol"], node["value"]
         instruction["target"] = max(slot, _SCRATCH)
         instruction["node"], instruction["tree"] = index, trees[index]
-        # Sums stand in for branches here, which no processor could predict.
+        # No processor could predict these choices, so `free[0]` takes the place of doing nothing.
         for operand in range(3):
             child = node["children"][operand]
             is_new = slots[child] == _NO_SLOT
-            instruction["operands"][operand] = slots[child] = slots[child] + is_new * free[n_taken]
-            n_taken = np.uint32(n_taken + is_new)
-        most_taken = max(most_taken, n_taken)
-        if slot != _NO_SLOT:
-            n_taken = np.uint32(n_taken - 1)
-            free[n_taken] = slot
-    program.start[0], program.n_slots[0] = start, _SCRATCH + 1 + most_taken
+            slots[child] += free[np.uint32(top * is_new)]
+            instruction["operands"][operand], top = slots[child], np.uint32(top + is_new)
+        highest, has_slot = max(highest, top), slot != _NO_SLOT
+        top = np.uint32(top - has_slot)
+        free[np.uint32(top * has_slot)] = slot
+    program.start[0], program.n_slots[0] = start, _SCRATCH + highest
 
 
 @step

@@ -39,7 +39,8 @@ class Outcome:
         found = np.zeros(len(self.nodes), np.bool_)
         while len(roots):
             found[roots] = True
-            roots = np.setdiff1d(self.nodes["children"][roots], ABSENT)
+            children = self.nodes["children"][roots]
+            roots = children[(children != ABSENT) & ~found[children]]
         return np.flatnonzero(found)
 
     def terminals(self, roots: Indices) -> Ints:
