@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from evorules._models import simplify_rules
 from evorules._models.evaluation import evaluate
 from evorules._models.expressions import (
     Always,
@@ -23,6 +24,7 @@ from evorules._models.expressions import (
     count_nodes,
     walk,
 )
+from evorules._models.facts import has_unrelated_parts
 from evorules._models.model import Term
 from evorules._models.simplify import simplify
 from evorules._models.text import expression_text
@@ -54,6 +56,14 @@ def test_a_rule_keeps_its_truth_on_every_row_and_never_grows():
         nodes = list(walk(simple))
         assert all(isinstance(node.operand, Condition) for node in nodes if isinstance(node, Not))
         assert not any(isinstance(node, Always) for node in nodes[1:])
+
+
+def test_the_shortcut_for_unrelated_comparisons_changes_no_result(monkeypatch):
+    rules = [Generator(seed).rule(1 + seed % 2) for seed in range(1000)]
+    quick = list(map(simplify_rules.simplify_rule, rules))
+    assert sum(isinstance(rule, And | Or) and has_unrelated_parts(rule) for rule in quick) > 20
+    monkeypatch.setattr(simplify_rules, "has_unrelated_parts", lambda rule: False)
+    assert list(map(simplify_rules.simplify_rule, rules)) == quick
 
 
 def test_a_formula_keeps_its_value_to_the_last_bit():

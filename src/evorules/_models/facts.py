@@ -19,6 +19,7 @@ from evorules._models.expressions import (
     Rule,
     Xor,
     children,
+    walk,
 )
 
 
@@ -87,6 +88,13 @@ class Facts:
                 edge = _threshold(rule)
                 values += math.nextafter(edge, -math.inf), edge, math.nextafter(edge, math.inf)
         return [v for v in values if all(_holds(rule, v) == truth for rule, truth in related)]
+
+
+def has_unrelated_parts(rule: Rule) -> bool:
+    """Whether the rule only joins comparisons, none of which says anything about another."""
+    parts = [node for node in walk(rule) if not isinstance(node, And | Or)]
+    subjects = {_subject(part) for part in parts if isinstance(part, Comparison | PairComparison)}
+    return len(subjects) == len(parts)
 
 
 def _consequences(rule: Rule, truth: bool) -> Iterator[tuple[Rule, bool]]:

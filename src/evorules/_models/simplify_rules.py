@@ -26,7 +26,7 @@ from evorules._models.expressions import (
     Xor,
     count_comparisons,
 )
-from evorules._models.facts import Facts
+from evorules._models.facts import Facts, has_unrelated_parts
 
 Junction = type[And] | type[Or]
 
@@ -38,6 +38,8 @@ _READING_ORDER = ("=", ">", ">=", "<", "<=", "!=")
 
 def simplify_rule(rule: Rule) -> Rule:
     rule = _normalise(rule)
+    if has_unrelated_parts(rule):
+        return rule
     seen = set()
     while rule not in seen:
         seen.add(rule)
