@@ -14,7 +14,9 @@ from evorules._data.table import NO_LABEL, Labels
 from evorules._experiments.streams.run import RunState, StreamRun, run_stream
 from evorules._experiments.streams.schedules import ById, Delay
 from evorules._experiments.streams.timeline import MAX_POINTS
+from evorules._learners.adaptive import Adaptive
 from evorules._learners.stream import Forecast, Rhythm
+from tests.rules.samples import drifting
 
 CLASSES = ("a", "b", "c")
 
@@ -181,3 +183,10 @@ def test_too_many_classes_are_refused():
     labels = Labels(np.arange(300), tuple(range(300)))
     with pytest.raises(InputError, match="more than 256 classes"):
         run_stream(Parrot(), as_table({"name": ["r1"] * 300}), labels)
+
+
+@pytest.mark.parametrize(("update_every", "noticed_at"), [(16, 20_000), (32, 24_000), (99, 24_000)])
+def test_rare_updates_report_a_change_at_the_next_look(update_every, noticed_at):
+    [change] = run_stream(Adaptive(update_every=update_every), *drifting(36_000)).changes
+    assert change.row == noticed_at
+    assert abs(change.began_at - 18_000) < 100

@@ -25,6 +25,9 @@ from evorules._models.model import Model, simplified_model
 
 VARIANTS = ("inc-gep1", "inc-gep2", "inc-gep3")
 
+# However long its chunks, this learner is too slow for rarer looks at its model to save much.
+_MOST_HASTE = 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class IncrementalGEP(GEP):
@@ -55,7 +58,8 @@ class IncrementalGEP(GEP):
             raise InputError("inc-gep1 retrains after every chunk; a detector needs inc-gep2 or 3")
 
     def rhythm(self) -> Rhythm:
-        return Rhythm(2 * self.chunk_size, self.chunk_size, haste=math.isqrt(self.chunk_size))
+        haste = min(math.isqrt(self.chunk_size), _MOST_HASTE)
+        return Rhythm(2 * self.chunk_size, self.chunk_size, haste)
 
     def start(self, seed: int = 0, jobs: int = 1) -> "IncrementalLearner":
         return IncrementalLearner(self, seed, jobs)

@@ -30,7 +30,7 @@ from evorules._learners.stream import Forecast, StreamLearner, StreamSettings
 from evorules._models.model import Model
 
 _MOST_OFTEN_LOOKED_AT = 250
-_LEAST_OFTEN_LOOKED_AT = 4000
+_LEAST_OFTEN_LOOKED_AT = 8000
 
 
 @dataclass
