@@ -23,6 +23,15 @@ def medians_in_turns(*works: Callable[[], object], turns: int) -> list[float]:
     return list(map(statistics.median, zip(*rounds, strict=True)))
 
 
+def median_ratio(tops: Iterable[float], bottoms: Iterable[float]) -> float:
+    """The median of the turns' own ratios.
+
+    A shared machine flips between a quick and a slow state. A ratio of two medians may set one
+    state against the other, but the two runs of a turn mostly meet the same one.
+    """
+    return statistics.median(top / bottom for top, bottom in zip(tops, bottoms, strict=True))
+
+
 def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Print a Markdown table, a row as soon as it is measured."""
     print(f"\n### {title}\n")

@@ -14,7 +14,14 @@ from gplearn.genetic import SymbolicClassifier
 from pyoperon.sklearn import SymbolicRegressor
 from sklearn.metrics import balanced_accuracy_score
 
-from benchmarks.harness import median_seconds, print_note, print_table, print_target, run_parts
+from benchmarks.harness import (
+    median_ratio,
+    median_seconds,
+    print_note,
+    print_table,
+    print_target,
+    run_parts,
+)
 from benchmarks.tree_kernel import kernel
 from benchmarks.wide_sets import Task, real_tasks, shifted_task, tall_task
 from evorules import FormulaClassifier, GPClassifier
@@ -111,8 +118,9 @@ def leukemia() -> None:
             runs[name].append(engine(task, seed, 1024))
     runs["gplearn"] = [gplearn(task, seed, 1024) for seed, task in enumerate(tasks[:3])]
     speeds = compare("1,024 trees × 50 generations on leukemia", runs, len(tasks[0].train))
-    for peer, target in ("Operon", 15.0), ("gplearn", 200.0):
-        print_target(f"speed over {peer}", speeds[peer][0] / speeds["evorules"][0], low=target)
+    theirs, ours = ([run.seconds for run in runs[name]] for name in ("Operon", "evorules"))
+    print_target("speed over Operon, as the median turn", median_ratio(theirs, ours), low=15.0)
+    print_target("speed over gplearn", speeds["gplearn"][0] / speeds["evorules"][0], low=200.0)
 
 
 def tall() -> None:
