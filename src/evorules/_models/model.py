@@ -2,6 +2,7 @@
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -118,17 +119,14 @@ def simplified_model(
     """The simplified model of `terms` over the training table's columns."""
     start, terms = simplify_terms(start, terms)
     used = {name for term in terms for name in columns_of(term.expression)}
+    positions = compress(count(), map(used.__contains__, names))  # quick on thousands of names
     return Model(
         method=method,
         classes=tuple(c.item() if isinstance(c, np.generic) else c for c in classes),
         start=start,
         terms=terms,
         log_odds_per_point=float(log_odds_per_point),
-        columns=tuple(
-            Column(str(name), position, bool(is_categorical[position]))
-            for position, name in enumerate(names)
-            if name in used
-        ),
+        columns=tuple(Column(str(names[at]), at, bool(is_categorical[at])) for at in positions),
         n_inputs=len(names),
     )
 

@@ -127,10 +127,10 @@ def _even_point(outputs: Floats, is_minority: Bools, weights: Floats) -> float:
 
 def _median(values: Floats, weights: Floats) -> float:
     """The median of `values`, each taken as often as its weight says."""
-    low, minus_high = np.quantile(
-        [values, -values], 0.5, axis=1, weights=weights, method="inverted_cdf"
-    )
-    return float(low - minus_high) / 2
+    order = values.argsort()
+    reached = weights[order].cumsum()
+    low, high = (order[reached.searchsorted(reached[-1] / 2, side)] for side in ("left", "right"))
+    return float(values[low] + values[high]) / 2
 
 
 def build_model(
