@@ -8,9 +8,11 @@ import numpy as np
 
 from benchmarks.harness import median_seconds, print_note, print_table, print_target
 from benchmarks.wide_sets import tall_task
+from evorules._common.arrays import aligned_full
 from evorules._kernels.arithmetic import fitness
-from evorules._kernels.arithmetic.forest import Forest, new_forest
+from evorules._kernels.arithmetic.forest import Forest, leaf_of, new_forest
 from evorules._kernels.arithmetic.program import (
+    COLUMN,
     Program,
     block_width,
     execute,
@@ -46,22 +48,31 @@ def compute(program: Program, columns: np.ndarray, n_rows: int, slots: np.ndarra
 
 
 @_compiled
-def add_slots(program: Program, n_rows: int, slots: np.ndarray) -> None:
-    """Every instruction as a sum of its first two operands."""
-    instructions, width = program.instructions[program.start[0] :], block_width(program, n_rows)
+def add_all(memory: np.ndarray, places: np.ndarray, n_rows: int, width: int) -> None:
+    """Every instruction as a sum of its first two operands. See `flattened`."""
     for row in range(0, n_rows, width):
-        lanes = np.uint64(block_width(program, n_rows - row))
-        for index in range(len(instructions)):
-            out, operands = instructions[index]["target"] * lanes, instructions[index]["operands"]
-            a, b = operands[0] * lanes, operands[1] * lanes
-            for i in range(lanes):
-                slots[out + i] = slots[a + i] + slots[b + i]
+        for index in range(len(places)):
+            start, pace = places[index, 0], places[index, 1]
+            out, a, b = start[0], start[1] + pace[1] * row, start[2] + pace[2] * row
+            for i in range(min(width, n_rows - row)):
+                memory[np.uint64(out + i)] = memory[np.uint64(a + i)] + memory[np.uint64(b + i)]
+
+
+def flattened(program: Program, columns: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The slots and columns as one array, and for each instruction's target and two operands,
+    where they start in it and whether that moves with the row."""
+    instructions, slots_end = program.instructions[program.start[0] :], program.n_slots[0] * width
+    numbers = np.column_stack([instructions["target"], instructions["operands"][:, :2]]).astype(int)
+    is_column, terminals = numbers >= COLUMN, (numbers - COLUMN - leaf_of(0)).clip(0)
+    starts = np.where(is_column, slots_end + terminals * columns.shape[1], numbers * width)
+    return aligned_full((slots_end + columns.size,), np.float32), np.stack([starts, is_column], 1)
 
 
 def evolved(problem: fitness.Problem) -> tuple[Forest, Program]:
-    search = GP(generations=25).search(np.arange(len(problem.columns)), jobs=1)
+    n_terminals = len(problem.columns)
+    search = GP(generations=25).search(np.arange(n_terminals), n_terminals, jobs=1)
     outcome = search.run(problem, new_generator(0), math.inf)
-    forest = new_forest(len(outcome.roots), outcome.nodes)
+    forest = new_forest(len(outcome.roots), search.breeding.costs, outcome.nodes)
     program = new_program(forest)
     translate(forest, outcome.roots, program)
     return forest, program
@@ -75,13 +86,14 @@ def kernel() -> None:
     slots, tallies = new_slots(forest), np.zeros((len(forest.roots), 2, fitness.PEAK + 1))
 
     def rates(n_rows: int) -> list[float]:
+        width, n_nodes = block_width(program, n_rows), forest.n_nodes[0] - forest.n_fixed
+        memory, places = flattened(program, problem.columns, width)
         loops = (
-            lambda: add_slots(program, n_rows, slots),
+            lambda: add_all(memory, places, n_rows, width),
             lambda: compute(program, problem.columns, n_rows, slots),
             lambda: tally_rows(program, problem, 0, n_rows, slots, tallies),
         )
-        slots[: program.n_slots[0] * block_width(program, n_rows)] = 0
-        plain, *others = (forest.n_nodes[0] * n_rows / median_seconds(f, 51) / 1e9 for f in loops)
+        plain, *others = (n_nodes * n_rows / median_seconds(f, 51) / 1e9 for f in loops)
         return [n_rows, plain, *others, *(100 * rate / plain for rate in others)]
 
     header = ["Rows", "plain loop", "trees", "trees and fitness", "trees, %", "with fitness, %"]

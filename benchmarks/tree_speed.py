@@ -100,7 +100,10 @@ def compare(title: str, runs: dict[str, list[Run]], n_rows: int) -> dict[str, tu
         speeds[name] = seconds, rate
     figures = ["seconds", "million nodes × rows a second", "balanced accuracy", "best tree's nodes"]
     print_table(title, ["Engine", "runs", *figures], rows)
-    print_note("Times are of the whole `fit`. A subtree that several trees share counts once.")
+    print_note(
+        """Times are of the whole `fit`. In evorules a subtree that several trees share counts once,
+        and a feature not at all, since it is read where it lies."""
+    )
     return speeds
 
 

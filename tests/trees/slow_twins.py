@@ -81,7 +81,8 @@ def gain(is_minority, outputs, weights, baseline):
 
 def evolve(problem, *, seed=0, jobs=1, function=None, grafts=None, limits=None, **settings):
     """The outcome of a run over all of a problem's terminals."""
-    search = PaperSettings(**settings).search(np.arange(len(problem.columns)), jobs, function)
+    n_terminals = len(problem.columns)
+    search = PaperSettings(**settings).search(np.arange(n_terminals), n_terminals, jobs, function)
     search = replace(search, breeding=search.breeding._replace(**limits or {}))
     return search.run(problem, new_generator(seed), math.inf, grafts)
 

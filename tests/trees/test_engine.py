@@ -97,6 +97,24 @@ def test_every_tree_gets_the_fitness_of_the_slow_twin(measure, n_rows):
     assert n_checked > 60
 
 
+def test_a_feature_is_computed_only_where_it_is_a_whole_tree():
+    values, is_minority, weights = random_rows(50)
+    problem = pose(values, is_minority, weights, CORR_MIN, size_penalty=1.0)
+    settings = {
+        "population_size": 40,
+        "max_depth": 1,
+        "limits": {"leaves": np.arange(6, dtype="i4")},
+    }
+    outcome = slow.evolve(problem, generations=8, **settings)
+    assert outcome.records[0, -1] == 40
+    trees = trees_of(outcome)
+    assert sum(slow.height(tree) == 0 for tree in trees) > 30
+    for tree, fitness in zip(trees, outcome.fitness, strict=True):
+        if slow.height(tree) == 0:
+            twin = slow.corr_min(is_minority, slow.outputs(tree, values), weights)
+            assert fitness == pytest.approx(twin - 1, abs=1e-4)
+
+
 def test_a_python_fitness_sees_each_tree_s_outputs():
     values, is_minority, weights = random_rows(600)
     problem = pose(values, is_minority, weights, CORR_MIN)

@@ -42,7 +42,7 @@ class GP(PaperSettings):
         method, measure = ("gp", CORR_MIN) if function else _METHODS[str(self.fitness)]
         terminals = Terminals.of(training.table).within_float32()
         values = terminals.values()
-        search = self.search(np.arange(len(terminals)), training.jobs, function)
+        search = self.search(np.arange(len(values)), len(values), training.jobs, function)
         contests = votes.contests(labels)
         ballots, history, population = [], [], Population()
         for done, code in enumerate(contests):

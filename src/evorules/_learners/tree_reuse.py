@@ -67,7 +67,8 @@ class TreeReuse(PaperSettings):
         shuffled = np.resize(shuffled, max(len(shuffled), self.feature_sets * bool(len(shuffled))))
         inherited, grafts = shuffled[:0], None
         for run, features in enumerate(np.array_split(shuffled, self.feature_sets)):
-            outcome = self.search(np.union1d(features, inherited), training.jobs).run(
+            terminals = np.union1d(features, inherited)
+            outcome = self.search(terminals, len(problem.columns), training.jobs).run(
                 problem,
                 new_generator(training.seed, code, run),
                 share_of_time(deadline, self.feature_sets - run),

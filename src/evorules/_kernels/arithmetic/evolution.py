@@ -59,4 +59,4 @@ def record_generation(run: Run, generation: int) -> None:
     best = fittest(forest, forest.roots, run.fitness)
     record[0], record[1] = run.fitness[best], total_fitness / n_rated if n_rated else WORST
     record[2], record[3] = forest.nodes[forest.roots[best]]["size"], total_size / len(forest.roots)
-    record[4] = forest.n_nodes[0] - 1
+    record[4] = forest.n_nodes[0] - forest.n_fixed

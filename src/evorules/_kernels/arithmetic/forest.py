@@ -2,7 +2,7 @@
 
 Nodes never change, and each stands after its children in one table. An offspring is thus a few new
 nodes on the way from its root to the change, and a subtree is computed once however many trees
-have inherited it.
+have inherited it. Each terminal has one leaf, at the top of the table, which all trees share.
 """
 
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Ints, Records
+from evorules._common.arrays import Ints, Ints32, Records
 from evorules._kernels.jit import inlined
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, IF, TERMINAL, CONSTANT = range(7)
@@ -36,6 +36,7 @@ Indices = NDArray[np.uint32]
 
 # Node 0 stands for an absent child, so that every node can be treated as having three.
 ABSENT = 0
+_FIRST_LEAF = 1
 DEEPEST = 20
 
 # Several times what a population needs, at first or later. Pages that stay unused cost nothing.
@@ -44,21 +45,37 @@ _SPARE_NODES = 4096
 
 
 class Forest(NamedTuple):
-    """`roots` holds each tree's top node, and the first `n_nodes[0]` of `nodes` are in use."""
+    """`roots` holds each tree's top node, and the first `n_nodes[0]` of `nodes` are in use.
+
+    The first `n_fixed` are the absent node and the terminals' leaves, and stay for good.
+    """
 
     nodes: Records
+    n_fixed: int
     n_nodes: Ints
     roots: Indices
 
 
-def new_forest(n_trees: int, inherited: Records | None = None) -> Forest:
-    """A forest without trees. It may start with the nodes of another, for its trees to use."""
+def new_forest(n_trees: int, costs: Ints32, inherited: Records | None = None) -> Forest:
+    """A forest without trees, over terminals with these `costs`.
+
+    It may start with the nodes of another over the same terminals, for its trees to use.
+    """
     if inherited is None:
-        inherited = np.zeros(1, NODE)
-        inherited["height"] = -1
+        inherited = _fixed_nodes(costs)
     nodes = np.empty(len(inherited) + n_trees * _NODES_PER_TREE + _SPARE_NODES, NODE)
     copy_nodes(inherited, nodes[: len(inherited)])
-    return Forest(nodes, np.full(1, len(inherited), np.int64), np.zeros(n_trees, np.uint32))
+    n_nodes = np.full(1, len(inherited), np.int64)
+    return Forest(nodes, _FIRST_LEAF + len(costs), n_nodes, np.zeros(n_trees, np.uint32))
+
+
+def _fixed_nodes(costs: Ints32) -> Records:
+    nodes = np.zeros(_FIRST_LEAF + len(costs), NODE)
+    nodes["height"][ABSENT] = -1
+    leaves = nodes[_FIRST_LEAF:]
+    leaves["symbol"], leaves["value"] = TERMINAL, np.arange(len(costs))
+    leaves["size"], leaves["cost"] = 1, costs
+    return nodes
 
 
 def copy_nodes(source: Records, target: Records) -> Records:
@@ -79,13 +96,28 @@ def has_room(forest: Forest) -> bool:
 
 
 @inlined
-def add_leaf(forest: Forest, symbol: int, value: int, cost: int) -> np.uint32:
+def leaf_of(terminal: int) -> np.uint32:
+    return np.uint32(_FIRST_LEAF + terminal)
+
+
+@inlined
+def as_root(forest: Forest, index: np.uint32) -> np.uint32:
+    """The node, or a copy if it is a shared leaf: a root is computed, and those never are."""
+    if index >= forest.n_fixed:
+        return index
+    copy = _take_node(forest)
+    forest.nodes[copy] = forest.nodes[index]
+    return copy
+
+
+@inlined
+def add_constant(forest: Forest, value: int) -> np.uint32:
     index = _take_node(forest)
     node = forest.nodes[index]
-    node["symbol"], node["value"] = symbol, value
+    node["symbol"], node["value"] = CONSTANT, value
     for child in range(3):
-        node["children"][child], node["offsets"][child] = ABSENT, 1
-    node["size"], node["height"], node["cost"] = 1, 0, cost
+        node["children"][child] = ABSENT
+    node["size"], node["height"], node["cost"] = 1, 0, 0
     return index
 
 

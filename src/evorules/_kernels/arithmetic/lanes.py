@@ -19,28 +19,27 @@ _ZEROS, _ONES = (ir.Constant(_VECTOR, [value] * LANES) for value in (0.0, 1.0))
 
 
 def _on_lanes(build: Callable[..., ir.Value]) -> Any:
-    """A compiled function of `(target, at, source, places, width)`, for float32 vectors.
+    """A compiled function of `(target, at, addresses, width)`, for float32 vectors.
 
-    From `at` on, it puts what `build` makes of the `width` values from each of `places` on. `width`
+    From `at` on, it puts what `build` makes of the `width` values at each of `addresses`. `width`
     is a multiple of `LANES`.
     """
 
     def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        target, at, source, places, width = arguments
-
-        def start(array: ir.Value, place: ir.Value) -> ir.Value:
-            values = context.make_array(signature.args[0])(context, builder, array).data
-            return builder.bitcast(builder.gep(values, [place]), _VECTOR.as_pointer())
-
-        out = start(target, at)
-        inputs = [start(source, place) for place in cgutils.unpack_tuple(builder, places)]
+        target, at, addresses, width = arguments
+        values = context.make_array(signature.args[0])(context, builder, target).data
+        out = builder.bitcast(builder.gep(values, [at]), _VECTOR.as_pointer())
+        inputs = [
+            builder.inttoptr(each, _VECTOR.as_pointer())
+            for each in cgutils.unpack_tuple(builder, addresses)
+        ]
         with cgutils.for_range(builder, builder.udiv(width, width.type(LANES))) as loop:
             operands = [builder.load(builder.gep(each, [loop.index]), align=4) for each in inputs]
             builder.store(build(builder, *operands), builder.gep(out, [loop.index]), align=4)
 
     @intrinsic
-    def operate(_: Any, target: Any, at: Any, source: Any, places: Any, width: Any) -> Any:
-        return types.void(target, at, target, places, width), generate
+    def operate(_: Any, target: Any, at: Any, addresses: Any, width: Any) -> Any:
+        return types.void(target, at, addresses, width), generate
 
     return operate
 

@@ -7,7 +7,6 @@ import numpy as np
 from evorules._common.arrays import Floats32, Ints, Ints32, Records, aligned_empty
 from evorules._kernels.arithmetic import lanes
 from evorules._kernels.arithmetic.forest import (
-    ABSENT,
     ADD,
     CONSTANT_STEPS,
     DIVIDE,
@@ -17,12 +16,14 @@ from evorules._kernels.arithmetic.forest import (
     TERMINAL,
     Forest,
     Indices,
+    leaf_of,
 )
 from evorules._kernels.arithmetic.lanes import LANES
 from evorules._kernels.jit import inlined, kernel, step
 
-# An instruction computes a `node` from the slots of its `operands` into the slot `target`. A slot
-# is a vector of values, one for each row of the block. `tree` is the tree whose root it is, if any.
+# An instruction computes a `node` from its `operands` into the slot `target`. A slot is a vector of
+# values, one for each row of the block. An operand is a slot's number, or `COLUMN` plus a shared
+# leaf's, whose column is read where it lies. `tree` is the tree whose root the node is, if any.
 INSTRUCTION = np.dtype(
     [
         ("symbol", np.uint32),
@@ -34,8 +35,9 @@ INSTRUCTION = np.dtype(
     ]
 )
 NO_TREE = -1
+COLUMN = 1 << 31
 
-# What nothing reads again goes to the scratch slot, which also stands for absent children.
+# What nothing reads again goes to the scratch slot.
 _NO_SLOT, _SCRATCH = 0, 1
 WIDEST_BLOCK = 512
 _CACHED_VALUES = 1 << 19
@@ -44,7 +46,7 @@ _CACHED_VALUES = 1 << 19
 class Program(NamedTuple):
     """`instructions[start[0]:]` use `n_slots[0]` slots. `twins` is the first tree with each root.
 
-    The others are working space, with an entry for each node.
+    The others are working space, with an entry for each node. A fixed node's place is its operand.
     """
 
     instructions: Records
@@ -58,13 +60,15 @@ class Program(NamedTuple):
 
 def new_program(forest: Forest) -> Program:
     capacity = len(forest.nodes)
+    places = np.empty(capacity, np.uint32)
+    places[: forest.n_fixed] = np.arange(COLUMN, COLUMN + forest.n_fixed)
     return Program(
         instructions=np.empty(capacity, INSTRUCTION),
         start=np.full(1, capacity, np.int64),
         n_slots=np.zeros(1, np.int64),
         twins=np.empty(len(forest.roots), np.int32),
         trees=np.empty(capacity, np.int32),
-        places=np.empty(capacity, np.uint32),
+        places=places,
         free_slots=np.empty(capacity, np.uint32),
     )
 
@@ -82,17 +86,19 @@ def translate(forest: Forest, roots: Indices, program: Program) -> None:
     slot freed last is taken first, which keeps the busy ones in the fastest cache.
     """
     slots, trees, free = program.places, program.trees, program.free_slots
-    n_nodes = np.uint32(forest.n_nodes[0])
-    for entry in range(n_nodes):
-        slots[entry], trees[entry], free[entry] = _NO_SLOT, NO_TREE, _SCRATCH + entry
+    n_fixed, n_nodes = np.uint32(forest.n_fixed), np.uint32(forest.n_nodes[0])
+    for entry in range(n_fixed, n_nodes):
+        slots[entry], trees[entry] = _NO_SLOT, NO_TREE
+    for entry in range(np.uint32(n_nodes - n_fixed + 2)):
+        free[entry] = _SCRATCH + entry
     for tree, root in enumerate(roots):
         if trees[root] == NO_TREE:
             trees[root] = tree
         program.twins[tree] = trees[root]
-    slots[ABSENT], free[0] = _SCRATCH, _NO_SLOT
+    free[0] = _NO_SLOT
     top = highest = np.uint32(1)
     start = np.uint32(len(program.instructions))
-    for from_end in range(1, n_nodes):
+    for from_end in range(1, n_nodes - n_fixed + 1):
         index = np.uint32(n_nodes - from_end)
         slot = slots[index]
         if slot == _NO_SLOT and trees[index] == NO_TREE:
@@ -118,16 +124,15 @@ def translate(forest: Forest, roots: Indices, program: Program) -> None:
 def drop_dead_nodes(forest: Forest, program: Program) -> None:
     """Close up the table over the nodes that `program`, made for all trees, does not compute."""
     nodes, places = forest.nodes, program.places
-    places[ABSENT] = ABSENT
     instructions = program.instructions[program.start[0] :]
     for step_number in range(len(instructions)):
-        old, new = instructions[step_number]["node"], np.uint32(step_number + 1)
+        old, new = instructions[step_number]["node"], np.uint32(forest.n_fixed + step_number)
         before = nodes[old]["children"]
         first, second, third = places[before[0]], places[before[1]], places[before[2]]
         nodes[new], places[old] = nodes[old], new
         after = nodes[new]["children"]
-        after[0], after[1], after[2] = first, second, third
-    forest.n_nodes[0] = len(instructions) + 1
+        after[0], after[1], after[2] = first % COLUMN, second % COLUMN, third % COLUMN
+    forest.n_nodes[0] = forest.n_fixed + len(instructions)
     for tree, root in enumerate(forest.roots):
         forest.roots[tree] = places[root]
 
@@ -146,23 +151,37 @@ def execute(instruction: np.void, columns: Floats32, row: int, width: int, slots
     `columns` is (terminals, rows and `LANES` more), so that a block may run past the last row.
     """
     symbol, operands = instruction["symbol"], instruction["operands"]
-    out, a, b = instruction["target"] * width, operands[0] * width, operands[1] * width
+    out = instruction["target"] * width
+    a = _address(operands[0], columns, row, width, slots)
+    b = _address(operands[1], columns, row, width, slots)
     if symbol == ADD:
-        lanes.add(slots, out, slots, (a, b), width)
+        lanes.add(slots, out, (a, b), width)
     elif symbol == SUBTRACT:
-        lanes.subtract(slots, out, slots, (a, b), width)
+        lanes.subtract(slots, out, (a, b), width)
     elif symbol == MULTIPLY:
-        lanes.multiply(slots, out, slots, (a, b), width)
+        lanes.multiply(slots, out, (a, b), width)
     elif symbol == DIVIDE:
-        lanes.divide(slots, out, slots, (a, b), width)
+        lanes.divide(slots, out, (a, b), width)
     elif symbol == IF:
-        lanes.choose(slots, out, slots, (a, b, operands[2] * width), width)
+        lanes.choose(slots, out, (a, b, _address(operands[2], columns, row, width, slots)), width)
     elif symbol == TERMINAL:
-        lanes.copy(slots, out, columns[instruction["value"]], (row,), width)
+        column = COLUMN + int(leaf_of(instruction["value"]))
+        lanes.copy(slots, out, (_address(column, columns, row, width, slots),), width)
     else:
         constant = np.float32(instruction["value"] / CONSTANT_STEPS)
         for i in range(width):
             slots[np.uint64(out + i)] = constant
+
+
+@inlined
+def _address(operand: int, columns: Floats32, row: int, width: int, slots: Floats32) -> int:
+    """Where an operand's values start. A mask picks, since a branch could not be predicted."""
+    number = np.int64(operand)
+    in_slots = np.int64(slots.ctypes.data) + number * width * slots.itemsize
+    terminal = number - COLUMN - leaf_of(0)
+    cell = terminal * columns.shape[1] + row
+    in_columns = np.int64(columns.ctypes.data) + cell * columns.itemsize
+    return in_slots + ((in_columns - in_slots) & -(number // COLUMN))
 
 
 @kernel

@@ -7,16 +7,16 @@ import numpy as np
 from evorules._common.arrays import Floats, Ints32, Words
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
-    CONSTANT,
     CONSTANT_STEPS,
     DEEPEST,
-    TERMINAL,
     Forest,
     Indices,
+    add_constant,
     add_function,
-    add_leaf,
     arity,
+    as_root,
     has_room,
+    leaf_of,
 )
 from evorules._kernels.jit import inlined, kernel, step
 from evorules._kernels.random import random_below, random_fraction
@@ -153,7 +153,7 @@ def _graft(
             children[child] = above["children"][child]
         children[nursery.turns[level]] = subtree
         subtree = add_function(forest, above["symbol"], children[0], children[1], children[2])
-    return subtree
+    return as_root(forest, subtree)
 
 
 @inlined
@@ -182,7 +182,7 @@ def _random_tree_within_limits(
         root = _random_tree(forest, breeding, nursery, depth, is_full)
         node = forest.nodes[root]
         if depth == 0 or (node["size"] <= breeding.max_size and node["cost"] <= breeding.max_cost):
-            return root
+            return as_root(forest, root)
         forest.n_nodes[0] = n_nodes
         depth -= 1
 
@@ -219,5 +219,5 @@ def _random_leaf(forest: Forest, breeding: Breeding, generator: Words) -> np.uin
     leaf = breeding.leaves[random_below(generator, len(breeding.leaves))]
     if leaf == RANDOM_CONSTANT:
         value = random_below(generator, 2 * CONSTANT_STEPS + 1) - CONSTANT_STEPS
-        return add_leaf(forest, CONSTANT, value, 0)
-    return add_leaf(forest, TERMINAL, leaf, breeding.costs[leaf])
+        return add_constant(forest, value)
+    return leaf_of(leaf)

@@ -46,13 +46,17 @@ class PaperSettings:
             )
 
     def search(
-        self, terminals: Ints, jobs: int, fitness_function: FitnessFunction | None = None
+        self,
+        terminals: Ints,
+        n_terminals: int,
+        jobs: int,
+        fitness_function: FitnessFunction | None = None,
     ) -> Search:
-        """A search over `terminals` and, as one terminal more, a random constant."""
+        """A search over `terminals`, of `n_terminals`, and as one more a random constant."""
         breeding = Breeding(
             functions=np.array(_FUNCTIONS, np.int32),
             leaves=np.append(terminals, RANDOM_CONSTANT).astype(np.int32),
-            costs=np.zeros(terminals.max(initial=0) + 1, np.int32),
+            costs=np.zeros(n_terminals, np.int32),
             max_depth=int(self.max_depth),
             max_size=_MAX_SIZE,
             max_cost=0,

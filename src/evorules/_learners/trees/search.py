@@ -24,11 +24,10 @@ from evorules._kernels.arithmetic.fitness import (
 from evorules._kernels.arithmetic.forest import (
     ABSENT,
     MULTIPLY,
-    TERMINAL,
     Indices,
     add_function,
-    add_leaf,
     copy_nodes,
+    leaf_of,
     new_forest,
 )
 from evorules._kernels.arithmetic.lanes import LANES
@@ -59,9 +58,9 @@ class Grafts:
     @classmethod
     def of_products(cls, pairs: Ints, costs: Ints32, copies: int) -> Self:
         """Several copies of the product of each pair of terminals."""
-        forest = new_forest(len(pairs))
+        forest = new_forest(len(pairs), costs)
         for tree, pair in enumerate(pairs):
-            left, right = (add_leaf(forest, TERMINAL, leaf, costs[leaf]) for leaf in pair)
+            left, right = map(leaf_of, pair)
             forest.roots[tree] = add_function(forest, MULTIPLY, left, right, np.uint32(ABSENT))
         return cls(forest.nodes[: forest.n_nodes[0]], np.tile(forest.roots, copies))
 
@@ -95,7 +94,7 @@ class Search:
 
     def _plant(self, problem: Problem, generator: Words, grafts: Grafts | None) -> Run:
         n_trees = self.population_size
-        forest = new_forest(n_trees, grafts.nodes if grafts else None)
+        forest = new_forest(n_trees, self.breeding.costs, grafts.nodes if grafts else None)
         nursery = new_nursery(generator, n_trees)
         roots = grafts.roots[:n_trees] if grafts else np.empty(0, np.uint32)
         plant(forest, self.breeding, nursery, *self.first_depths, roots)
