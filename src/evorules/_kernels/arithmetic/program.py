@@ -130,7 +130,7 @@ def drop_dead_nodes(forest: Forest, program: Program) -> None:
         before = nodes[old]["children"]
         first, second, third = places[before[0]], places[before[1]], places[before[2]]
         nodes[new], places[old] = nodes[old], new
-        after = nodes[new]["children"]
+        after = nodes[new]["children"]  # less `COLUMN`, a fixed node's place is the node itself
         after[0], after[1], after[2] = first % COLUMN, second % COLUMN, third % COLUMN
     forest.n_nodes[0] = forest.n_fixed + len(instructions)
     for tree, root in enumerate(forest.roots):
