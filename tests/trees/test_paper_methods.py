@@ -96,6 +96,14 @@ def test_a_fitness_that_is_no_number_is_refused(result):
         GP(fitness=lambda *_: result, population_size=10).fit(training_of(*planted(20, 2)))
 
 
+@pytest.mark.parametrize("counts", [(90, 10), (10, 90), (20, 45, 35), (10, 20, 70)])
+def test_the_commonest_class_wins_when_every_tree_is_constant(counts):
+    y = np.repeat(np.arange(len(counts)), counts)
+    X = np.zeros((len(y), 1))
+    model = GP(fitness="accuracy", population_size=20).fit(training_of(X, y)).model
+    assert set(model.predict(X)) == {np.argmax(counts)}
+
+
 def chain_of(reuse, monkeypatch):
     """Of each run of a fit: its terminals, its first population's subtrees, and its good trees."""
     runs, run = [], Search.run

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from evorules._common.checks import check_choice
-from evorules._kernels.arithmetic.fitness import ACCURACY, BALANCED_ACCURACY, CORR_MIN
+from evorules._kernels.arithmetic.fitness import ACCURACY, BALANCED_ACCURACY, CORR_MIN, WORST
 from evorules._kernels.random import new_generator
 from evorules._learners.batch import Fitted, Training
 from evorules._learners.trees import votes
@@ -13,6 +13,7 @@ from evorules._learners.trees.outcome import Population
 from evorules._learners.trees.paper import PaperSettings
 from evorules._learners.trees.search import FitnessFunction, pose, share_of_time
 from evorules._learners.trees.terminals import Terminals
+from evorules._models.expressions import Constant
 
 _METHODS = {
     "accuracy": ("gp-acc", ACCURACY),
@@ -55,8 +56,11 @@ class GP(PaperSettings):
             if measure == CORR_MIN:
                 vote, points = votes.soft_vote(tree, training, code), 1.0
             else:
+                if (fitness := outcome.fitness.max()) == WORST:  # no tree tells rows apart
+                    tree = votes.Rated(Constant(-1.0), np.full(len(labels), -1.0))
+                    fitness = np.average(labels.codes != code, weights=weights)
                 # Where several classes' trees speak up, the most accurate of them wins.
-                trust = max(outcome.fitness.max(), 0.5) if len(contests) > 1 else 1.0
+                trust = max(fitness, 0.5) if len(contests) > 1 else 1.0
                 vote, points = votes.sign_vote(tree), votes.short(trust, 3)
             ballots.append(votes.Ballot(vote, code, points))
             history += outcome.history(label=labels.classes[code])
