@@ -5,7 +5,7 @@ from contextlib import redirect_stdout
 
 import typer
 
-from evorules._cli.console import announce_compiling, print_json
+from evorules._cli.console import announce_compiling, print_json, say
 from evorules._cli.options import Jobs, Json, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
@@ -47,4 +47,5 @@ def stream(
     if outcome.failure:
         raise outcome.failure
     if outcome.cut_short_by:
+        say("Stopped before the end of the file. The same command goes on from the checkpoint.")
         raise typer.Exit(128 + outcome.cut_short_by)

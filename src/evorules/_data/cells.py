@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Collection
 from datetime import UTC, date, datetime, time
 from typing import Literal
 
@@ -21,6 +22,7 @@ MISSING_NUMBER = MISSING | {"-", "--", "–", "—", ".", "None", "none", "NONE"
 # In place of a decimal mark that is unknown, where points group thousands as often as commas do.
 EITHER_MARK = "either"
 NEEDS_DECIMAL = "can be read in two ways; give --decimal"
+NEAR_TWINS = "some differ only in case, spacing or a full stop"
 
 _POINT_OR_GROUP = re.compile(r"\s*[+\-−]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -76,6 +78,10 @@ def tidy(text: str) -> str:
     """Text without the differences that nobody can see."""
     text = text.strip()
     return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+def has_near_twins(categories: Collection[str]) -> bool:
+    return len({loosely(text).rstrip(".") for text in categories}) < len(categories)
 
 
 def loosely(text: str) -> str:

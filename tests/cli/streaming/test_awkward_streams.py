@@ -45,6 +45,18 @@ def test_gaps_infinities_and_idle_columns_are_learned_around(summary, generator)
     assert "missing" in result["rule"]
 
 
+def test_categories_that_differ_only_in_case_get_one_note(call, lines):
+    assert "differ only" not in call("stream data.csv").err
+    Path("data.csv").write_text("".join([*lines[:150], "5,RED,no\n", *lines[150:]]))
+    assert call("stream data.csv").err.count("in case, spacing or a full stop: 'colour'") == 1
+    assert "differ only" not in call("stream data.csv --categorical colour").err
+
+
+def test_the_columns_are_described_by_the_first_row_that_has_any(call, lines):
+    Path("data.csv").write_text("".join([lines[0], "-,-,\n", *lines[1:]]))
+    assert "Reading 2 columns (1 numeric" in call("stream data.csv").err
+
+
 def test_the_saved_model_answers_for_a_category_it_never_saw(call):
     call("stream data.csv --model m.json --update-every 10")
     rows = [{"size": 50, "colour": colour} for colour in ("red", "blue", "mauve")]

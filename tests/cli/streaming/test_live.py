@@ -109,9 +109,17 @@ def test_a_file_stopped_midway_ends_as_an_unbroken_run(call, start, number):
     wait_until(lambda: Path("p.csv").exists() and Path("p.csv").stat().st_size > 5000)
     process.send_signal(number)
     assert process.wait() in (-signal.SIGKILL, 128 + signal.SIGTERM)
+    assert ("Stopped before the end" in process.stderr.read()) == (number == signal.SIGTERM)
     assert "Resuming" in call(command.replace("--events e.jsonl", "")).err
     assert Path("p.csv").read_text() == Path("unbroken.csv").read_text()
     assert Path("m.json").read_text() == Path("unbroken.json").read_text()
+
+
+def test_a_title_that_a_pipe_takes_for_the_header_is_named_as_the_cause(start, lines):
+    process = start("stream -")
+    _, log = process.communicate("".join(["Sizes, March\n", *lines[:9]]))
+    assert process.returncode == 2
+    assert "line 2: it has 3 cells instead of 2 (on a pipe" in log
 
 
 def test_a_terminal_shows_running_accuracy_and_the_rule(lines):

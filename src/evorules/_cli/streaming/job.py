@@ -178,7 +178,7 @@ class _Job:
                 self._save_checkpoint()
             if self.request.is_lasting:
                 self._save_model()
-            raise InputError(item.message + _advice(item))
+            raise InputError(item.message + _advice(item, self.request.is_live))
         if self.is_new_input:
             self.is_new_input = False
             method, target = self.request.learning.method, item.position.target
@@ -274,11 +274,13 @@ class _Job:
             replace(model, target=self.progress.position.target).save(path)
 
 
-def _advice(record: BadRecord) -> str:
+def _advice(record: BadRecord, is_live: bool) -> str:
     if record.is_unfinished:
         return " (if it is still being written, run the command again later)"
     if len(record.position.classes) == MAX_CLASSES:  # the fault is the target's
         return ""
+    if is_live and record.position.records == 1 and record.position.header:
+        return " (on a pipe the first line with a separator is the header, so remove any title)"
     return " (--on-error skip would go on without this record)"
 
 

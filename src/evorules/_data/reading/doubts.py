@@ -6,6 +6,7 @@ import numpy as np
 
 from evorules._common.arrays import Ints
 from evorules._common.phrases import listed
+from evorules._data.cells import NEAR_TWINS, has_near_twins
 from evorules._data.formats.source import Batch, Header, Source
 from evorules._data.reading.roles import Names, Roles
 from evorules._data.table import NO_LABEL, Table
@@ -32,11 +33,13 @@ class Doubts:
     def __init__(self, source: Source, is_resumed: bool) -> None:
         self._source, self._is_resumed = source, is_resumed
         self._n_records = self._n_labels = 0
+        self._categories: dict[str, set[str]] = {}
         self._with_label: set[str] = set()
         self._without_label: dict[str, None] = {}
 
     def watch(self, header: Header, roles: Roles, table: Table, labels: Ints) -> None:
         if self._n_records < _RECORDS_TO_JUDGE_BY:
+            self._warn_of_near_twins(roles, table[: _RECORDS_TO_JUDGE_BY - self._n_records])
             self._n_records += len(table)
             if self._n_records >= _RECORDS_TO_JUDGE_BY:
                 self._warn_of_absent_keys(header, roles)
@@ -58,6 +61,14 @@ class Doubts:
                 raise self._source.error(cause)
         if 0 < self._n_labels < _LABELS_TO_JUDGE_BY:
             self._warn_of_labels_apart()
+
+    def _warn_of_near_twins(self, roles: Roles, table: Table) -> None:
+        for column in np.flatnonzero(table.is_categorical):
+            name, codes = table.names[column], table.values[:, column].tolist()
+            seen = self._categories.setdefault(name, set())
+            seen.update(filter(None, map(table.categories.get, codes)))
+            if name not in roles.kinds and has_near_twins(seen):
+                self._source.note(f"Read as categories, though {NEAR_TWINS}: {listed([name])}.")
 
     def _warn_of_absent_keys(self, header: Header, roles: Roles) -> None:
         options = {"number": "--numeric", "category": "--categorical", "unused": "--ignore"}

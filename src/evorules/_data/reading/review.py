@@ -10,10 +10,11 @@ from evorules._common.arrays import Floats, Ints
 from evorules._common.phrases import listed
 from evorules._data.cells import (
     MISSING_NUMBER,
+    NEAR_TWINS,
+    has_near_twins,
     is_date,
     is_decorated_number,
     is_number,
-    loosely,
     parse_number,
 )
 from evorules._data.formats.source import Header, Source
@@ -131,8 +132,8 @@ def _doubt(counts: dict[str, int], has_gaps: bool) -> str | None:
         return "most cells are numbers (see --numeric)"
     if 2 * _count_matching(counts, is_decorated_number) > total:
         return "most cells are numbers with units or signs around them"
-    if len({loosely(text).rstrip(".") for text in counts}) < len(counts):
-        return "some differ only in case, spacing or a full stop"
+    if has_near_twins(counts):
+        return NEAR_TWINS
     if has_gaps and 2 * _count_matching(counts, _SHORT_CODE.fullmatch) > total:
         return "NA counts as missing and not as one of their codes"
     return None

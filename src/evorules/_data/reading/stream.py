@@ -284,7 +284,7 @@ class _Reader:
         ids = None
         if self.roles.side is not None:
             ids = row_names(read.apart[1][rows], read.batch.header)
-        if not self.is_described and not _are_only_labels(table, labels, ids):
+        if self.position.kinds and not (self.is_described or _are_only_labels(table, labels, ids)):
             self._describe(read.batch.header, table)
         return Block(table, labels, ids, self.position, self.is_unfinished)
 
