@@ -75,7 +75,7 @@ class Learning:
 
         for setting in changes:
             if 0 < len(having := _takers(setting, methods)) < len(set(methods)):
-                say(f"Only {' and '.join(having)} can take {setting}; the rest run without it.")
+                say(f"The setting {setting} is for {', '.join(having)}; the rest run without it.")
 
         learners = {}
         for method in methods:
@@ -143,7 +143,7 @@ def resolve(name: str, table: "Table", settings: Collection[str]) -> str:
         return name
     able = [m for m in ("rule", "formula") if all(_takers(each, [m]) for each in settings)]
     if len(able) == 1:
-        say(f"Method: {able[0]}, which the options are for.")
+        say(f"Method: {able[0]}, the only one that takes these options.")
         return able[0]
     method = choose_method(table)
     say(f"Method: {method}, chosen for a table of this shape; --method picks another.")

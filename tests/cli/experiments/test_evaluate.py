@@ -69,7 +69,7 @@ def test_a_column_that_looks_like_patients_brings_a_hint(call, write):
 def test_a_setting_that_only_some_methods_have_is_named(call, write):
     write("t.csv", {"a": 30, "b": 30}, 5)
     printed = call(f"evaluate t.csv --method formula {SMALL_GP} --runs 6")
-    assert "Only gp-ave can take population_size" in printed.err
+    assert "population_size is for gp-ave;" in printed.err
     assert "overstate" in printed.out
 
 

@@ -79,6 +79,9 @@ class Population(Sequence[dict[str, Any]]):
         """Keep a run, with as many trees as the others. Its trees' dicts start with `about`."""
         self._runs.append((about, outcome, terminals.without_rows()))
 
+    def __repr__(self) -> str:
+        return f"<sequence of {len(self):,} trees, each a dict>"
+
     def __len__(self) -> int:
         return sum(len(outcome.roots) for _, outcome, _ in self._runs)
 
