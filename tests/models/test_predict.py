@@ -12,9 +12,10 @@ import pytest
 from scipy import sparse
 
 from evorules import InputError
-from evorules._models.expressions import And, Arithmetic, Comparison, Feature, Missing, Or
+from evorules._models.blocks import _ROWS_PER_BLOCK
+from evorules._models.evaluation import evaluate
+from evorules._models.expressions import And, Arithmetic, Clip, Comparison, Feature, Missing, Or
 from evorules._models.model import Term
-from evorules._models.prediction import _ROWS_PER_BLOCK
 from tests.models.generated import MODELS, ROWS, TABLE, Generator, model_of
 from tests.models.reader import read_rule
 
@@ -31,6 +32,20 @@ def test_the_label_is_the_likeliest_class_and_no_probability_is_0():
         np.testing.assert_allclose(probabilities.sum(axis=1), 1)
         likeliest = [model.classes[index] for index in probabilities.argmax(axis=1)]
         assert list(map(repr, likeliest)) == list(map(repr, model.predict(TABLE).tolist()))
+
+
+def test_features_scaled_together_are_as_if_each_were_evaluated_alone():
+    name = TABLE.names[TABLE.is_categorical.argmin()]
+    feature = Feature(name, 0.5, 2.0)
+    clipped_twice = Arithmetic("-", Clip(feature, 1.0), Clip(feature, 0.25))
+    read_three_ways = model_of(
+        Arithmetic("*", clipped_twice, Comparison(name, "<", 1.0)), numeric=[name]
+    )
+    for model in (*MODELS, read_three_ways):
+        expected = np.tile(model.start, (len(TABLE), 1))
+        for term in model.terms:
+            expected += np.outer(evaluate(term.expression, TABLE), term.points)
+        assert np.array_equal(model.points(TABLE), expected)
 
 
 def test_a_rows_points_depend_on_no_other_row():

@@ -1,8 +1,7 @@
 """What an expression means: its value on each row, in float64."""
 
-import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -29,7 +28,7 @@ from evorules._models.expressions import (
     Xor,
     columns_of,
 )
-from evorules._models.ranges import is_plain_scaling, needs_bound
+from evorules._models.ranges import needs_bound
 
 COMPARE: dict[str, Any] = {
     "<": operator.lt,
@@ -63,12 +62,17 @@ def bound_each(numbers: Floats) -> Floats:
 
 
 class Block:
-    """Some rows' columns by name, on which expressions are evaluated."""
+    """Some rows' columns by name, on which expressions are evaluated, unless they are `known`."""
 
-    def __init__(self, columns: Mapping[str, Floats], n_rows: int) -> None:
+    def __init__(
+        self,
+        columns: Mapping[str, Floats],
+        n_rows: int,
+        known: Iterable[tuple[Expression, Floats]] = (),
+    ) -> None:
         self._columns = columns
         self._n_rows = n_rows
-        self._features: dict[Expression, Floats] = {}
+        self._known = dict(known)
 
     def truth(self, rule: Rule) -> Bools:
         match rule:
@@ -93,16 +97,14 @@ class Block:
 
     def value(self, expression: Expression) -> Floats:
         """The result may be shared, so it must not be changed in place."""
+        if (known := self._known.get(expression)) is not None:
+            return known
         match expression:
-            case Clip(Feature() as feature, limit) if is_plain_scaling(feature, limit):
-                return self._scale_within(feature, limit)
-            case Feature():
-                if expression not in self._features:
-                    self._features[expression] = self._scale(expression)
-                return self._features[expression]
             case Arithmetic(operation, left, right):
                 result = _CALCULATE[operation](self.value(left), self.value(right))
                 return bound_each(result) if needs_bound(expression) else result
+            case Feature():
+                return self._known.setdefault(expression, self._scale(expression))
             case Constant(value):
                 return np.full(self._n_rows, bound(value))
             case IfNegative(test, then, otherwise):
@@ -116,15 +118,6 @@ class Block:
         scaled /= feature.scale
         scaled[np.isnan(scaled)] = 0.0
         return bound_each(scaled)
-
-    def _scale_within(self, feature: Feature, limit: float) -> Floats:
-        """Too quick to be worth keeping: what is kept crowds the rest out of the cache."""
-        scaled = self._columns[feature.column] - feature.centre
-        with np.errstate(over="ignore"):
-            scaled /= feature.scale
-        if math.isnan(scaled.clip(-limit, limit, out=scaled).max(initial=0.0)):
-            scaled[np.isnan(scaled)] = 0.0
-        return scaled
 
 
 def evaluate(expression: Expression, table: Table) -> Floats:

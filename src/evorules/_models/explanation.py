@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
+from evorules._models.blocks import blocks
 from evorules._models.evaluation import Block
 from evorules._models.expressions import (
     And,
@@ -23,7 +24,7 @@ from evorules._models.expressions import (
 from evorules._models.facts import Facts
 from evorules._models.inputs import UsedColumns
 from evorules._models.notation import Notation
-from evorules._models.prediction import blocks, points, winners
+from evorules._models.prediction import points, winners
 from evorules._models.sheet import single_rule_outcomes
 from evorules._models.simplify_rules import opposite
 
@@ -36,10 +37,12 @@ _MOST_COLUMNS_NAMED = 6
 
 def explain(model: "Model", columns: UsedColumns) -> list[str]:
     if single_rule_outcomes(model) and isinstance(rule := model.terms[0].expression, Rule):
-        return [text for _, block in blocks(columns) for text in _reasons(rule, block)]
+        return [text for _, block in blocks(model, columns) for text in _reasons(rule, block)]
     predicted = winners(points(model, columns))
     return [
-        text for rows, block in blocks(columns) for text in _tallies(model, block, predicted[rows])
+        text
+        for rows, block in blocks(model, columns)
+        for text in _tallies(model, block, predicted[rows])
     ]
 
 

@@ -80,7 +80,7 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's label. Columns are matched by name if `X` has names, else by position."""
-        return prediction.label_array(self.classes).take(prediction.winners(self.points(X)))
+        return prediction.labels(self, used_columns(self, X))
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, as (rows, classes)."""
