@@ -141,6 +141,26 @@ def test_missing_labels_have_no_class():
 
 
 @pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        (["b", None, "a", " b", "NA", "b"], "string"),
+        (["b", None, "a"], pd.CategoricalDtype(["unused", "b", "a"])),
+        ([3, None, -1, 3], "Int64"),
+        ([True, None, False], "boolean"),
+        ([2.0, np.nan, 1.0], "float32"),
+        ([None, None], "string"),
+        ([], "int64"),
+    ],
+)
+def test_a_typed_series_gives_the_labels_that_its_list_does(values, dtype):
+    typed, listed = as_labels(pd.Series(values, dtype=dtype)), as_labels(values)
+    assert (typed.codes.tolist(), repr(typed.classes)) == (
+        listed.codes.tolist(),
+        repr(listed.classes),
+    )
+
+
+@pytest.mark.parametrize(
     ("y", "message"),
     [(range(257), "256"), ([1, "a"], "mixes"), ([[1, 2]], "1d"), ([np.inf], "finite")],
 )

@@ -19,6 +19,10 @@ def as_labels(y: Any) -> Labels:
     """`y` as `Labels`, with the classes ascending and in their own Python type."""
     if isinstance(y, Labels):
         return y
+    if hasattr(y, "factorize") and y.dtype != object:  # pandas finds them without making objects
+        which, distinct = y.factorize()
+        few = as_labels(distinct.tolist())
+        return Labels(np.append(few.codes, NO_LABEL)[which], few.classes)
     column = _label_column(y)
     if column.dtype.kind in "biuU":
         distinct, codes = np.unique(column, return_inverse=True)
