@@ -131,13 +131,27 @@ def test_a_base_gene_finds_a_rule_of_two_comparisons():
     rows = random.random((500, 4))
     sample = Sample(as_table(rows), (rows[:, 0] > 0.5) ^ (rows[:, 2] > 0.4))
     settings, columns = GEP(selection="tournament", generations=300), np.array([2, 1, 0])
-    gene = settings.base_gene(random, sample.select(columns), columns, sample.table)
+    [gene] = settings.base_genes([random], sample.select(columns), columns, sample.table)
     run, outcomes = gene.run, gene.outcomes(sample, empty_bit_rows(1100, 500))
     covered = evaluation.evaluate(run.rule(), sample.table)
     assert slow.unpacked(outcomes, 500).tolist() == covered.tolist()
     accuracy = (covered == sample.is_positive).mean()
     assert accuracy == pytest.approx(run.history[-1, 0])
     assert accuracy > 0.95
+
+
+@pytest.mark.parametrize("head", [2, 8, 17])
+def test_base_genes_evolved_in_one_call_are_as_if_each_were_alone(head):
+    rows = np.random.default_rng(0).random((300, 4))
+    sample = Sample(as_table(rows), rows[:, 0] > rows[:, 2])
+    settings = GEP(population_size=21, generations=20, head_length=head)
+
+    def evolved(*seeds):
+        randoms = [np.random.default_rng(seed) for seed in seeds]
+        genes = settings.base_genes(randoms, sample, np.arange(4), sample.table)
+        return [(run.rule(), run.genes.tolist(), run.history.tolist()) for run, _ in genes]
+
+    assert evolved(1, 2, 3) == evolved(1) + evolved(2) + evolved(3)
 
 
 @pytest.mark.parametrize("head", [2, 7, 15, 16, 64])

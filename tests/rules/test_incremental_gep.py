@@ -39,13 +39,13 @@ def test_two_chunks_go_unscored_and_the_model_changes_only_between_chunks():
 
 
 def test_genes_come_from_the_older_chunk_and_reduction_keeps_the_stated_share(monkeypatch):
-    samples, evolve = [], gep.GEP._new_run
+    samples, evolve = [], gep.GEP._new_runs
 
     def watched(self, random, sample, *rest):
         samples.append(sample.table)
         return evolve(self, random, sample, *rest)
 
-    monkeypatch.setattr(gep.GEP, "_new_run", watched)
+    monkeypatch.setattr(gep.GEP, "_new_runs", watched)
     rows = np.arange(200.0)[:, None] + np.zeros(6)
     settings = replace(SMALL, variant="inc-gep2", attributes=2, base_rows=30, meta_rows=80)
     play(settings.start(), as_table(rows), as_labels(np.arange(200) % 2))
@@ -106,13 +106,13 @@ def test_genes_that_were_begun_early_give_way_to_a_new_column_or_class(class_wei
 
 @pytest.mark.parametrize(("variant", "n_ahead"), [("inc-gep1", SMALL.base_rules), ("inc-gep2", 0)])
 def test_genes_evolve_between_calls_only_if_they_are_sure_to_be_used(monkeypatch, variant, n_ahead):
-    base_gene, evolved = gep.GEP.base_gene, []
+    base_genes, evolved = gep.GEP.base_genes, []
 
     def counted(*arguments):
-        evolved.append(base_gene(*arguments))
-        return evolved[-1]
+        evolved.extend(genes := base_genes(*arguments))
+        return genes
 
-    monkeypatch.setattr(gep.GEP, "base_gene", counted)
+    monkeypatch.setattr(gep.GEP, "base_genes", counted)
     table, labels = drifting()
     learner, threads = replace(SMALL, variant=variant).start(jobs=2), set(threading.enumerate())
     with learner.working_ahead():

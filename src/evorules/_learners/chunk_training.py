@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -17,6 +18,12 @@ from evorules._models.model import Term
 
 if TYPE_CHECKING:
     from evorules._learners.incremental_gep import IncrementalGEP
+
+# A thread needs the interpreter between pieces, and may have to wait for it. So a piece has several
+# genes, but no more individuals × generations × rows than take a few hundredths of a second.
+_MOST_WORK_IN_A_PIECE = 400_000_000
+_FEWEST_ROWS_COUNTED = 4000  # on fewer, breeding takes most of the time
+_PIECES_A_THREAD = 3
 
 
 class Contest(NamedTuple):
@@ -48,8 +55,8 @@ class Trainer:
     """
 
     def __init__(self, settings: "IncrementalGEP", seed: int, jobs: int) -> None:
-        self._settings, self._seed, self._crew = settings, seed, Crew(jobs)
-        self._queued: dict[Hashable, list[Piece[BaseGene]]] = {}
+        self._settings, self._seed, self._jobs, self._crew = settings, seed, jobs, Crew(jobs)
+        self._queued: dict[Hashable, list[Piece[list[BaseGene]]]] = {}
 
     def train(self, contest: Contest, newer: Sample, following: Contest | None) -> Verdict:
         if not newer.table.names:
@@ -71,19 +78,32 @@ class Trainer:
             self._queue(contest)
         if following:
             self._queue(following)
-        return self._crew.results(self._queued.pop(contest.identity))
+        return list(chain.from_iterable(self._crew.results(self._queued.pop(contest.identity))))
 
     def _queue(self, contest: Contest) -> None:
-        numbers = range(self._settings.base_rules)
-        self._queued[contest.identity] = self._crew.queue(partial(self._evolve, contest), numbers)
+        numbers, size = range(self._settings.base_rules), self._genes_in_a_piece()
+        pieces = [numbers[first : first + size] for first in numbers[::size]]
+        self._queued[contest.identity] = self._crew.queue(partial(self._evolve, contest), pieces)
 
-    def _evolve(self, contest: Contest, number: int) -> BaseGene:
-        settings, random, sample = self._settings, self._random(contest, number), contest.older
+    def _genes_in_a_piece(self) -> int:
+        settings = self._settings
+        if settings.reduces:  # each has a sample of its own
+            return 1
+        n_rows = max(settings.chunk_size, _FEWEST_ROWS_COUNTED)
+        fitting = _MOST_WORK_IN_A_PIECE // (
+            settings.population_size * settings.generations * n_rows
+        )
+        return max(min(fitting, settings.base_rules // (_PIECES_A_THREAD * self._jobs)), 1)
+
+    def _evolve(self, contest: Contest, numbers: range) -> list[BaseGene]:
+        settings, sample = self._settings, contest.older
+        randoms = [self._random(contest, number) for number in numbers]
         columns = np.arange(len(sample.table.names))
         if settings.reduces:
+            [random] = randoms
             columns = random.permutation(columns)[: settings.attributes]
             sample = sample.select(columns).reduced(random, settings.base_rows)
-        return settings.base_gene(random, sample, columns, contest.older.table)
+        return settings.base_genes(randoms, sample, columns, contest.older.table)
 
     def _random(self, contest: Contest, *branch: int) -> np.random.Generator:
         key = contest.n_learned, contest.code, *branch

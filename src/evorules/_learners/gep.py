@@ -1,8 +1,8 @@
 """Algorithms 1 and 2 of Jędrzejowicz and Jędrzejowicz (2018): base genes and their metagene."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
@@ -11,10 +11,10 @@ import numpy as np
 from evorules._common.arrays import Floats, Ints, Records, Words
 from evorules._common.checks import check_choice, check_integer, check_number
 from evorules._data.table import Table
-from evorules._kernels.boolean.base_gene import Terminals, evolve_base_gene, express
+from evorules._kernels.boolean.base_gene import Terminals, evolve_base_genes, express
 from evorules._kernels.boolean.bits import WORD
 from evorules._kernels.boolean.comparisons import COMPARISON
-from evorules._kernels.boolean.evolution import ROULETTE, Breeding, Nursery, Run, evolve_gene
+from evorules._kernels.boolean.evolution import ROULETTE, Breeding, Nursery, Runs, evolve_gene
 from evorules._kernels.boolean.fitness import NO_GAIN, Objective
 from evorules._kernels.boolean.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes
 from evorules._kernels.boolean.proposals import Rows
@@ -81,20 +81,24 @@ class GEP:
                 check_number(field.name, getattr(self, field.name), 0, 1)
         check_choice("selection", self.selection, ("roulette", "tournament"))
 
-    def base_gene(
-        self, random: np.random.Generator, sample: Sample, columns: Ints, table: Table
-    ) -> BaseGene:
-        """Evolve a rule on a sample that has the given `columns` of `table`."""
-        pool, n_rows = np.zeros(N_COMPARISONS, COMPARISON), len(sample.table)
+    def base_genes(
+        self, randoms: Sequence[np.random.Generator], sample: Sample, columns: Ints, table: Table
+    ) -> list[BaseGene]:
+        """Evolve a rule for each generator, on a sample that has the given `columns` of `table`."""
+        pools, n_rows = np.zeros((len(randoms), N_COMPARISONS), COMPARISON), len(sample.table)
         rows = Rows(sample.columns, np.arange(len(columns)), sample.table.is_categorical, 0, n_rows)
         terminals = Terminals(
-            pool, _generator(random), rows, sample.ranges, columns, np.empty(WORD)
+            pools, _generators(randoms), rows, sample.ranges, columns, np.empty(WORD)
         )
-        bits = empty_bit_rows(len(pool) + self._head(len(columns)), n_rows)
-        run = self._new_run(random, sample, bits, len(pool))
-        best = evolve_base_gene(run, terminals)
-        evolved = Evolved(run.genes, best, run.history, lambda i: decode_comparison(pool[i], table))
-        return BaseGene(evolved, pool)
+        bits = empty_bit_rows(N_COMPARISONS + self._head(len(columns)), n_rows)
+        runs = self._new_runs(randoms, sample, bits, N_COMPARISONS)
+        bests = np.empty(len(randoms), np.int64)
+        evolve_base_genes(runs, terminals, bests)
+        results = zip(runs.genes, bests.tolist(), runs.histories, pools, strict=True)
+        return [
+            BaseGene(Evolved(genes, best, history, partial(_terminal, pool, table)), pool)
+            for genes, best, history, pool in results
+        ]
 
     def metagene(
         self, random: np.random.Generator, sample: Sample, base: list[BaseGene]
@@ -119,23 +123,27 @@ class GEP:
         terminal: Callable[[int], Rule],
     ) -> Evolved:
         """`bits` has a row for each terminal's outcomes, then a spare one for each head symbol."""
-        run = self._new_run(random, sample, bits, n_terminals)
-        return Evolved(run.genes, evolve_gene(run), run.history, terminal)
+        runs = self._new_runs([random], sample, bits, n_terminals)
+        return Evolved(runs.genes[0], evolve_gene(runs, 0), runs.histories[0], terminal)
 
-    def _new_run(
-        self, random: np.random.Generator, sample: Sample, bits: Words, n_terminals: int
-    ) -> Run:
+    def _new_runs(
+        self, randoms: Sequence[np.random.Generator], sample: Sample, bits: Words, n_terminals: int
+    ) -> Runs:
         head = len(bits) - n_terminals
         tournament = ROULETTE if self.selection == "roulette" else TOURNAMENT_SIZE
-        return Run(
-            _generator(random),
-            np.empty((self.population_size, 2 * head + 1), np.int16),
+        return Runs(
+            _generators(randoms),
+            np.empty((len(randoms), self.population_size, 2 * head + 1), np.int16),
+            np.empty((len(randoms), self.generations, 3)),
             Objective(bits, sample.planes, 0, bits.shape[1], np.zeros(0), sample.accuracy, NO_GAIN),
             Breeding(FIRST_TERMINAL, n_terminals, tournament, *map(float, _rates(self))),
             Nursery.allocate(self.population_size, head),
-            np.empty((self.generations, 3)),
         )
 
 
-def _generator(random: np.random.Generator) -> Words:
-    return random.bit_generator.random_raw(1)
+def _generators(randoms: Sequence[np.random.Generator]) -> Words:
+    return np.array([random.bit_generator.random_raw(1) for random in randoms])
+
+
+def _terminal(pool: Records, table: Table, index: int) -> Rule:
+    return decode_comparison(pool[index], table)

@@ -1,23 +1,24 @@
-"""A base gene of the 2018 paper in one call, so that threads seldom need the interpreter."""
+"""Base genes of the 2018 paper, several to a call, so that threads seldom need the interpreter."""
 
 from typing import NamedTuple
 
 from evorules._common.arrays import Floats, Ints, Records, Words
 from evorules._kernels.boolean.comparisons import compare_rows
-from evorules._kernels.boolean.evolution import Run, evolve_from_scratch
+from evorules._kernels.boolean.evolution import Runs, evolve_from_scratch
 from evorules._kernels.boolean.genes import FIRST_TERMINAL, Genes, coding_part, evaluate
 from evorules._kernels.boolean.proposals import Rows, draw_uniformly
 from evorules._kernels.jit import kernel
 
 
 class Terminals(NamedTuple):
-    """Room for comparisons, and the `rows` to draw them on. `sums` is room for a word of rows.
+    """For each run, room for comparisons and a generator to draw them on the `rows` with.
 
-    `ranges` is as for `draw_uniformly`. `places` says where each column is in the whole table.
+    `ranges` is as for `draw_uniformly`. `places` says where each column is in the whole table, and
+    `sums` is room for a word of rows.
     """
 
     comparisons: Records
-    generator: Words
+    generators: Words
     rows: Rows
     ranges: Floats
     places: Ints
@@ -25,15 +26,16 @@ class Terminals(NamedTuple):
 
 
 @kernel
-def evolve_base_gene(run: Run, terminals: Terminals) -> int:
-    """Give the best gene. Afterwards the comparisons refer to the columns of the whole table."""
-    comparisons, generator, rows, ranges, places, sums = terminals
-    draw_uniformly(generator, rows, ranges, comparisons)
-    bits = run.objective.bits
-    for index, comparison in enumerate(comparisons):
-        compare_rows(comparison, rows.columns, 0, bits.shape[1], sums, bits[index])
-        comparison.column = places[comparison.column]
-    return evolve_from_scratch(run)
+def evolve_base_genes(runs: Runs, terminals: Terminals, best: Ints) -> None:
+    """Find each run's `best` gene. Afterwards the comparisons refer to the whole table."""
+    pools, generators, rows, ranges, places, sums = terminals
+    bits = runs.objective.bits
+    for number in range(len(best)):
+        draw_uniformly(generators[number], rows, ranges, pools[number])
+        for index, comparison in enumerate(pools[number]):
+            compare_rows(comparison, rows.columns, 0, bits.shape[1], sums, bits[index])
+            comparison.column = places[comparison.column]
+        best[number] = evolve_from_scratch(runs, number)
 
 
 @kernel

@@ -226,26 +226,30 @@ def evolve(
     return best
 
 
-class Run(NamedTuple):
-    """An evolution from scratch, for as many generations as `history` has rows."""
+class Runs(NamedTuple):
+    """Evolutions from scratch. The first three have a row for each; they share the rest in turn.
 
-    generator: Words
+    A run lasts for as many generations as its history has rows.
+    """
+
+    generators: Words
     genes: Genes
+    histories: Floats
     objective: Objective
     breeding: Breeding
     nursery: Nursery
-    history: Floats
 
 
 @step
-def evolve_from_scratch(run: Run) -> int:
-    generator, genes, objective, breeding, nursery, history = run
+def evolve_from_scratch(runs: Runs, number: int) -> int:
+    generators, populations, histories, objective, breeding, nursery = runs
+    generator, genes, history = generators[number], populations[number], histories[number]
     for index in range(len(genes)):
         randomise(generator, genes[index], breeding.n_functions, breeding.n_terminals)
     return evolve(generator, genes, objective, breeding, len(history), nursery, history)
 
 
 @kernel
-def evolve_gene(run: Run) -> int:
+def evolve_gene(runs: Runs, number: int) -> int:
     """`evolve_from_scratch` on terminals whose outcomes are already in the objective."""
-    return evolve_from_scratch(run)
+    return evolve_from_scratch(runs, number)
