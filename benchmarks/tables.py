@@ -31,7 +31,6 @@ TABLES = (
 )
 N_SPLITS, TEST_SHARE = 5, 0.3
 LEARNERS = {"evorules": OURS} | PEERS
-_ENOUGH_SECONDS = 2
 
 
 def split(learner: Learner, table: pd.DataFrame, number: int) -> tuple:
@@ -66,7 +65,7 @@ def peer_score(learner: Learner, table: pd.DataFrame) -> list[float]:
 
 def fit_seconds(learner: Learner, table: pd.DataFrame) -> float:
     X, y, *_ = split(learner, table, 0)
-    return median_seconds(partial(learner.fit, X, y), 3, _ENOUGH_SECONDS)
+    return median_seconds(partial(learner.fit, X, y))
 
 
 def real() -> None:
@@ -84,7 +83,7 @@ def real() -> None:
         f"""Means over the same {N_SPLITS} stratified splits, with {TEST_SHARE:.0%} held out. All
         but LightGBM are held to {MOST_COMPARISONS} comparisons. Classes weigh the same; RIPPER
         has no weights, so its rows are under-sampled, and its intervals count as one comparison.
-        Times are medians of up to three fits on the first split."""
+        Times are medians of three fits on the first split."""
     )
     accuracy, size = (dict(zip(LEARNERS, scores[-1][n::2], strict=True)) for n in (1, 2))
     print_target("the lead over CART", accuracy["evorules"] - accuracy["CART"], low=0.5)
