@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -37,6 +38,7 @@ def blocks(model: "Model", columns: UsedColumns) -> Iterator[tuple[slice, Block]
         yield rows, Block(dict(zip(unscaled, raw, strict=True)), fetched.shape[1], known)
 
 
+@lru_cache(maxsize=64)  # a service asks one model about a row at a time
 def _what_is_read(model: "Model") -> tuple[dict[Clip, Feature], list[str]]:
     """The clipped features that need no bounds, and the columns that anything else reads.
 
