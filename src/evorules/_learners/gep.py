@@ -124,7 +124,7 @@ class GEP:
     ) -> Evolved:
         """`bits` has a row for each terminal's outcomes, then a spare one for each head symbol."""
         runs = self._new_runs([random], sample, bits, n_terminals)
-        return Evolved(runs.genes[0], evolve_gene(runs, 0), runs.histories[0], terminal)
+        return Evolved(runs.genes[0], evolve_gene(runs), runs.histories[0], terminal)
 
     def _new_runs(
         self, randoms: Sequence[np.random.Generator], sample: Sample, bits: Words, n_terminals: int

@@ -250,6 +250,6 @@ def evolve_from_scratch(runs: Runs, number: int) -> int:
 
 
 @kernel
-def evolve_gene(runs: Runs, number: int) -> int:
-    """`evolve_from_scratch` on terminals whose outcomes are already in the objective."""
-    return evolve_from_scratch(runs, number)
+def evolve_gene(runs: Runs) -> int:
+    """A lone run, on terminals whose outcomes are already in the objective."""
+    return evolve_from_scratch(runs, 0)
