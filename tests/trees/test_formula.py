@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from benchmarks.wide_sets import product_task, real_tasks, shifted_task
@@ -41,6 +42,15 @@ def test_leukemia_is_learned():
 def test_many_weak_features_are_added_up():
     tasks = (shifted_task(60, 0.9, seed) for seed in range(3))
     assert mean_score(tasks, max_features_used=60) > 0.83
+
+
+def test_strong_features_make_a_short_model_and_weak_ones_use_the_limit():
+    def mean_features(n_shifted, shift):
+        tasks = (shifted_task(n_shifted, shift, seed, n_test_rows=0) for seed in range(5))
+        return np.mean([len(fit(task.X, task.y).features) for task in tasks])
+
+    assert mean_features(300, 2.5) <= 13
+    assert mean_features(300, 0.6) >= 16
 
 
 @pytest.mark.parametrize("n_features", [100, 1000])
@@ -143,9 +153,10 @@ def test_calibration_is_logistic_regression():
     weights = np.random.default_rng(0).random(300)
     outputs = np.vstack([X.T, np.ones(300)])
     calibration = Calibration(y, weights / weights.sum(), n_rows=1e9)
-    points = calibration.fit(outputs, np.ones(3, np.int64), np.zeros(3))
+    points, loss = calibration.fit(outputs, np.ones(3, np.int64), np.zeros(3))
     peer = LogisticRegression(C=1e9, tol=1e-8).fit(X, y, weights)
     assert points == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=1e-3)
+    assert loss == pytest.approx(log_loss(y, peer.predict_proba(X), sample_weight=weights))
 
 
 A, B = Feature("x0"), Feature("x1")

@@ -31,6 +31,10 @@ _COPIES_OF_A_PAIR = 8
 _PENALTY_IN_ROWS = 0.5
 _LEAST_PENALTY = 0.002
 
+# Once the classes are well apart, a share of what is left is next to nothing. So a new column must
+# also save this many rows' worth of log loss.
+_COLUMN_PRICE = 0.2
+
 # More rows would not change a model this small.
 _MOST_ROWS, _MOST_ROWS_OF_A_CLASS = 8192, 256
 
@@ -77,9 +81,9 @@ class Formulas:
             deadline = share_of_time(training.deadline, max(len(contests) - turn, 1))
             generator = new_generator(training.seed, turn)
             outcome = _evolve(committee, code, min(share, left), generator, deadline, training.jobs)
-            if outcome.fitness.max() > (-np.inf if is_first else 0):
-                committee.add(outcome, code)
-            else:
+            if is_first:
+                committee.add(outcome, code, price=0.0)
+            elif outcome.fitness.max() <= 0 or not committee.add(outcome, code, _COLUMN_PRICE):
                 finished.add(code)
         return committee
 

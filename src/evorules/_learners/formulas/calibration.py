@@ -23,10 +23,11 @@ class Calibration:
     weights: Floats
     n_rows: float
 
-    def fit(self, outputs: Floats, owners: Ints, guess: Floats) -> Floats:
+    def fit(self, outputs: Floats, owners: Ints, guess: Floats) -> tuple[Floats, float]:
         """The points per unit of each of `outputs` (terms, rows), for its class in `owners`.
 
-        A slight ridge keeps them finite where the classes do not overlap.
+        A slight ridge keeps them finite where the classes do not overlap. The second result is the
+        mean log loss, with the ridge.
         """
         variances = (outputs - (outputs @ self.weights)[:, None]) ** 2 @ self.weights
         ridge = _RIDGE * (variances + _LEAST_VARIANCE) / self.n_rows
@@ -46,7 +47,7 @@ class Calibration:
             points, gain, loss = points - change, loss - new_loss, new_loss
             if gain < _SETTLED:
                 break
-        return points
+        return points, loss
 
     def scores(self, outputs: Floats, owners: Ints, points: Floats) -> Floats:
         """(classes, rows), and −∞ for a class without rows."""

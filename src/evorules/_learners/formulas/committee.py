@@ -24,25 +24,32 @@ class Committee:
         self._formulas: list[Expression] = [Constant(1.0)] * len(rehearsal.leads)
         self._owners = np.array(list(rehearsal.leads))
         self._outputs = np.ones((len(self._owners), len(rehearsal.codes)))
-        self._points = np.zeros(len(self._owners))
-        self._calibrate()
+        guess = np.zeros(len(self._owners))
+        self._points, self._loss = self._calibration.fit(self._outputs, self._owners, guess)
 
-    def add(self, outcome: Outcome, code: int) -> None:
-        """Take in a run's best tree for a class, and set all points afresh."""
+    def add(self, outcome: Outcome, code: int, price: float) -> bool:
+        """Take in a run's best tree for a class, and set all points afresh.
+
+        False if the tree saves less than `price` rows' worth of log loss for each new column, and
+        is left out. A constant tree is left out too, but says nothing of the next one's chances.
+        """
         best, rehearsal = outcome.best_roots(1), self.rehearsal
         terminals = outcome.terminals(best)
         # The rehearsal's values are already scaled, so there each terminal is a plain column.
-        columns = {str(leaf): rehearsal.values[leaf].astype(np.float64) for leaf in terminals}
+        leaves = {str(leaf): rehearsal.values[leaf].astype(np.float64) for leaf in terminals}
         rehearsed = tidy(outcome.expression(best[0], lambda leaf: Feature(str(leaf))))
-        outputs = Block(columns, len(rehearsal.codes)).value(rehearsed)
-        if outputs.min() == outputs.max():
-            return
-        self.columns = np.union1d(self.columns, rehearsal.terminals.columns[terminals])
+        output = Block(leaves, len(rehearsal.codes)).value(rehearsed)
+        if output.min() == output.max():
+            return True
+        columns = np.union1d(self.columns, rehearsal.terminals.columns[terminals])
+        outputs, owners = np.vstack([self._outputs, output]), np.append(self._owners, code)
+        points, loss = self._calibration.fit(outputs, owners, np.append(self._points, 0.0))
+        if (self._loss - loss) * rehearsal.n_rows < price * (len(columns) - len(self.columns)):
+            return False
+        self.columns, self._outputs, self._owners = columns, outputs, owners
+        self._points, self._loss = points, loss
         self._formulas.append(tidy(outcome.expression(best[0], rehearsal.terminals.expression)))
-        self._owners = np.append(self._owners, code)
-        self._outputs = np.vstack([self._outputs, outputs])
-        self._points = np.append(self._points, 0.0)
-        self._calibrate()
+        return True
 
     def log_odds(self, code: int) -> Floats:
         """Of a class against the rest, on each row of the rehearsal."""
@@ -59,6 +66,3 @@ class Committee:
             votes.term_for(self._owners[i], self._formulas[i], votes.short(self._points[i]), labels)
             for i in members
         ], start
-
-    def _calibrate(self) -> None:
-        self._points = self._calibration.fit(self._outputs, self._owners, self._points)
