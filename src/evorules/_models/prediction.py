@@ -8,9 +8,10 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
-from evorules._models.blocks import blocks
+from evorules._models.blocks import blocks, row_blocks
 from evorules._models.evaluation import Block
 from evorules._models.inputs import UsedColumns
+from evorules._models.shortcut import shortcut
 
 if TYPE_CHECKING:
     from evorules._models.model import Model
@@ -33,10 +34,11 @@ def labels(model: "Model", columns: UsedColumns) -> NDArray[Any]:
     """The winners' labels. A block's points are dropped while they are still in the cache."""
     classes = label_array(model.classes)
     predicted = np.empty(len(columns.values), classes.dtype)
-    for rows, block in blocks(model, columns):
-        totals = np.empty((len(classes), len(predicted[rows])))
-        _add_up(model, block, totals)
-        classes.take(winners(totals.T), out=predicted[rows], mode="clip")  # "raise" would copy
+    quick_winners = shortcut(model, columns)
+    for rows in row_blocks(columns):
+        if (best := quick_winners(rows)) is None:
+            best = winners(points(model, UsedColumns(columns.values[rows], columns.positions)))
+        classes.take(best, out=predicted[rows], mode="clip")  # "raise" would copy
     return predicted
 
 

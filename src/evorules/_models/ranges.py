@@ -27,6 +27,10 @@ def needs_bound(node: Arithmetic) -> bool:
     return smallest < SMALLEST or largest > LARGEST
 
 
+def largest_size(node: Expression) -> float:
+    return _after_bounding(node).largest
+
+
 def is_plain_scaling(feature: Feature, limit: float) -> bool:
     """Whether the feature, clipped to `limit`, is the same with neither of its two bounds."""
     centre, scale = abs(feature.centre), abs(feature.scale)
