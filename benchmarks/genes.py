@@ -14,6 +14,7 @@ import numpy as np
 
 from benchmarks import one_gene, vector_loop
 from benchmarks.harness import (
+    median_ratio,
     median_seconds,
     medians_in_turns,
     print_note,
@@ -180,7 +181,7 @@ def two_threads() -> None:
         for jobs, model, (wall, processor) in zip((1, 2), models, clocks, strict=True):
             accuracy = 100 * (model.predict(X) == y).mean()
             rows.append([name, jobs, wall, processor / wall, accuracy, model.n_comparisons])
-        ratios[name] = clocks[0][0] / clocks[1][0]
+        ratios[name] = median_ratio(*np.array(turns)[:, :, 0].T.tolist())
     header = ["learner", "threads", "seconds", "cores busy", "accuracy in %", "comparisons"]
     print_table("Two threads, on electricity", header, rows)
     print_note(
@@ -189,7 +190,7 @@ def two_threads() -> None:
         kept busy, the cores slowed each other."""
     )
     for name, ratio in ratios.items():
-        print_target(f"speed on two threads over one for {name}", ratio, low=1.7)
+        print_target(f"the median turn's gain from two threads for {name}", ratio, low=1.7)
 
 
 def main() -> None:

@@ -148,7 +148,8 @@ def threads() -> None:
     title = "1,024 trees × 50 generations on 100,000 rows × 20"
     print_table(title, ["Threads", "seconds"], [[1, one], [2, two]])
     print()
-    print_target("speed on two threads over one", one / two, low=1.7)
+    gain = median_ratio(*zip(*runs, strict=True))
+    print_target("the median turn's gain from two threads", gain, low=1.7)
 
 
 def formula_seconds(n_rows: int, n_features: int) -> float:
