@@ -96,6 +96,11 @@ def test_a_fitness_that_is_no_number_is_refused(result):
         GP(fitness=lambda *_: result, population_size=10).fit(training_of(*planted(20, 2)))
 
 
+def test_a_fitness_that_is_always_nan_gets_a_warning():
+    with pytest.warns(UserWarning, match="the model is arbitrary"):
+        GP(fitness=lambda *_: np.nan, population_size=10).fit(training_of(*planted(20, 2)))
+
+
 @pytest.mark.parametrize("counts", [(90, 10), (10, 90), (20, 45, 35), (10, 20, 70)])
 def test_the_commonest_class_wins_when_every_tree_is_constant(counts):
     y = np.repeat(np.arange(len(counts)), counts)

@@ -34,7 +34,7 @@ class GPClassifier(_TreeClassifier):
     fitness : {"corr_min", "balanced", "accuracy"} or callable, default="corr_min"
         The paper's GP_Corr_Min, GP_Ave and GP_Acc. A function is called for each tree with
         `(is_minority, outputs, weights)`, three arrays over the rows, and gives more for a better
-        tree.
+        tree. NaN counts as the worst.
     population_size : int, default=1024
     generations : int, default=50
     max_depth : int, default=10

@@ -1,5 +1,6 @@
 """Standard tree GP: the baselines of Pei, Xue, Shang and Zhang (2019)."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +21,11 @@ _METHODS = {
     "balanced": ("gp-ave", BALANCED_ACCURACY),
     "corr_min": ("gp-corr-min", CORR_MIN),
 }
+
+_NOTHING_RATED = (
+    "No tree of the last generation has a fitness, so the model is arbitrary. "
+    "Either the fitness function gives NaN, or every tree gives all rows the same output."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +58,8 @@ class GP(PaperSettings):
                 new_generator(training.seed, code),
                 share_of_time(training.deadline, len(contests) - done),
             )
+            if function and outcome.fitness.max() == WORST:
+                warnings.warn(_NOTHING_RATED, stacklevel=3)
             tree = votes.best_tree(outcome, terminals)
             if measure == CORR_MIN:
                 vote, points = votes.soft_vote(tree, training, code), 1.0
