@@ -92,7 +92,7 @@ def write_checkpoint(
         Checkpoint(describe_settings(settings), seed, learner.state(), msgspec.Raw(encode(run)))
     )
     envelope = _Envelope(FORMAT, VERSION, hashlib.sha256(content).hexdigest(), msgspec.Raw(content))
-    with write_atomically(path) as file:
+    with write_atomically(path, private=True) as file:
         print(encode(envelope).decode(), file=file)
 
 

@@ -104,17 +104,19 @@ def evaluate(
             permutations=permutations,
             max_time=learning.seconds,
         )
-        if predictions:
-            _write_predictions(predictions, result, dataset)
-        if report:
-            from evorules._report.pages.tables import evaluation_page
+        try:
+            if predictions:
+                _write_predictions(predictions, result, dataset)
+            if report:
+                from evorules._report.pages.tables import evaluation_page
 
-            write_report(report, evaluation_page(source_name(data), result))
-    if as_json:
-        methods = [_method_json(scores, result) for scores in result.methods]
-        print_json({**describe_data(dataset), "scheme": result.scheme, "methods": methods})
-    else:
-        print_grids(evaluation_grids(result))
+                write_report(report, evaluation_page(source_name(data), result))
+        finally:  # a full disk must not cost the result
+            if as_json:
+                methods = [_method_json(scores, result) for scores in result.methods]
+                print_json({**describe_data(dataset), "scheme": result.scheme, "methods": methods})
+            else:
+                print_grids(evaluation_grids(result))
 
 
 def _method_json(scores: "MethodScores", result: "Evaluation") -> dict[str, Any]:

@@ -70,19 +70,22 @@ def fit(
         sizes = []
         if trade_off and isinstance(learner, Rules):
             sizes = sizes_and_scores(learner, training())
-    if model_file:
-        model.save(model_file)
     grids = [_trade_off_grid(sizes)] if sizes else []
-    if report:
-        from evorules._report.pages.tables import fit_page
-
-        page = fit_page(source_name(data), model, dataset.table, dataset.labels, grids)
-        write_report(report, page)
     summary = _summary(model, dataset)
-    if as_json:
-        print_json(summary | ({"trade_off": [size._asdict() for size in sizes]} if sizes else {}))
-    else:
-        _print(summary, grids)
+    try:
+        if model_file:
+            model.save(model_file)
+        if report:
+            from evorules._report.pages.tables import fit_page
+
+            page = fit_page(source_name(data), model, dataset.table, dataset.labels, grids)
+            write_report(report, page)
+    finally:  # a full disk must not cost the result
+        if as_json:
+            trade = {"trade_off": [size._asdict() for size in sizes]} if sizes else {}
+            print_json(summary | trade)
+        else:
+            _print(summary, grids)
     if model_file:
         say(f"Saved the model as {model_file}.")
 

@@ -10,6 +10,7 @@ import typer
 
 from evorules._cli.csv_output import as_text, label_cells, write_rows
 from evorules._cli.options import ModelFile
+from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.saved_model import blocks_for
 
@@ -32,6 +33,7 @@ def predict(
     """Print each row's label and probabilities as CSV."""
     from evorules._models.files import load
 
+    check_outputs([model_file, *reading.files(data)])
     model = load(model_file)
     header = ["prediction", *(f"probability_{label}" for label in model.classes)]
     # Held back until every row has been read, so that a bad one leaves no half of a result.

@@ -53,14 +53,18 @@ def reproduce(
             study_every_stream=l9,
             note=say,
         )
-        if report:
-            from evorules._report.pages.studies import reproduction_page
+        try:
+            if report:
+                from evorules._report.pages.studies import reproduction_page
 
-            write_report(report, reproduction_page(result, quick))
-    if as_json:
-        print_json({"tables": result.tables, "claims": result.claims, "skipped": result.skipped})
-    else:
-        _print(result, quick)
+                write_report(report, reproduction_page(result, quick))
+        finally:  # a full disk must not cost the result
+            if as_json:
+                print_json(
+                    {"tables": result.tables, "claims": result.claims, "skipped": result.skipped}
+                )
+            else:
+                _print(result, quick)
 
 
 def _load(stem: Path) -> "Data | None":

@@ -9,6 +9,7 @@ import typer
 from evorules._cli.console import print_json, say
 from evorules._cli.grids import print_grids
 from evorules._cli.options import Json, ModelFile
+from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.saved_model import blocks_for
 from evorules._common.errors import InputError
@@ -48,6 +49,7 @@ def score(
     """Check a saved model against labelled data."""
     from evorules._models.files import load
 
+    check_outputs([model_file, *reading.files(data)])
     model = load(model_file)
     wanted = None if positive is None else _find_class(positive, model.classes)
     n_rows, labels, probabilities = _predict(model, blocks_for(model, data, reading, labelled=True))

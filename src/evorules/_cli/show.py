@@ -2,12 +2,14 @@
 
 from evorules._cli.console import print_json
 from evorules._cli.options import Json, ModelFile
+from evorules._cli.outputs import check_outputs
 
 
 def show(model_file: ModelFile, as_json: Json = False) -> None:
     """Print a saved model."""
     from evorules._models.files import load
 
+    check_outputs([model_file])
     model = load(model_file)
     if not as_json:
         print(model)

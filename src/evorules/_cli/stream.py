@@ -33,17 +33,19 @@ def stream(
 
     announce_compiling()
     outcome = run_job(request)
-    if files.report:
-        from evorules._report.pages.stream import stream_page
+    try:
+        if files.report:
+            from evorules._report.pages.stream import stream_page
 
-        scores = scores_text(outcome.result, outcome.counts)
-        page = stream_page(source_name(data), outcome.result, outcome.snapshots, scores)
-        write_report(files.report, page)
-    with redirect_stdout(sys.stderr if files.use_standard_output else sys.stdout):
-        if as_json:
-            print_json(summary_json(outcome.result, outcome.counts))
-        else:
-            print(summary_text(outcome.result, outcome.counts))
+            scores = scores_text(outcome.result, outcome.counts)
+            page = stream_page(source_name(data), outcome.result, outcome.snapshots, scores)
+            write_report(files.report, page)
+    finally:  # a full disk must not cost the result
+        with redirect_stdout(sys.stderr if files.use_standard_output else sys.stdout):
+            if as_json:
+                print_json(summary_json(outcome.result, outcome.counts))
+            else:
+                print(summary_text(outcome.result, outcome.counts))
     if outcome.failure:
         raise outcome.failure
     if outcome.cut_short_by:

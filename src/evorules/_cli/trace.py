@@ -27,6 +27,8 @@ def trace(
             found = find_version(lines, version)
         except InputError as error:
             raise InputError(f"{events}: {error}") from error
-    if model:
-        found.save(model)
-    print(found)
+    try:
+        if model:
+            found.save(model)
+    finally:
+        print(found)

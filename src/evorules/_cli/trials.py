@@ -81,7 +81,7 @@ class TrialFolder:
             return
         try:
             self.path.mkdir(parents=True, exist_ok=True)
-            with write_atomically(self.path / key) as stream:
+            with write_atomically(self.path / key, private=True) as stream:
                 stream.buffer.write(outcome)
             self.used.add(self.path / key)
         except OSError as error:

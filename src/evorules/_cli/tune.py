@@ -1,7 +1,7 @@
 """`evorules tune`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,9 @@ from evorules._cli.report import check_report, source_name, write_report
 from evorules._cli.settings import Assignments
 from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
+
+if TYPE_CHECKING:
+    from evorules._experiments.results import Grid
 
 
 def tune(
@@ -68,15 +71,13 @@ def tune(
     check_report(report)
     if responses and not (data or factor or assignments):
         study = analyse_file(responses, reading.options(), smaller_is_better)
-        summary, grids, advice = (
-            tuning.study_json(study),
-            study_grids(study),
-            tuning.best_levels(study),
-        )
-        if report:
-            from evorules._report.pages.studies import responses_page
+        try:
+            if report:
+                from evorules._report.pages.studies import responses_page
 
-            write_report(report, responses_page(source_name(responses), study))
+                write_report(report, responses_page(source_name(responses), study))
+        finally:  # a full disk must not cost the result
+            _print(tuning.study_json(study), study_grids(study), tuning.best_levels(study), as_json)
     elif data and not (responses or smaller_is_better):
         request = tuning.Request(
             data, reading, method, factor or [], assignments or [], metric, group, runs, seed
@@ -84,16 +85,22 @@ def tune(
         with workers.runner() as runner:
             result = request.run(runner)
             command = request.as_command(result)
-            if report:
-                from evorules._report.pages.studies import tuning_page
+            summary = tuning.tuning_json(result) | {"command": command}
+            advice = f"To use the best setting:\n  {command}"
+            if result.best_scores.mean() < result.starting_scores.mean():
+                advice = f"The untuned did better in the confirmation, so prefer it. {advice}"
+            try:
+                if report:
+                    from evorules._report.pages.studies import tuning_page
 
-                write_report(report, tuning_page(source_name(data), result, command))
-        summary, grids = tuning.tuning_json(result) | {"command": command}, tuning_grids(result)
-        advice = f"To use the best setting:\n  {command}"
-        if result.best_scores.mean() < result.starting_scores.mean():
-            advice = f"The untuned did better in the confirmation, so prefer it. {advice}"
+                    write_report(report, tuning_page(source_name(data), result, command))
+            finally:
+                _print(summary, tuning_grids(result), advice, as_json)
     else:
         raise InputError("give either DATA to tune a method on, or --responses FILE to analyse")
+
+
+def _print(summary: object, grids: "list[Grid]", advice: str, as_json: bool) -> None:
     if as_json:
         print_json(summary)
     else:

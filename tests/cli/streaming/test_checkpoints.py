@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from evorules import AdaptiveRuleClassifier
-from evorules._cli.streaming.resume import hold
+from evorules._cli.streaming.logs import lock_for
 
 SAMPLES = Path(__file__).parent / "samples"
 SMALL_GEP = "--method inc-gep2 --chunk-size 200 --set generations=5"
@@ -125,7 +125,7 @@ def test_other_settings_or_columns_are_refused(call, arguments, reason):
 
 
 def test_a_checkpoint_in_use_is_refused(call):
-    with hold(Path("state")):
+    with lock_for(Path("state")):
         output = call("stream data.csv --checkpoint state", status=2)
     assert "state: the checkpoint is in use by another process" in output.err
 

@@ -11,14 +11,15 @@ from msgspec.structs import replace
 from evorules._checkpoint import write_checkpoint
 from evorules._cli.console import say
 from evorules._cli.streaming.display import change_text, show_progress
+from evorules._cli.streaming.logs import hold, lock_for
 from evorules._cli.streaming.method import choose_settings, why_too_short
 from evorules._cli.streaming.options import OnError, Request
 from evorules._cli.streaming.outputs import Outputs
-from evorules._cli.streaming.resume import hold, identify_source, refusal, start_or_resume
+from evorules._cli.streaming.resume import is_same_file, refusal, start_or_resume
 from evorules._cli.streaming.signals import catch
 from evorules._common.errors import InputError
 from evorules._common.files import remove_drafts
-from evorules._data.reading import BadRecord, Block, MismatchError, read_stream
+from evorules._data.reading import BadRecord, Block, MismatchError, Position, read_stream
 from evorules._data.table import MAX_CLASSES
 from evorules._experiments.streams.changes import Change
 from evorules._experiments.streams.run import StreamResult, StreamRun
@@ -34,7 +35,7 @@ _ROWS_BETWEEN_METRICS = 1000
 class Outcome:
     """`counts` are of records that were not learned. `cut_short_by` is a signal's number, or 0.
 
-    `failure` is why the last checkpoint could not be saved.
+    `failure` is why the last checkpoint or model could not be saved.
     """
 
     result: StreamResult
@@ -82,13 +83,14 @@ class _Job:
         self.settings = choose_settings(request.learning, request.seed)
         self.stop = stack.enter_context(catch(ctrl_c=request.is_lasting))
         if files.checkpoint:
-            stack.enter_context(hold(files.checkpoint))
+            stack.enter_context(
+                hold(lock_for(files.checkpoint), f"{files.checkpoint}: the checkpoint")
+            )
             for path in filter(None, [files.checkpoint, files.model]):
                 remove_drafts(path)
         self.has_checkpoint = bool(files.checkpoint and files.checkpoint.exists())
         self.learner, self.progress = start_or_resume(request, self.settings)
         stack.enter_context(self.learner.working_ahead())
-        self.source = identify_source(request)
         self.outputs = Outputs(request, self.progress, stack)
         self.run = StreamRun(self.settings, self.learner, self.progress.state)
         self.snapshots = Snapshots(first_row=self.run.state.rows)
@@ -122,17 +124,21 @@ class _Job:
         self.outputs.add_metrics(
             self.learner.version, self.run.state.tally.scores(), self._counts()
         )
-        self.outputs.flush()
-        self._save_model()
+        try:
+            self.outputs.flush()
+            self._save_model()
+        except OSError as error:
+            self.failure = self.failure or error
         self.snapshots.add(result.rows, result.model)
         cut_short_by = 0 if self.request.is_live else self.stop.signal
         return Outcome(result, self._counts(), cut_short_by, self.snapshots, self.failure)
 
     def _read_to_the_end(self) -> None:
         request, progress = self.request, self.progress
-        is_same_file = progress.is_reading(self.source)
-        if not is_same_file:
-            progress.answered = 0
+        is_same = is_same_file(request, self.learner, progress)
+        if not is_same:
+            progress.answered, progress.source = 0, ()
+            progress.read = (0, None if request.is_live else 0)
             if not request.is_live:
                 progress.position = replace(progress.position, records=0)
         items = read_stream(
@@ -145,7 +151,7 @@ class _Job:
         )
         # The reader refuses other columns at the start, before anything has been written.
         first = next(items, None)
-        self._begin(is_same_file)
+        self._begin(is_same)
         for item in chain([first], items):
             if item is not None:
                 self._take(item)
@@ -167,7 +173,6 @@ class _Job:
                 f"all of {_name(request)} is taken as new."
             )
             self.outputs.carry_on(version)
-        self.progress.source = self.source
         self.outputs.add_header(request.late.id_column)
         self.outputs.flush()
         self.is_new_input = not (self.has_checkpoint and is_same_file)
@@ -194,6 +199,7 @@ class _Job:
         else:
             self.progress.rejected += 1
             self.progress.position = item.position
+            self._note_read(item.position)
             self.outputs.add_reject(item)
             self._flush()
 
@@ -201,6 +207,7 @@ class _Job:
         """In pieces, so that a large block holds up neither a stop nor the display."""
         progress, n_rows = self.progress, len(block.table)
         progress.position = replace(block.position, records=progress.position.records)
+        self._note_read(block.position)
         progress.times.update(block.table.times)
         while (start := progress.answered) < n_rows:
             if self.stop.signal and not self.request.is_live:
@@ -213,6 +220,9 @@ class _Job:
             self._flush()
             self._tidy_up()
         progress.position, progress.answered = block.position, progress.answered - n_rows
+
+    def _note_read(self, position: Position) -> None:
+        self.progress.read, self.progress.source = (position.records, position.checksum), ()
 
     def _flush(self) -> None:
         try:

@@ -1,20 +1,22 @@
 """The predictions, events and rejects that a run writes as it goes."""
 
+import os
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from evorules._cli.console import say
 from evorules._cli.streaming.answers import answer_lines, empty_line, header_line
-from evorules._cli.streaming.logs import Log, open_log
+from evorules._cli.streaming.logs import FileLog, Log, all_or_nothing, hold, open_stream
 from evorules._cli.streaming.options import STANDARD_OUTPUT, Request
 from evorules._cli.streaming.resume import Progress
 from evorules._cli.streaming.versions import version_events
-from evorules._common.files import write_atomically
+from evorules._common.files import beside, write_atomically
 from evorules._data.reading import BadRecord
 from evorules._experiments.streams.changes import Change
 from evorules._experiments.streams.run import Answers
@@ -26,7 +28,7 @@ class Outputs:
     """What is added goes out on `flush`. The files stay open until `stack` closes."""
 
     def __init__(self, request: Request, progress: Progress, stack: ExitStack) -> None:
-        files, is_lasting = request.files, request.is_lasting
+        files = request.files
         self._progress = progress
         self._is_live = request.is_live
         self._has_ids = progress.state.by_id is not None
@@ -36,28 +38,45 @@ class Outputs:
             "rejects": files.rejects_path,
             "predictions": files.predictions,
         }
-        self._logs: dict[str, Log] = {}
-        for role, path in paths.items():
-            if path and role == "predictions" and not is_lasting and path != STANDARD_OUTPUT:
-                draft = stack.enter_context(write_atomically(path))
-                self._logs[role] = Log(draft.buffer, path)
-            elif path:
-                self._logs[role] = stack.enter_context(open_log(path, undo_on_error=not is_lasting))
+        self._needs_header = True
+        self._logs = {
+            role: self._open(role, path, request, stack) for role, path in paths.items() if path
+        }
+        self._files = {role: log for role, log in self._logs.items() if isinstance(log, FileLog)}
+
+    def _open(self, role: str, path: Path, request: Request, stack: ExitStack) -> Log:
+        if path == STANDARD_OUTPUT or (path.exists() and not path.is_file()):
+            return open_stream(path, stack)
+        is_sole = role == "predictions"
+        log = FileLog(path, request.files.checkpoint, private=role == "rejects", is_sole=is_sole)
+        # Two runs' predictions could not be told apart.
+        if is_sole and (request.is_lasting or beside(path, "lock").exists()):
+            stack.enter_context(hold(log.lock, f"{path}: the file"))
+        stack.callback(log.close)
+        if request.is_lasting:
+            return log
+        if is_sole and not _is_shared(log):
+            draft = stack.enter_context(write_atomically(path))
+            log.forget_writers()
+            return Log(draft.buffer, path)
+        if is_sole:
+            self._needs_header = False
+        return stack.enter_context(all_or_nothing(log))
 
     @property
     def records_versions(self) -> bool:
         return "events" in self._logs and "predictions" in self._logs
 
     def start_afresh(self) -> None:
-        if log := self._logs.get("predictions"):
-            log.cut_to(0)
+        if (log := self._files.get("predictions")) and log.size and not _is_shared(log):
+            os.truncate(log.path, 0)
 
     def wind_back(self) -> None:
-        """Remove what was written after the checkpoint, since those rows will be read again."""
-        for role, log in self._logs.items():
+        """Take back what was written after the checkpoint, since those rows will be read again."""
+        for role, log in self._files.items():
             if (mark := self._progress.marks.get(role)) and log.has(mark):
-                log.cut_to(mark.size)
-            elif role == "predictions" and log.mark():
+                log.wind_back(mark)
+            elif role == "predictions":
                 say(
                     "The predictions file is not the checkpoint's; only the rows to come are added."
                 )
@@ -66,9 +85,9 @@ class Outputs:
         """Keep what was written after the checkpoint, and never use its version numbers again."""
         progress = self._progress
         for role, mark in progress.marks.items():
-            if role in self._logs:
-                self._logs[role].drop_unfinished_line(mark)
-        if events := self._logs.get("events"):
+            if role in self._files:
+                self._files[role].drop_unfinished_line(mark)
+        if events := self._files.get("events"):
             lines = events.lines_after(progress.marks.get("events"))
             highest = max(map(_model_version, lines), default=0)
             if highest > version + progress.version_offset:
@@ -76,7 +95,7 @@ class Outputs:
                 progress.recorded_version = 0
 
     def add_header(self, id_column: str | None) -> None:
-        if (log := self._logs.get("predictions")) and not log.size:
+        if (log := self._logs.get("predictions")) and self._needs_header and log.is_empty:
             log.add(header_line(id_column))
 
     def add_answers(self, answers: Answers, ids: Sequence[str]) -> None:
@@ -126,8 +145,13 @@ class Outputs:
             log.flush()
 
     def mark(self) -> None:
-        marks = {role: log.mark() for role, log in self._logs.items()}
-        self._progress.marks = {role: mark for role, mark in marks.items() if mark}
+        self._progress.marks = {role: log.mark() for role, log in self._files.items()}
+
+
+def _is_shared(predictions: FileLog) -> bool:
+    if other := predictions.other_checkpoint():
+        say(f"Adding to {predictions.path}, which holds predictions of the checkpoint {other}.")
+    return other is not None
 
 
 def _json_line(content: object) -> bytes:

@@ -1,10 +1,5 @@
 """The command's checkpoint: what it holds beside the learner, and whether it fits this run."""
 
-import sys
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,31 +7,31 @@ from msgspec import Struct, field
 
 from evorules._checkpoint import describe_settings, read_checkpoint
 from evorules._cli.console import say
+from evorules._cli.streaming.first_rows import is_same_by_rows
 from evorules._cli.streaming.logs import Mark
 from evorules._cli.streaming.method import new_run_state, option_for
 from evorules._cli.streaming.options import Request
 from evorules._common.errors import InputError
-from evorules._data.reading import Block, Position, read_stream
+from evorules._data.reading import Position, checksum_of
 from evorules._data.table import Time
 from evorules._experiments.streams.run import RunState
 from evorules._learners.stream import StreamLearner, StreamSettings
-
-_ROWS_THAT_IDENTIFY = 100
-_NO_ROWS_YET = (-1,)
 
 
 class Progress(Struct, forbid_unknown_fields=True):
     """Everything about a run of the command but its learner.
 
     `options` must be the same on resuming. The run has `answered` that many rows after `position`.
-    `source` identifies the file being read, and is empty for a pipe. `marks` are the ends of the
-    logs. `version_offset` is added to the learner's versions.
+    `read` is the count and checksum of all that was read of a file; older checkpoints have `source`
+    instead. `marks` are the ends of the logs.
+    `version_offset` is added to the learner's versions.
     """
 
     options: dict[str, Any]
     state: RunState
     position: Position = field(default_factory=Position)
     answered: int = 0
+    read: tuple[int, int | None] = (0, None)
     source: tuple[int, ...] = ()
     rejected: int = 0
     marks: dict[str, Mark] = {}
@@ -48,11 +43,6 @@ class Progress(Struct, forbid_unknown_fields=True):
     @property
     def records(self) -> int:
         return self.position.records + self.answered
-
-    def is_reading(self, source: tuple[int, ...]) -> bool:
-        if self.source == _NO_ROWS_YET and not self.records:
-            return bool(source)
-        return bool(self.source) and source[: len(self.source)] == self.source
 
 
 class _Origin(Struct):
@@ -99,41 +89,19 @@ def refusal(checkpoint: Path | None, cause: str) -> InputError:
     )
 
 
-def identify_source(request: Request) -> tuple[int, ...]:
-    """Checksums of a file's first good rows, which stay as the file grows, moves or is mended."""
-    if request.is_live or request.files.checkpoint is None:
-        return ()
+def is_same_file(request: Request, learner: StreamLearner, progress: Progress) -> bool:
+    """Whether the input begins with all that the checkpoint has read of its file."""
+    if request.is_live:
+        return False
     options, id_column = request.reading.options(), request.late.id_column
-    items = read_stream(
-        request.data, options, id_column=id_column, may_grow=True, note=lambda _: None
-    )
-    for block in items:
-        if isinstance(block, Block) and not block.is_unfinished:
-            rows = block.table.values[:_ROWS_THAT_IDENTIFY].tolist()
-            records = zip(rows, block.ids or repeat(None), strict=False)
-            return tuple(zlib.crc32(repr(record).encode()) for record in records)
-    return _NO_ROWS_YET
-
-
-@contextmanager
-def hold(checkpoint: Path) -> Iterator[None]:
-    """Keep other processes off a checkpoint. The system lets go if this one is killed."""
-    target = checkpoint.resolve()
-    with target.with_name(f".{target.name}.lock").open("a") as file:
-        try:
-            if sys.platform == "win32":
-                import msvcrt
-
-                msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-            else:
-                import fcntl
-
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except (BlockingIOError, PermissionError) as error:
-            raise InputError(
-                f"{checkpoint}: the checkpoint is in use by another process"
-            ) from error
-        yield
+    if progress.source:
+        return is_same_by_rows(
+            request, progress.source, progress.position, progress.records, learner, progress.state
+        )
+    records, checksum = progress.read
+    if checksum is None:
+        return False
+    return checksum == checksum_of(request.data, options, records, id_column=id_column)
 
 
 def _fixed_options(request: Request) -> dict[str, Any]:

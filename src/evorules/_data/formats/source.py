@@ -28,6 +28,7 @@ class Source:
     `side` names a column that is kept apart from the features. A `live` source may be a pipe that
     must not be waited on, and that may resume without sending its `known_header` again. With
     `hold_back`, a last record that may be half written is left out, and that is called instead.
+    Once the text has been read, `open_lines` has the number of a last line without its line end.
     """
 
     path: PathLike
@@ -37,6 +38,7 @@ class Source:
     live: bool = False
     known_header: tuple[str, ...] = ()
     hold_back: Callable[[], None] | None = None
+    open_lines: set[int] = field(default_factory=set)
 
     @cached_property
     def is_standard_input(self) -> bool:
@@ -57,6 +59,13 @@ class Source:
 
     def error(self, cause: str, place: str | None = None) -> InputError:
         return InputError(f"{self.name}, {place}: {cause}" if place else f"{self.name}: {cause}")
+
+    def open_record(self, batch: "Batch") -> str:
+        """The batch's last record if the input ends in it without a line end, or else nothing."""
+        if not self.open_lines or not batch.records or self.options.labels is not None:
+            return ""
+        record = batch.records[-1]
+        return record if batch.lines[-1] + record.count("\n") in self.open_lines else ""
 
     def refuse_first(self, batch: "Batch", faults: Mapping[int, str]) -> None:
         """Stop at the first of these rows, if there is any."""

@@ -47,6 +47,7 @@ def read_lines(source: Source) -> Iterator[Lines]:
     if unfinished.tell() and source.hold_back:
         source.hold_back()
     elif unfinished.tell():
+        source.open_lines.add(count + 1)
         yield Lines(np.array([count + 1]), [unfinished.getvalue()])
 
 

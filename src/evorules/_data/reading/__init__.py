@@ -5,7 +5,14 @@ A path of "-" is standard input. Each reader's `note` is told what was read and 
 
 from evorules._data.formats.source import Note
 from evorules._data.reading.for_model import read_for_model
-from evorules._data.reading.stream import BadRecord, Block, MismatchError, Position, read_stream
+from evorules._data.reading.stream import (
+    BadRecord,
+    Block,
+    MismatchError,
+    Position,
+    checksum_of,
+    read_stream,
+)
 from evorules._data.reading.whole import Dataset, read_dataset
 
 __all__ = [
@@ -15,6 +22,7 @@ __all__ = [
     "MismatchError",
     "Note",
     "Position",
+    "checksum_of",
     "read_dataset",
     "read_for_model",
     "read_stream",

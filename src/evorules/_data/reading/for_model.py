@@ -49,7 +49,7 @@ def read_for_model(
         has_labels = labels_in is not None
         is_kept = ~read.empty_rows() if has_labels else np.ones(len(batch), bool)
         exact = kinds.get(labels_in or "") == "category"
-        codes, refused = book.encode(read.apart[0], is_kept, header, labels_in or "", exact)
+        codes, refused = book.encode(source, batch, read.apart[0], is_kept, labels_in or "", exact)
         strays = read.stray_causes(_STRAY_ADVICE, read.strays & is_strict & is_kept[:, None])
         source.refuse_first(batch, strays | refused | batch.faults)
 

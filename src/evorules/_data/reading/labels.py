@@ -7,7 +7,7 @@ import numpy as np
 from evorules._common.arrays import Bools, Ints, in_order_of_arrival
 from evorules._common.phrases import shown
 from evorules._data.cells import category_text, loosely, number_text, parse_number
-from evorules._data.formats.source import Header, MalformedError
+from evorules._data.formats.source import Batch, Header, MalformedError, Source
 from evorules._data.grids import Texts
 from evorules._data.limits import too_many_classes
 from evorules._data.table import MAX_CLASSES, NO_LABEL, Label
@@ -30,20 +30,35 @@ class ClassBook:
         self._n_trusted = len(self.classes) if trusted else 0
 
     def encode(
-        self, column: Texts, is_read: Bools, header: Header, target: str, exact: bool
+        self, source: Source, batch: Batch, column: Texts, is_read: Bools, target: str, exact: bool
     ) -> tuple[Ints, dict[int, str]]:
         """The class of each row that `is_read`, and the cause for each whose label is refused."""
-        which = np.where(is_read, column.which, -1)
+        header, which = batch.header, np.where(is_read, column.which, -1)
+        open_record = source.open_record(batch)
         cells, causes = [*column.distinct, None], {}
         codes = np.full(len(cells), NO_LABEL)
         for place in in_order_of_arrival(which):
             try:
-                if text := header.text_of(cells[place]):
+                if not (text := header.text_of(cells[place])):
+                    continue
+                may_be_cut = open_record.endswith(text) and place not in which[:-1]
+                if may_be_cut and (whole := self._cut_from(text)):
+                    source.note(
+                        f"The label {shown(text)} on the last line of {source.name} is left out: "
+                        f"the line has no end, so it looks like a cut-off {shown(whole)}."
+                    )
+                else:
                     codes[place] = self._code(text, header, target, exact)
             except MalformedError as error:
                 causes[place] = str(error)
         refused = np.flatnonzero(np.isin(which, list(causes))).tolist() if causes else []
         return codes[which], {row: causes[which[row]] for row in refused}
+
+    def _cut_from(self, text: str) -> str | None:
+        """The known class that begins with `text`, unless that is a class itself."""
+        if text in self._codes or _identity(text) in self._codes:
+            return None
+        return next((known for known in map(str, self.classes) if known.startswith(text)), None)
 
     def _code(self, text: str, header: Header, target: str, exact: bool) -> int:
         if (code := self._codes.get(text)) is not None:

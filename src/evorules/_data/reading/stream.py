@@ -1,5 +1,6 @@
 """A file or pipe as a stream. Nothing here depends on later records, or on where batches end."""
 
+import zlib
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,6 +22,7 @@ from evorules._data.cells import (
     is_number,
 )
 from evorules._data.formats import read_batches
+from evorules._data.formats.lines import join_lines
 from evorules._data.formats.source import Batch, Header, Note, Source
 from evorules._data.options import ReadOptions
 from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
@@ -40,9 +42,13 @@ class MismatchError(InputError):
 
 
 class Position(Struct, frozen=True, forbid_unknown_fields=True):
-    """How far a stream has been read, and what that has fixed. Plain data, for a checkpoint."""
+    """How far a stream has been read, and what that has fixed. Plain data, for a checkpoint.
+
+    `checksum` is of all the `records`, wherever batches ended. Only a file that may grow has one.
+    """
 
     records: int = 0
+    checksum: int | None = None
     header: tuple[str, ...] = ()
     target: str | None = None
     kinds: tuple[tuple[str, Kind], ...] = ()
@@ -95,6 +101,7 @@ def read_stream(
     source = Source(path, options, cache(note), side=id_column, live=True)
     if source.is_pipe:
         source = replace(source, known_header=position.header)
+    position = structs.replace(position, checksum=0 if may_grow and not source.is_pipe else None)
     reader, held_back = _Reader(source, position), list[bool]()
     if may_grow and not source.is_pipe and options.labels is None:
         to_skip = yield from reader.read_on(
@@ -108,6 +115,27 @@ def read_stream(
     if to_skip:
         raise reader.mismatch(f"is shorter than the {position.records:,} records already read")
     reader.finish()
+
+
+def checksum_of(
+    path: PathLike, options: ReadOptions, records: int, *, id_column: str | None = None
+) -> int | None:
+    """The `Position.checksum` after a file's first `records`, or None if it has fewer."""
+    source, checksum = Source(path, options, lambda _: None, side=id_column, live=True), 0
+    for batch in filter(None, read_batches(source)):
+        checksum = _add_to_checksum(checksum, source, batch, slice(records))
+        if (records := records - len(batch)) <= 0:
+            return checksum
+    return None
+
+
+def _add_to_checksum(checksum: int, source: Source, batch: Batch, rows: slice) -> int:
+    """Records count by their text or, if that is not all there is to them, by their cells."""
+    if batch.records and source.options.labels is None:
+        texts = batch.records[rows]
+    else:
+        texts = list(map(repr, batch.grid[rows].tolist()))
+    return zlib.crc32(join_lines(texts).encode(errors="surrogatepass"), checksum)
 
 
 class _Reader:
@@ -126,6 +154,8 @@ class _Reader:
     def read_on(self, source: Source) -> Generator[Block | BadRecord | None, None, int]:
         """What comes after the position. Returns how many records a file ends short of that."""
         to_skip = 0 if source.is_pipe else self.position.records
+        if self.position.checksum is not None:
+            self.position = structs.replace(self.position, checksum=0)
         for batch in read_batches(source):
             if batch is None:
                 if source.is_pipe:
@@ -134,10 +164,17 @@ class _Reader:
             if self.header is None:
                 check_format(source, batch)
             self.meet(batch.header)
+            if to_skip:
+                checksum = self._checksum_after(batch, slice(to_skip))
+                self.position = structs.replace(self.position, checksum=checksum)
             if to_skip < len(batch):
                 yield from self.read(batch.after(to_skip) if to_skip else batch)
             to_skip = max(0, to_skip - len(batch))
         return to_skip
+
+    def _checksum_after(self, batch: Batch, rows: slice) -> int | None:
+        before = self.position.checksum
+        return None if before is None else _add_to_checksum(before, self.source, batch, rows)
 
     def mismatch(self, cause: str) -> MismatchError:
         return MismatchError(f"{self.source.name} {cause}")
@@ -178,7 +215,7 @@ class _Reader:
         is_read[list(causes)] = False
         exact = self.roles.kinds.get(self.roles.target) == "category"
         codes, refused = self.book.encode(
-            read.apart[0], is_read, batch.header, self.roles.target, exact
+            self.source, batch, read.apart[0], is_read, self.roles.target, exact
         )
         causes |= refused
         self._warn_of_numbers(read.table)
@@ -191,6 +228,7 @@ class _Reader:
             self.position = structs.replace(
                 self.position,
                 records=done + end,
+                checksum=self._checksum_after(batch, slice(start, end)),
                 kinds=self.position.kinds + tuple(news.get(start, ())),
                 classes=tuple(self.book.classes[:n_classes]),
             )

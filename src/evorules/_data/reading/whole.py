@@ -197,7 +197,7 @@ class _Pass:
         is_kept = ~read.empty_rows()
         exact = self.roles.kinds.get(self.roles.target) == "category"
         codes, refused = self.book.encode(
-            read.apart[0], is_kept, batch.header, self.roles.target, exact
+            self.source, batch, read.apart[0], is_kept, self.roles.target, exact
         )
         self.source.refuse_first(batch, refused | batch.faults)
 
