@@ -26,14 +26,14 @@ from benchmarks.harness import (
 from benchmarks.stream_learners import SEEDS, encode
 from benchmarks.streams import features_and_labels, load
 from evorules import IncrementalGEPClassifier, RuleClassifier
-from evorules._experiments.papers.incremental_gep import configure, table_2_setting
-from evorules._experiments.papers.published import STREAM_SETTINGS, VARIANTS
-from evorules._experiments.streams.run import run_stream
-from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import ABOVE, COMPARISON, NO_COLUMN
-from evorules._learners.gep import GEP
-from evorules._learners.samples import empty_bit_rows, padded_columns
-from evorules._models.model import Model
+from evorules._evaluation.papers.incremental_gep import configure, table_2_setting
+from evorules._evaluation.papers.published import STREAM_SETTINGS, VARIANTS
+from evorules._model.model import Model
+from evorules._rules.gep import GEP
+from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.comparisons import ABOVE, COMPARISON, NO_COLUMN
+from evorules._rules.samples import empty_bit_rows, padded_columns
+from evorules._stream.run import run_stream
 
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
 GEPPY_SEEDS, OUR_SEEDS = 15, 101

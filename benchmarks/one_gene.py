@@ -12,10 +12,10 @@ from deap import base, creator, tools
 from benchmarks.stream_learners import encode
 from benchmarks.streams import load
 from evorules._common.arrays import Bools, Words
-from evorules._kernels.boolean.genes import coding_length
-from evorules._learners.gep import GEP, TOURNAMENT_SIZE, Evolved
-from evorules._learners.samples import Sample, pack_rows
-from evorules._models.expressions import Always
+from evorules._model.expressions import Always
+from evorules._rules.gep import GEP, TOURNAMENT_SIZE, Evolved
+from evorules._rules.kernels.genes import coding_length
+from evorules._rules.samples import Sample, pack_rows
 
 with contextlib.redirect_stdout(io.StringIO()):  # geppy lists the optional packages that it lacks
     import geppy

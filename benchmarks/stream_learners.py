@@ -16,8 +16,8 @@ from benchmarks.cache import remembered
 from benchmarks.streams import features_and_labels
 from evorules._data.table import Labels, Table
 from evorules._estimators.arguments import labelled_table
-from evorules._experiments.streams.run import StreamResult, run_stream
-from evorules._learners.adaptive import Adaptive
+from evorules._rules.adaptive import Adaptive
+from evorules._stream.run import StreamResult, run_stream
 
 SEEDS = (0, 1, 2)
 MOST_MOA_SECONDS = 300

@@ -22,8 +22,8 @@ from benchmarks.harness import median_seconds, print_note, print_table, print_ta
 from benchmarks.stream_learners import as_events, encode, play_river, river_forest, score_result
 from benchmarks.streams import LONG, load
 from evorules._cli.app import app
-from evorules._experiments.streams.run import run_stream
-from evorules._learners.adaptive import Adaptive
+from evorules._rules.adaptive import Adaptive
+from evorules._stream.run import run_stream
 
 UPDATE_EVERY = 32
 

@@ -9,9 +9,10 @@ import numpy as np
 from benchmarks.harness import median_seconds, print_note, print_table, print_target
 from benchmarks.wide_sets import tall_task
 from evorules._common.arrays import aligned_full
-from evorules._kernels.arithmetic import fitness
-from evorules._kernels.arithmetic.forest import Forest, leaf_of, new_forest
-from evorules._kernels.arithmetic.program import (
+from evorules._formulas.gp import GP
+from evorules._formulas.kernels import fitness
+from evorules._formulas.kernels.forest import Forest, leaf_of, new_forest
+from evorules._formulas.kernels.program import (
     COLUMN,
     Program,
     block_width,
@@ -20,9 +21,8 @@ from evorules._kernels.arithmetic.program import (
     new_slots,
     translate,
 )
-from evorules._kernels.random import new_generator
-from evorules._learners.gp import GP
-from evorules._learners.trees.search import pose
+from evorules._formulas.search import pose
+from evorules._learning.random import new_generator
 
 # Not cached, since a cache would not notice a change in the engine, and hides the generated code.
 _compiled = numba.njit(error_model="numpy", _nrt=False)

@@ -4,8 +4,8 @@ import numba
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Records, Words
-from evorules._kernels.boolean.comparisons import compare_rows
-from evorules._kernels.boolean.genes import (
+from evorules._rules.kernels.comparisons import compare_rows
+from evorules._rules.kernels.genes import (
     FIRST_TERMINAL,
     Genes,
     arity,

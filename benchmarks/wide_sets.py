@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.data import DATA_DIR
 from evorules._data.options import ReadOptions
 from evorules._data.reading import read_dataset
-from evorules._experiments.splits import hold_outs
+from evorules._evaluation.splits import hold_outs
 
 REAL = ("armstrong", "leukemia", "dlbcl", "yeoh", "lung")
 

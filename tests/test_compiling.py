@@ -8,7 +8,7 @@ import pytest
 from tests.conftest import environment
 
 CALLEE = """
-from evorules._kernels.jit import step
+from evorules._learning.jit import step
 
 @step
 def scaled(x):
@@ -16,7 +16,7 @@ def scaled(x):
 """
 CALLER = """
 from callee import scaled
-from evorules._kernels.jit import kernel
+from evorules._learning.jit import kernel
 
 @kernel
 def shifted(x):

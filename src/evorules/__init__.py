@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from evorules._estimators.trees import GPClassifier as GPClassifier
     from evorules._estimators.trees import TreeReuseClassifier as TreeReuseClassifier
     from evorules._export.targets import export as export
-    from evorules._models.files import load as load
-    from evorules._models.model import Model as Model
+    from evorules._model.files import load as load
+    from evorules._model.model import Model as Model
 
 __version__ = "0.1.0"
 
@@ -31,10 +31,10 @@ _HOMES = {
     "TreeReuseClassifier": "_estimators.trees",
     "read_table": "_data.public",
     "InputError": "_common.errors",
-    "Model": "_models.model",
+    "Model": "_model.model",
     "TaguchiSearchCV": "_estimators.taguchi",
     "export": "_export.targets",
-    "load": "_models.files",
+    "load": "_model.files",
 }
 __all__ = sorted(_HOMES)
 

@@ -19,14 +19,14 @@ from evorules._common.arrays import Ints
 from evorules._common.checks import check_choice
 from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL, Label
-from evorules._experiments import metrics
-from evorules._experiments.streams.scores import Baselines
-from evorules._experiments.streams.timeline import Curves
-from evorules._models.model import Model
-from evorules._models.prediction import winners
+from evorules._learning import metrics
+from evorules._model.model import Model
+from evorules._model.prediction import winners
 from evorules._report.charts import effects, scores, timeline
 from evorules._report.charts.chart import Chart
 from evorules._report.charts.tree import tree as tree_chart
+from evorules._stream.scores import Baselines
+from evorules._stream.timeline import Curves
 
 __all__ = [
     "accuracy_over_time",

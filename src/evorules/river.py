@@ -21,10 +21,10 @@ from evorules._estimators.parameters import (
     parameters,
     settings_from,
 )
-from evorules._learners.adaptive import Adaptive
-from evorules._learners.incremental_gep import IncrementalGEP
-from evorules._learners.stream import Forecast, StreamSettings
-from evorules._models.model import Model
+from evorules._learning.stream import Forecast, StreamSettings
+from evorules._model.model import Model
+from evorules._rules.adaptive import Adaptive
+from evorules._rules.incremental_gep import IncrementalGEP
 
 __all__ = ["AdaptiveRuleClassifier", "IncrementalGEPClassifier"]
 

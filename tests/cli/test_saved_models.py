@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import evorules
-from evorules._models.expressions import Always, Comparison
-from tests.models.generated import model_of
+from evorules._model.expressions import Always, Comparison
+from tests.model.generated import model_of
 
-SAMPLE = Path(__file__).parents[1] / "models" / "samples" / "format-1-rule.json"
+SAMPLE = Path(__file__).parents[1] / "model" / "samples" / "format-1-rule.json"
 DATA = """\
 label,day,demand,extra,price
 UP,Mon,0.5,a,0.06

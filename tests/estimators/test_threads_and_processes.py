@@ -11,7 +11,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
-from evorules._learners.threads import Crew, map_on_threads, take_turns
+from evorules._learning.threads import Crew, map_on_threads, take_turns
 from tests.conftest import ended_by_ctrl_c
 from tests.estimators.conftest import NAMES, numbers, quick
 

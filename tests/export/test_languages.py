@@ -12,10 +12,10 @@ from functools import reduce
 import pytest
 
 import evorules
-from evorules._models.expressions import Arithmetic, Clip, Comparison, Feature, walk
-from evorules._models.files import MAX_DEPTH
+from evorules._model.expressions import Arithmetic, Clip, Comparison, Feature, walk
+from evorules._model.files import MAX_DEPTH
 from tests.conftest import skip_outside_ci
-from tests.models.generated import MODELS, ROWS, TABLE, date_model, model_of
+from tests.model.generated import MODELS, ROWS, TABLE, date_model, model_of
 
 
 def python_module(model):

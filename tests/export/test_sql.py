@@ -10,10 +10,10 @@ import pytest
 
 import evorules
 from evorules._export.sql_dialects import DIALECTS
-from evorules._models.expressions import And, Arithmetic, Comparison, Feature, Not, Or, Xor
-from evorules._models.model import Term, with_times
+from evorules._model.expressions import And, Arithmetic, Comparison, Feature, Not, Or, Xor
+from evorules._model.model import Term, with_times
 from tests.conftest import skip_outside_ci
-from tests.models.generated import (
+from tests.model.generated import (
     CATEGORICAL,
     MODELS,
     NUMERIC,

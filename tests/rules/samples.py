@@ -5,7 +5,7 @@ import numpy as np
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL
-from evorules._learners.stream import predict_then_learn
+from evorules._learning.stream import predict_then_learn
 
 
 def mixed_columns(n_rows, seed=0):

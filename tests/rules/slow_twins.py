@@ -5,7 +5,7 @@ import operator
 
 import numpy as np
 
-from evorules._kernels.boolean import comparisons, genes
+from evorules._rules.kernels import comparisons, genes
 
 FUNCTIONS = {
     genes.AND: lambda left, right: left and right,

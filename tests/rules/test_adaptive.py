@@ -6,12 +6,12 @@ import pytest
 from evorules import read_table
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
-from evorules._experiments.streams.run import RunState, StreamRun
-from evorules._experiments.streams.schedules import Delay
-from evorules._kernels.boolean.scales import effort_for
-from evorules._learners.adaptive import Adaptive
-from evorules._learners.stream import predict_then_learn
-from evorules._models.expressions import PairComparison
+from evorules._learning.stream import predict_then_learn
+from evorules._model.expressions import PairComparison
+from evorules._rules.adaptive import Adaptive
+from evorules._rules.kernels.scales import effort_for
+from evorules._stream.run import RunState, StreamRun
+from evorules._stream.schedules import Delay
 from tests.rules.samples import drifting, is_right, play
 
 

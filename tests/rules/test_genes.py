@@ -5,11 +5,16 @@ import numpy as np
 import pytest
 
 from evorules._data.frames import as_table
-from evorules._kernels.boolean import comparisons, evolution, variation
-from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.comparisons import COMPARISON, NO_COLUMN, compare_rows
-from evorules._kernels.boolean.evolution import Nursery, hold_tournaments, spin_roulette
-from evorules._kernels.boolean.genes import (
+from evorules._learning.random import new_generator
+from evorules._model import evaluation
+from evorules._model.expressions import Comparison, Not, Or
+from evorules._rules.decoding import decode_comparison, decode_gene
+from evorules._rules.gep import GEP
+from evorules._rules.kernels import comparisons, evolution, variation
+from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.comparisons import COMPARISON, NO_COLUMN, compare_rows
+from evorules._rules.kernels.evolution import Nursery, hold_tournaments, spin_roulette
+from evorules._rules.kernels.genes import (
     AND,
     FIRST_TERMINAL,
     NOT,
@@ -22,13 +27,8 @@ from evorules._kernels.boolean.genes import (
     randomise,
     same_expression,
 )
-from evorules._kernels.boolean.proposals import short_between
-from evorules._kernels.random import new_generator
-from evorules._learners.decoding import decode_comparison, decode_gene
-from evorules._learners.gep import GEP
-from evorules._learners.samples import Sample, empty_bit_rows, pack_rows, padded_columns
-from evorules._models import evaluation
-from evorules._models.expressions import Comparison, Not, Or
+from evorules._rules.kernels.proposals import short_between
+from evorules._rules.samples import Sample, empty_bit_rows, pack_rows, padded_columns
 from tests.rules import slow_twins as slow
 
 # Called from Python, the steps wrap around in NumPy's integers, which warn of it.

@@ -7,10 +7,10 @@ import pytest
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
-from evorules._learners import gep
-from evorules._learners.incremental_gep import IncrementalGEP
-from evorules._learners.retraining import Retraining
-from evorules._learners.stream import predict_then_learn
+from evorules._learning.stream import predict_then_learn
+from evorules._rules import gep
+from evorules._rules.incremental_gep import IncrementalGEP
+from evorules._rules.retraining import Retraining
 from tests.rules.samples import drifting, is_right, play
 
 SMALL = IncrementalGEP(variant="inc-gep1", chunk_size=100, base_rules=5, generations=50)

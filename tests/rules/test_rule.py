@@ -5,11 +5,11 @@ import pytest
 
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
-from evorules._experiments.trade_off import sizes_and_scores
-from evorules._learners import rule
-from evorules._learners.batch import Training
-from evorules._learners.rule import Rules
-from evorules._models.evaluation import evaluate
+from evorules._evaluation.trade_off import sizes_and_scores
+from evorules._learning.batch import Training
+from evorules._model.evaluation import evaluate
+from evorules._rules import rule
+from evorules._rules.rule import Rules
 from tests.rules.samples import drifting, mixed_columns
 
 

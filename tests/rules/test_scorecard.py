@@ -4,19 +4,19 @@ import numba
 import numpy as np
 import pytest
 
-from evorules._kernels.boolean import metagene
-from evorules._kernels.boolean.bits import WORD
-from evorules._kernels.boolean.cards import STATUS, Deck, Workspace
-from evorules._kernels.boolean.fitness import N_PLANES, NO_ACCURACY, Objective, fitness_of
-from evorules._kernels.boolean.genes import FIRST_TERMINAL, NOT, coding_part
-from evorules._kernels.boolean.lines import cleared_lines
-from evorules._kernels.boolean.logistic import START_RIDGE, Targets
-from evorules._kernels.boolean.proposals import Rows
-from evorules._kernels.boolean.residuals import gain_of_planes, slice_into_planes
-from evorules._kernels.boolean.scales import SCALE, watch_for_drift
-from evorules._kernels.boolean.scorecard import Window, refine_for
-from evorules._kernels.random import new_generator
-from evorules._learners.samples import pack_rows, padded_columns
+from evorules._learning.random import new_generator
+from evorules._rules.kernels import metagene
+from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.cards import STATUS, Deck, Workspace
+from evorules._rules.kernels.fitness import N_PLANES, NO_ACCURACY, Objective, fitness_of
+from evorules._rules.kernels.genes import FIRST_TERMINAL, NOT, coding_part
+from evorules._rules.kernels.lines import cleared_lines
+from evorules._rules.kernels.logistic import START_RIDGE, Targets
+from evorules._rules.kernels.proposals import Rows
+from evorules._rules.kernels.residuals import gain_of_planes, slice_into_planes
+from evorules._rules.kernels.scales import SCALE, watch_for_drift
+from evorules._rules.kernels.scorecard import Window, refine_for
+from evorules._rules.samples import pack_rows, padded_columns
 from tests.rules import slow_twins as slow
 from tests.rules.samples import drifting
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from evorules._checkpoint import read_checkpoint, write_checkpoint
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
-from evorules._learners.adaptive import Adaptive
-from evorules._learners.incremental_gep import IncrementalGEP
-from evorules._learners.stream import predict_then_learn
+from evorules._learning.stream import predict_then_learn
+from evorules._rules.adaptive import Adaptive
+from evorules._rules.incremental_gep import IncrementalGEP
+from evorules._stream.checkpoint import read_checkpoint, write_checkpoint
 from tests.rules.samples import drifting, is_right, mixed_columns, play
 
 PAPER = IncrementalGEP(variant="inc-gep1", chunk_size=100, base_rules=4, generations=40)

@@ -14,7 +14,7 @@ from evorules._common.errors import InputError
 if TYPE_CHECKING:
     from evorules._data.reading import Dataset
     from evorules._data.table import Table
-    from evorules._learners.batch import BatchLearner
+    from evorules._learning.batch import BatchLearner
 
 AUTO = "auto"
 METHODS_HELP = "rule, formula, gp-acc, gp-ave, gp-corr-min, gp-new, or auto for rule or formula."
@@ -57,7 +57,7 @@ class Learning:
 
     def learners(self, names: Sequence[str], dataset: "Dataset") -> dict[str, "BatchLearner"]:
         """Each method with those of the options that it has. Every option must have a taker."""
-        from evorules._learners.methods import BATCH_METHODS
+        from evorules._methods import BATCH_METHODS
 
         options = {
             "--max-comparisons": ("max_comparisons", self.max_comparisons),
@@ -127,7 +127,7 @@ def suggest_group(dataset: "Dataset") -> None:
 
 def check_methods(names: Sequence[str]) -> None:
     """Refuse a wrong name before the data is read."""
-    from evorules._learners.methods import BATCH_METHODS, STREAM_METHODS
+    from evorules._methods import BATCH_METHODS, STREAM_METHODS
 
     for name in names:
         if name in STREAM_METHODS:
@@ -137,7 +137,7 @@ def check_methods(names: Sequence[str]) -> None:
 
 def resolve(name: str, table: "Table", settings: Collection[str]) -> str:
     """The method that `name` stands for. A setting that only one of them has decides `auto`."""
-    from evorules._learners.methods import choose_method
+    from evorules._methods import choose_method
 
     if name != AUTO:
         return name
@@ -151,7 +151,7 @@ def resolve(name: str, table: "Table", settings: Collection[str]) -> str:
 
 
 def _takers(setting: str, methods: Iterable[str]) -> list[str]:
-    from evorules._learners.methods import BATCH_METHODS
+    from evorules._methods import BATCH_METHODS
 
     return [method for method in methods if setting in setting_names(BATCH_METHODS[method])]
 

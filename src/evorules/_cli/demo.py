@@ -8,9 +8,9 @@ from evorules._cli.options import Seed
 
 if TYPE_CHECKING:
     from evorules._data.table import Labels, Table
-    from evorules._experiments.streams.changes import Change
-    from evorules._experiments.streams.run import StreamRun
-    from evorules._models.model import Model
+    from evorules._model.model import Model
+    from evorules._stream.changes import Change
+    from evorules._stream.run import StreamRun
 
 # The rule is shown this many rows into each pattern: often at first, while it is being relearned.
 _STOPS = (0, 10, 50, 200, 1000, 3000, 6000)
@@ -23,9 +23,9 @@ def demo(seed: Seed = 0) -> None:
     import numpy as np
 
     from evorules._cli.streaming.display import summary_text
-    from evorules._experiments.streams.payments import PATTERNS, WRONG_LABELS, payments
-    from evorules._experiments.streams.run import RunState, StreamRun
-    from evorules._learners.methods import STREAM_METHODS
+    from evorules._methods import STREAM_METHODS
+    from evorules._stream.payments import PATTERNS, WRONG_LABELS, payments
+    from evorules._stream.run import RunState, StreamRun
 
     announce_compiling()
     print(
@@ -67,8 +67,8 @@ def _follow(run: "StreamRun", table: "Table", labels: "Labels") -> list[str]:
 
 
 def _strongest_rules(model: "Model") -> str:
-    from evorules._models.simplify import favourite
-    from evorules._models.text import expression_text
+    from evorules._model.simplify import favourite
+    from evorules._model.text import expression_text
 
     terms = sorted(model.terms, key=lambda term: min(term.points) - max(term.points))
     rules = [

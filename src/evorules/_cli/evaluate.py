@@ -28,7 +28,7 @@ from evorules._common.files import write_atomically
 
 if TYPE_CHECKING:
     from evorules._data.reading import Dataset
-    from evorules._experiments.results import Evaluation, MethodScores
+    from evorules._evaluation.results import Evaluation, MethodScores
 
 _SPLITS = 30
 
@@ -78,10 +78,10 @@ def evaluate(
 ) -> None:
     """Estimate how well a method predicts unseen rows, and which features it keeps choosing."""
     from evorules._data.reading import read_dataset
-    from evorules._experiments import evaluation
-    from evorules._experiments.splits import Scheme
-    from evorules._experiments.summaries import evaluation_grids
-    from evorules._experiments.trials import Data
+    from evorules._evaluation import evaluation
+    from evorules._evaluation.splits import Scheme
+    from evorules._evaluation.summaries import evaluation_grids
+    from evorules._evaluation.trials import Data
 
     if folds and test_share is not None:
         raise InputError("--folds and --test-share are two ways to split; give only one")
@@ -120,8 +120,8 @@ def evaluate(
 
 
 def _method_json(scores: "MethodScores", result: "Evaluation") -> dict[str, Any]:
-    from evorules._experiments.significance import permutation_p, wilcoxon_mark
-    from evorules._experiments.summaries import deviation
+    from evorules._evaluation.significance import permutation_p, wilcoxon_mark
+    from evorules._evaluation.summaries import deviation
 
     balanced, first = scores.balanced_accuracy, result.methods[0]
     recalls = scores.recalls.mean(axis=0).tolist()

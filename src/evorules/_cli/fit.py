@@ -17,9 +17,9 @@ from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
     from evorules._data.reading import Dataset
-    from evorules._experiments.results import Grid
-    from evorules._experiments.trade_off import SizeAndScore
-    from evorules._models.model import Model
+    from evorules._evaluation.results import Grid
+    from evorules._evaluation.trade_off import SizeAndScore
+    from evorules._model.model import Model
 
 
 def fit(
@@ -44,10 +44,10 @@ def fit(
     from msgspec.structs import replace
 
     from evorules._data.reading import read_dataset
-    from evorules._experiments.trade_off import sizes_and_scores
-    from evorules._learners.batch import Training
-    from evorules._learners.rule import Rules
-    from evorules._models.model import with_times
+    from evorules._evaluation.trade_off import sizes_and_scores
+    from evorules._learning.batch import Training
+    from evorules._model.model import with_times
+    from evorules._rules.rule import Rules
 
     if trade_off and method not in (AUTO, "rule"):
         raise InputError(f"--trade-off is for --method rule, not for {method}")
@@ -91,8 +91,8 @@ def fit(
 
 
 def _summary(model: "Model", dataset: "Dataset") -> dict[str, Any]:
-    from evorules._experiments import metrics
-    from evorules._models.prediction import winners
+    from evorules._learning import metrics
+    from evorules._model.prediction import winners
 
     predicted = winners(model.points(dataset.table))
     confusion = metrics.confusion_matrix(dataset.labels.codes, predicted, len(model.classes))
@@ -125,8 +125,8 @@ def _print(summary: dict[str, Any], grids: list["Grid"]) -> None:
 
 
 def _trade_off_grid(sizes: list["SizeAndScore"]) -> "Grid":
-    from evorules._experiments.results import Grid
-    from evorules._experiments.summaries import percent
+    from evorules._evaluation.results import Grid
+    from evorules._evaluation.summaries import percent
 
     return Grid(
         "Size against accuracy on a held-out quarter of the rows",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from evorules._experiments.results import Grid
+    from evorules._evaluation.results import Grid
 
 
 def print_grids(grids: Iterable["Grid"]) -> None:
@@ -21,8 +21,8 @@ def _aligned(column: Sequence[str], holds_figures: bool) -> list[str]:
     """Figures to the right and words to the left, all as wide as the widest."""
     from rich.cells import cell_len
 
-    from evorules._models.notation import printable
-    from evorules._models.wrapping import pad
+    from evorules._model.notation import printable
+    from evorules._model.wrapping import pad
 
     cells = [printable(cell) for cell in column]
     width = max(map(cell_len, cells))

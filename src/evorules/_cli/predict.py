@@ -16,7 +16,7 @@ from evorules._cli.saved_model import blocks_for
 
 if TYPE_CHECKING:
     from evorules._data.table import Table
-    from evorules._models.model import Model
+    from evorules._model.model import Model
 
 _BYTES_HELD_IN_MEMORY = 32 << 20
 
@@ -31,7 +31,7 @@ def predict(
     reading: Reading,
 ) -> None:
     """Print each row's label and probabilities as CSV."""
-    from evorules._models.files import load
+    from evorules._model.files import load
 
     check_outputs([model_file, *reading.files(data)])
     model = load(model_file)

@@ -25,7 +25,7 @@ def check_report(path: Path | None) -> None:
 
 
 def source_name(data: Path) -> str:
-    from evorules._models.notation import printable
+    from evorules._model.notation import printable
 
     return "standard input" if str(data) == "-" else printable(data.name)
 

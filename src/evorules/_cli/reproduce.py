@@ -14,8 +14,8 @@ from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
-    from evorules._experiments.results import Reproduction
-    from evorules._experiments.trials import Data
+    from evorules._evaluation.results import Reproduction
+    from evorules._evaluation.trials import Data
 
 _SUFFIXES = (".csv.gz", ".csv")
 
@@ -38,7 +38,7 @@ def reproduce(
     report: Report = None,
 ) -> None:
     """Rebuild both papers' tables, published beside measured, and judge their claims."""
-    from evorules._experiments.papers import reproduction
+    from evorules._evaluation.papers import reproduction
 
     if not folder.is_dir():
         raise InputError(f"{folder}: not a folder")
@@ -70,7 +70,7 @@ def reproduce(
 def _load(stem: Path) -> "Data | None":
     from evorules._data.options import ReadOptions
     from evorules._data.reading import read_dataset
-    from evorules._experiments.trials import Data
+    from evorules._evaluation.trials import Data
 
     for path in filter(Path.is_file, map(stem.with_suffix, _SUFFIXES)):
         dataset = read_dataset(path, ReadOptions(), note=lambda _: None)

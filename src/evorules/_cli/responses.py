@@ -11,9 +11,9 @@ from evorules._common.errors import InputError
 from evorules._data.options import ReadOptions
 from evorules._data.reading.whole import read_features
 from evorules._data.table import Table
-from evorules._experiments.orthogonal import is_orthogonal
-from evorules._experiments.results import Factor, Study
-from evorules._experiments.taguchi import analyse
+from evorules._evaluation.orthogonal import is_orthogonal
+from evorules._evaluation.results import Factor, Study
+from evorules._evaluation.taguchi import analyse
 
 # Every pair of settings is compared, and Tukey's distribution is slow to compute.
 _MOST_SETTINGS = 100

@@ -9,7 +9,7 @@ from evorules._cli.reading import Reading
 
 if TYPE_CHECKING:
     from evorules._data.table import Labels, Table
-    from evorules._models.model import Model
+    from evorules._model.model import Model
 
 
 def blocks_for(

@@ -17,8 +17,8 @@ from evorules._common.errors import InputError
 if TYPE_CHECKING:
     from evorules._common.arrays import Floats, Ints
     from evorules._data.table import Label, Labels, Table
-    from evorules._experiments.results import Grid
-    from evorules._models.model import Model
+    from evorules._evaluation.results import Grid
+    from evorules._model.model import Model
 
 _TITLES = {
     "accuracy": "accuracy",
@@ -47,7 +47,7 @@ def score(
     reading: Reading,
 ) -> None:
     """Check a saved model against labelled data."""
-    from evorules._models.files import load
+    from evorules._model.files import load
 
     check_outputs([model_file, *reading.files(data)])
     model = load(model_file)
@@ -113,7 +113,7 @@ def _check_labels(model: "Model", labels: "Labels", file: str) -> None:
 def _summary(labels: "Labels", probabilities: "Floats", positive: int | None) -> dict[str, Any]:
     import numpy as np
 
-    from evorules._experiments import metrics
+    from evorules._learning import metrics
 
     n_classes, counts = len(labels.classes), labels.counts()
     confusion = metrics.confusion_matrix(labels.codes, probabilities.argmax(axis=1), n_classes)
@@ -151,7 +151,7 @@ def _percent(share: float) -> str:
 
 
 def _scores_grid(summary: dict[str, Any]) -> "Grid":
-    from evorules._experiments.results import Grid
+    from evorules._evaluation.results import Grid
 
     rows = [
         [title, f"{summary[key]:.3f}" if key in ("auc", "kappa") else _percent(summary[key])]
@@ -164,7 +164,7 @@ def _scores_grid(summary: dict[str, Any]) -> "Grid":
 
 
 def _classes_grid(summary: dict[str, Any], known: Sequence["Label"]) -> "Grid":
-    from evorules._experiments.results import Grid
+    from evorules._evaluation.results import Grid
 
     rows = [
         [

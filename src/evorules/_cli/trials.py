@@ -15,7 +15,7 @@ from evorules._common.errors import InputError
 from evorules._common.files import write_atomically
 
 if TYPE_CHECKING:
-    from evorules._experiments.runner import Runner
+    from evorules._evaluation.runner import Runner
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Workers:
     @contextmanager
     def runner(self) -> Iterator["Runner"]:
         """If the block is cut short, the same command will go on from the trials it finished."""
-        from evorules._experiments.runner import Runner
+        from evorules._evaluation.runner import Runner
 
         announce_compiling()
         if self.keep_trials:

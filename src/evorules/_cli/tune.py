@@ -17,7 +17,7 @@ from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
-    from evorules._experiments.results import Grid
+    from evorules._evaluation.results import Grid
 
 
 def tune(
@@ -64,7 +64,7 @@ def tune(
     """Find good settings in few trials, by an orthogonal array, and see which ones matter."""
     from evorules._cli import tuning
     from evorules._cli.responses import analyse_file
-    from evorules._experiments.summaries import study_grids, tuning_grids
+    from evorules._evaluation.summaries import study_grids, tuning_grids
 
     if source := data or responses:
         check_outputs(reading.files(source), [report])

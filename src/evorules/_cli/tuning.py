@@ -21,13 +21,13 @@ from evorules._cli.streaming.options import Learning
 from evorules._common.checks import check_choice
 from evorules._common.errors import InputError
 from evorules._data.reading import read_dataset
-from evorules._experiments.results import Effects, Factor, Study, Tuning
-from evorules._experiments.runner import Runner
-from evorules._experiments.taguchi import Setting, setting_at
-from evorules._experiments.trials import Data
-from evorules._experiments.tuning import Bench, default_factors, tune
-from evorules._learners.methods import BATCH_METHODS, STREAM_METHODS
-from evorules._models.notation import printable
+from evorules._evaluation.results import Effects, Factor, Study, Tuning
+from evorules._evaluation.runner import Runner
+from evorules._evaluation.taguchi import Setting, setting_at
+from evorules._evaluation.trials import Data
+from evorules._evaluation.tuning import Bench, default_factors, tune
+from evorules._methods import BATCH_METHODS, STREAM_METHODS
+from evorules._model.notation import printable
 
 
 @dataclass(frozen=True)

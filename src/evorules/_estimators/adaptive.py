@@ -2,7 +2,7 @@
 
 from evorules._estimators.parameters import AdaptiveParameters, parameters
 from evorules._estimators.stream import StreamClassifier
-from evorules._learners.adaptive import Adaptive
+from evorules._rules.adaptive import Adaptive
 
 
 @parameters

@@ -14,7 +14,7 @@ from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._estimators.arguments import RandomState
 from evorules._estimators.parameters import parameters
-from evorules._models.model import Model
+from evorules._model.model import Model
 
 
 @parameters

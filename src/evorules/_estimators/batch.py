@@ -12,9 +12,9 @@ from evorules._data.table import NO_LABEL
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.parameters import jobs_from, parameters, settings_from
-from evorules._learners.batch import BatchLearner, Fitted, Training
-from evorules._models.model import with_times
-from evorules._models.prediction import label_array
+from evorules._learning.batch import BatchLearner, Fitted, Training
+from evorules._model.model import with_times
+from evorules._model.prediction import label_array
 
 
 @parameters

@@ -2,8 +2,8 @@
 
 from evorules._estimators.batch import BatchClassifier
 from evorules._estimators.parameters import parameters
-from evorules._learners.formula import Formulas
-from evorules._learners.weights import ClassWeight
+from evorules._formulas.formula import Formulas
+from evorules._learning.weights import ClassWeight
 
 
 @parameters

@@ -6,7 +6,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evorules._estimators.parameters import IncrementalGEPParameters, parameters
 from evorules._estimators.stream import StreamClassifier
-from evorules._learners.incremental_gep import IncrementalGEP
+from evorules._rules.incremental_gep import IncrementalGEP
 
 
 @parameters

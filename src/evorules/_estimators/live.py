@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, Self
 import msgspec
 import numpy as np
 
-from evorules._checkpoint import read_checkpoint, write_checkpoint
 from evorules._common.arrays import running_leader
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.table import NO_LABEL, Label, Labels, Time
-from evorules._learners.incremental_gep import IncrementalLearner
-from evorules._learners.stream import StreamLearner, StreamSettings
-from evorules._models.model import Model, with_times
-from evorules._models.text import expression_text
+from evorules._learning.stream import StreamLearner, StreamSettings
+from evorules._model.model import Model, with_times
+from evorules._model.text import expression_text
+from evorules._rules.incremental_gep import IncrementalLearner
+from evorules._stream.checkpoint import read_checkpoint, write_checkpoint
 
 
 class Record(NamedTuple):

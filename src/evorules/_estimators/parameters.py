@@ -8,10 +8,10 @@ from typing import TypeVar, dataclass_transform
 import joblib
 
 from evorules._common.errors import InputError
-from evorules._learners.adaptive import Adaptive
-from evorules._learners.incremental_gep import IncrementalGEP
-from evorules._learners.retraining import Detector
-from evorules._learners.weights import ClassWeight
+from evorules._learning.weights import ClassWeight
+from evorules._rules.adaptive import Adaptive
+from evorules._rules.incremental_gep import IncrementalGEP
+from evorules._rules.retraining import Detector
 
 Instance = TypeVar("Instance")
 Settings = TypeVar("Settings")

@@ -4,9 +4,9 @@ from typing import Any
 
 from evorules._estimators.batch import BatchClassifier
 from evorules._estimators.parameters import parameters, settings_from
-from evorules._experiments.trade_off import sizes_and_scores
-from evorules._learners.rule import Rules
-from evorules._learners.weights import ClassWeight
+from evorules._evaluation.trade_off import sizes_and_scores
+from evorules._learning.weights import ClassWeight
+from evorules._rules.rule import Rules
 
 
 @parameters

@@ -18,9 +18,9 @@ from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.live import LiveLearner
 from evorules._estimators.parameters import jobs_from, settings_from
-from evorules._learners.stream import StreamSettings, predict_then_learn
-from evorules._models.model import Model
-from evorules._models.prediction import label_array
+from evorules._learning.stream import StreamSettings, predict_then_learn
+from evorules._model.model import Model
+from evorules._model.prediction import label_array
 
 
 class StreamClassifier(Classifier):

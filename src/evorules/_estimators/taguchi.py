@@ -9,8 +9,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.model_selection._search import BaseSearchCV
 
 from evorules._common.errors import InputError
-from evorules._experiments.results import Factor
-from evorules._experiments.taguchi import Measured, Setting, search
+from evorules._evaluation.results import Factor
+from evorules._evaluation.taguchi import Measured, Setting, search
 
 
 class TaguchiSearchCV(BaseSearchCV):

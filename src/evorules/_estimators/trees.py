@@ -2,10 +2,10 @@
 
 from evorules._estimators.batch import BatchClassifier
 from evorules._estimators.parameters import parameters
-from evorules._learners.batch import Fitted
-from evorules._learners.gp import GP
-from evorules._learners.tree_reuse import TreeReuse
-from evorules._learners.trees.search import FitnessFunction
+from evorules._formulas.gp import GP
+from evorules._formulas.search import FitnessFunction
+from evorules._formulas.tree_reuse import TreeReuse
+from evorules._learning.batch import Fitted
 
 
 @parameters

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import count
 
-from evorules._models.expressions import Clip, Expression, Feature, IfNegative, Rule, children
-from evorules._models.model import Model
-from evorules._models.notation import Notation
-from evorules._models.sheet import single_rule_outcomes
+from evorules._model.expressions import Clip, Expression, Feature, IfNegative, Rule, children
+from evorules._model.model import Model
+from evorules._model.notation import Notation
+from evorules._model.sheet import single_rule_outcomes
 
 _BRANCHES = ("test", "then", "otherwise")
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from evorules._models.model import Model
-from evorules._models.notation import Notation
-from evorules._models.sheet import CardRow, share_right, sheet_of
-from evorules._models.wrapping import Text
+from evorules._model.model import Model
+from evorules._model.notation import Notation
+from evorules._model.sheet import CardRow, share_right, sheet_of
+from evorules._model.wrapping import Text
 
 _SIGNS = {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq", "*": r"\cdot"}
 _CONNECTIVES = ("AND", "OR", "XOR", "THEN", "ELSE")

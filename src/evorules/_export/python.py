@@ -3,7 +3,7 @@
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._data.cells import MISSING, MISSING_NUMBER
 from evorules._export.source import SourceWriter
-from evorules._models.model import Model
+from evorules._model.model import Model
 
 _MODULE = '''\
 """A classifier exported by evorules. Call `predict` with a dict from column name to value."""

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
-from evorules._models.expressions import (
+from evorules._model.expressions import (
     Always,
     And,
     Arithmetic,
@@ -21,7 +21,7 @@ from evorules._models.expressions import (
     Rule,
     Xor,
 )
-from evorules._models.model import Model
+from evorules._model.model import Model
 
 
 class SourceWriter(ABC):

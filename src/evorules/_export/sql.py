@@ -8,7 +8,7 @@ from evorules._data.cells import MISSING
 from evorules._data.table import Label
 from evorules._export.sql_dialects import ROW, Dialect
 from evorules._export.sql_stages import Sql, Stages
-from evorules._models.expressions import (
+from evorules._model.expressions import (
     Always,
     And,
     Arithmetic,
@@ -25,9 +25,9 @@ from evorules._models.expressions import (
     Rule,
     Xor,
 )
-from evorules._models.model import Column, Model, Term
-from evorules._models.ranges import is_plain_scaling, needs_bound
-from evorules._models.sheet import single_rule_outcomes, time_notes
+from evorules._model.model import Column, Model, Term
+from evorules._model.ranges import is_plain_scaling, needs_bound
+from evorules._model.sheet import single_rule_outcomes, time_notes
 
 _CHOICE = "CASE WHEN {0} THEN {1} ELSE {2} END"
 _CLIP = "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} ELSE {0} END"

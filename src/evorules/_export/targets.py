@@ -10,7 +10,7 @@ from evorules._export.latex import to_latex
 from evorules._export.python import to_python
 from evorules._export.sql import to_sql
 from evorules._export.sql_dialects import DIALECTS
-from evorules._models.model import Model
+from evorules._model.model import Model
 
 _WRITERS = {"python": to_python, "c": to_c, "latex": to_latex, "dot": to_dot}
 

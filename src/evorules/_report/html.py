@@ -8,7 +8,7 @@ import jinja2
 import matplotlib.style
 from matplotlib.figure import Figure
 
-from evorules._models.notation import printable
+from evorules._model.notation import printable
 from evorules._report.charts.chart import Chart
 from evorules._report.page import Page
 

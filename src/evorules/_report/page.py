@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evorules._experiments.results import Grid
+from evorules._evaluation.results import Grid
 from evorules._report.charts.chart import Chart
 
 

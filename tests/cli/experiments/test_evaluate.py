@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
-from evorules._experiments.trials import HoldOutTrial
+from evorules._evaluation.trials import HoldOutTrial
 
 SMALL_GP = "--method gp-ave --set population_size=64 --set generations=5"
 

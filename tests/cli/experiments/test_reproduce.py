@@ -4,8 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from evorules._experiments.papers import designs, published
-from evorules._experiments.papers.findings import reaches, true_of
+from evorules._evaluation.papers import designs, published
+from evorules._evaluation.papers.findings import reaches, true_of
 
 
 def test_it_rebuilds_what_it_has_data_for_and_names_the_rest(call, write):

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import evorules
-from evorules._experiments.orthogonal import choose_design
-from evorules._experiments.papers.published import SEA_RESPONSES
+from evorules._evaluation.orthogonal import choose_design
+from evorules._evaluation.papers.published import SEA_RESPONSES
 
 
 @pytest.mark.parametrize("spreadsheet", [False, True])

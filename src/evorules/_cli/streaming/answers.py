@@ -9,7 +9,7 @@ import numpy as np
 
 from evorules._cli.csv_output import as_text, write_rows
 from evorules._data.table import NO_LABEL
-from evorules._experiments.streams.run import Answers
+from evorules._stream.run import Answers
 
 _COLUMNS = (b"prediction", b"confidence", b"model_version")
 _NEEDS_NO_CARE = re.compile(r"(\w[\w.:/-]*)?")

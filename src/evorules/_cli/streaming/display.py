@@ -9,10 +9,10 @@ from dataclasses import fields
 from typing import Any
 
 from evorules._cli.console import say
-from evorules._experiments.streams.changes import Change
-from evorules._experiments.streams.run import StreamResult, StreamRun
-from evorules._experiments.streams.scores import Scores
-from evorules._models.text import one_line
+from evorules._model.text import one_line
+from evorules._stream.changes import Change
+from evorules._stream.run import StreamResult, StreamRun
+from evorules._stream.scores import Scores
 
 _SECONDS_BETWEEN_FRAMES = 0.2
 

@@ -13,9 +13,9 @@ from evorules._cli.streaming.options import Request
 from evorules._common.arrays import Floats
 from evorules._data.reading import Block, Position, read_stream
 from evorules._data.table import NO_LABEL, Label
-from evorules._experiments.streams.run import RunState
-from evorules._experiments.streams.waiting import LABEL
-from evorules._learners.stream import StreamLearner
+from evorules._learning.stream import StreamLearner
+from evorules._stream.run import RunState
+from evorules._stream.waiting import LABEL
 
 _NO_ROWS_YET = (-1,)
 _MOST_ROWS, _MOST_EVENTS = 4000, 20

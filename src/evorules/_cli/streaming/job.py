@@ -8,7 +8,6 @@ from itertools import chain
 
 from msgspec.structs import replace
 
-from evorules._checkpoint import write_checkpoint
 from evorules._cli.console import say
 from evorules._cli.streaming.display import change_text, show_progress
 from evorules._cli.streaming.logs import hold, lock_for
@@ -21,10 +20,11 @@ from evorules._common.errors import InputError
 from evorules._common.files import remove_drafts
 from evorules._data.reading import BadRecord, Block, MismatchError, Position, read_stream
 from evorules._data.table import MAX_CLASSES
-from evorules._experiments.streams.changes import Change
-from evorules._experiments.streams.run import StreamResult, StreamRun
-from evorules._experiments.streams.snapshots import Snapshots
-from evorules._models.model import with_times
+from evorules._model.model import with_times
+from evorules._stream.changes import Change
+from evorules._stream.checkpoint import write_checkpoint
+from evorules._stream.run import StreamResult, StreamRun
+from evorules._stream.snapshots import Snapshots
 
 _SECONDS_BETWEEN_CHECKPOINTS = 30.0
 _SECONDS_BETWEEN_MODELS = 1.0

@@ -8,10 +8,10 @@ from typing import Any
 from evorules._cli.settings import find_method, parse_assignments, setting_names, vary
 from evorules._cli.streaming.options import DETECTORS, LateLabels, Learning
 from evorules._common.errors import InputError, import_extra
-from evorules._experiments.streams.run import RunState
-from evorules._experiments.streams.schedules import MAX_WAITING, ById, Delay
-from evorules._learners.methods import STREAM_METHODS
-from evorules._learners.stream import StreamSettings
+from evorules._learning.stream import StreamSettings
+from evorules._methods import STREAM_METHODS
+from evorules._stream.run import RunState
+from evorules._stream.schedules import MAX_WAITING, ById, Delay
 
 _SMALLEST_USEFUL_CHUNK = 10
 

@@ -18,10 +18,10 @@ from evorules._cli.streaming.resume import Progress
 from evorules._cli.streaming.versions import version_events
 from evorules._common.files import beside, write_atomically
 from evorules._data.reading import BadRecord
-from evorules._experiments.streams.changes import Change
-from evorules._experiments.streams.run import Answers
-from evorules._experiments.streams.scores import Scores
-from evorules._models.model import Model
+from evorules._model.model import Model
+from evorules._stream.changes import Change
+from evorules._stream.run import Answers
+from evorules._stream.scores import Scores
 
 
 class Outputs:

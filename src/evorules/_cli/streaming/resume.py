@@ -5,7 +5,6 @@ from typing import Any
 
 from msgspec import Struct, field
 
-from evorules._checkpoint import describe_settings, read_checkpoint
 from evorules._cli.console import say
 from evorules._cli.streaming.first_rows import is_same_by_rows
 from evorules._cli.streaming.logs import Mark
@@ -14,8 +13,9 @@ from evorules._cli.streaming.options import Request
 from evorules._common.errors import InputError
 from evorules._data.reading import Position, checksum_of
 from evorules._data.table import Time
-from evorules._experiments.streams.run import RunState
-from evorules._learners.stream import StreamLearner, StreamSettings
+from evorules._learning.stream import StreamLearner, StreamSettings
+from evorules._stream.checkpoint import describe_settings, read_checkpoint
+from evorules._stream.run import RunState
 
 
 class Progress(Struct, forbid_unknown_fields=True):

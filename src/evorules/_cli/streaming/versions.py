@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from evorules._common.errors import InputError
-from evorules._models import files
-from evorules._models.expressions import Expression, columns_of
-from evorules._models.model import Model
-from evorules._models.text import expression_text
+from evorules._model import files
+from evorules._model.expressions import Expression, columns_of
+from evorules._model.model import Model
+from evorules._model.text import expression_text
 
 Event = dict[str, Any]
 

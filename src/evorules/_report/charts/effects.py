@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from evorules._experiments.results import Effects
+from evorules._evaluation.results import Effects
 from evorules._report.charts.chart import BLUE, FULL_WIDTH, GREY, PALE, Chart, name, tidy
 
 # About so many characters fit side by side across the chart.

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
-from evorules._experiments.metrics import roc_curve
+from evorules._learning.metrics import roc_curve
 from evorules._report.charts.chart import (
     BLUE,
     COLOURS,

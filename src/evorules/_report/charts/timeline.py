@@ -11,10 +11,9 @@ from matplotlib.colors import PowerNorm
 from matplotlib.ticker import MaxNLocator
 
 from evorules._common.arrays import Floats, Ints
-from evorules._experiments.streams.timeline import Curves, Period
-from evorules._models.expressions import columns_of
-from evorules._models.model import Model
-from evorules._models.text import one_line
+from evorules._model.expressions import columns_of
+from evorules._model.model import Model
+from evorules._model.text import one_line
 from evorules._report.charts.chart import (
     BLUE,
     COLOURS,
@@ -29,6 +28,7 @@ from evorules._report.charts.chart import (
     literal,
     tidy,
 )
+from evorules._stream.timeline import Curves, Period
 
 MOST_COLUMNS = 20
 

@@ -7,10 +7,10 @@ from itertools import count
 from matplotlib.axes import Axes
 from rich.cells import cell_len
 
-from evorules._models.expressions import Expression, IfNegative, Rule, children, count_nodes
-from evorules._models.model import Model
-from evorules._models.notation import Notation
-from evorules._models.sheet import single_rule_outcomes
+from evorules._model.expressions import Expression, IfNegative, Rule, children, count_nodes
+from evorules._model.model import Model
+from evorules._model.notation import Notation
+from evorules._model.sheet import single_rule_outcomes
 from evorules._report.charts.chart import BLUE, GREY, Chart, literal, shortened
 
 _MOST_LEAVES = 80

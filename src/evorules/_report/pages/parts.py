@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
-from evorules._experiments.metrics import confusion_matrix
-from evorules._experiments.results import Study
-from evorules._models.expressions import Rule
-from evorules._models.model import Model
+from evorules._evaluation.results import Study
+from evorules._learning.metrics import confusion_matrix
+from evorules._model.expressions import Rule
+from evorules._model.model import Model
 from evorules._report.charts import scores
 from evorules._report.charts.effects import main_effects
 from evorules._report.charts.tree import tree

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from evorules._experiments.streams.changes import Change
-from evorules._experiments.streams.run import StreamResult
-from evorules._experiments.streams.snapshots import Snapshots
-from evorules._experiments.streams.timeline import Period
 from evorules._report.charts import timeline
 from evorules._report.page import Block, Listing, Page, Picture, Section
 from evorules._report.pages.parts import BALANCED_ACCURACY, confusion_picture, model_blocks
+from evorules._stream.changes import Change
+from evorules._stream.run import StreamResult
+from evorules._stream.snapshots import Snapshots
+from evorules._stream.timeline import Period
 
 _MOST_PERIODS_OPEN = 6
 

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
 
-from evorules._experiments.papers.designs import printed_sea_study
-from evorules._experiments.results import Grid, Reproduction, Study, Tuning
-from evorules._experiments.summaries import metric_name, study_grids, tuning_grids, tuning_verdict
-from evorules._experiments.taguchi import setting_at
+from evorules._evaluation.papers.designs import printed_sea_study
+from evorules._evaluation.results import Grid, Reproduction, Study, Tuning
+from evorules._evaluation.summaries import metric_name, study_grids, tuning_grids, tuning_verdict
+from evorules._evaluation.taguchi import setting_at
 from evorules._report.charts.scores import scores_by_split
 from evorules._report.page import Block, Listing, Page, Picture, Section
 from evorules._report.pages.parts import effects_pictures

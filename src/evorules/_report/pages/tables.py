@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from evorules._data.table import Labels, Table
-from evorules._experiments import metrics
-from evorules._experiments.results import Evaluation, Grid, MethodScores
-from evorules._experiments.summaries import score_grids
-from evorules._models.model import Model
-from evorules._models.prediction import probabilities, winners
+from evorules._evaluation.results import Evaluation, Grid, MethodScores
+from evorules._evaluation.summaries import score_grids
+from evorules._learning import metrics
+from evorules._model.model import Model
+from evorules._model.prediction import probabilities, winners
 from evorules._report.charts import scores as charts
 from evorules._report.page import Block, Page, Picture, Section
 from evorules._report.pages.parts import BALANCED_ACCURACY, model_blocks, prediction_pictures

@@ -1,0 +1,1 @@
+"""The arithmetic engine, tree GP, and the learners on it."""

@@ -1,0 +1,133 @@
+"""The leaves of trees: scaled columns of numbers, and tests of categories."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from evorules._common.arrays import Bools, Floats, Floats32, Ints
+from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._data.table import Table
+from evorules._model.evaluation import evaluate
+from evorules._model.expressions import Clip, Comparison, Expression, Feature
+
+_CATEGORIES_PER_COLUMN = 64
+_CELLS_AT_ONCE = 1 << 17
+
+# Inputs beyond this are as good as infinite to a float32 search.
+_LARGEST_INPUT = 1e30
+_USUAL_MAGNITUDE = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Terminals:
+    """Each is `(column - centre) / scale` held within ±`limit`, or a test for a category.
+
+    `categories` has the code of the category tested for, or NaN.
+    """
+
+    table: Table
+    columns: Ints
+    categories: Floats
+    centres: Floats
+    scales: Floats
+    limit: float = _LARGEST_INPUT
+
+    @classmethod
+    def of(cls, table: Table) -> Self:
+        """Every column of numbers, unscaled, and the commonest categories of the others."""
+        numeric = np.flatnonzero(~table.is_categorical)
+        tests = [
+            (column, code)
+            for column in np.flatnonzero(table.is_categorical)
+            for code in _commonest(table.values[:, column])
+        ]
+        columns = np.append(numeric, [column for column, _ in tests]).astype(np.int64)
+        categories = np.append(np.full(len(numeric), np.nan), [code for _, code in tests])
+        return cls(table, columns, categories, np.zeros(len(columns)), np.ones(len(columns)))
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def take(self, chosen: Ints | slice) -> Self:
+        return replace(
+            self,
+            columns=self.columns[chosen],
+            categories=self.categories[chosen],
+            centres=self.centres[chosen],
+            scales=self.scales[chosen],
+        )
+
+    @property
+    def is_test(self) -> Bools:
+        return ~np.isnan(self.categories)
+
+    def pieces(self) -> Iterator[slice]:
+        return pieces(len(self), len(self.table))
+
+    def inputs(self) -> Floats:
+        """(terminals, rows), bounded as a model bounds them, unscaled, and NaN where missing."""
+        inputs = np.ascontiguousarray(self.table.values.T[self.columns])
+        tests = np.flatnonzero(self.is_test)
+        inputs[tests] = inputs[tests] == self.categories[tests, None]
+        inputs[np.abs(inputs) < SMALLEST] = 0.0
+        return inputs.clip(-LARGEST, LARGEST, out=inputs)
+
+    def values(self) -> Floats32:
+        """(terminals, rows): what `expression` gives on each row, as near as float32 can."""
+        values = np.empty((len(self), len(self.table)), np.float32)
+        for piece in self.pieces():
+            with np.errstate(over="ignore"):
+                values[piece] = self.take(piece)._unlimited()
+            done = values[piece].clip(-self.limit, self.limit, out=values[piece])
+            done[np.isnan(done)] = 0.0
+        return values
+
+    def within_float32(self) -> Self:
+        """The terminals with a power of ten taken out of those too large or small to multiply."""
+        values, scales = self.table.values, np.ones(len(self))
+        sizes = np.fmax(np.fmax.reduce(values), -np.fmin.reduce(values))[self.columns]
+        for terminal in np.flatnonzero(_is_extreme(sizes) & ~self.is_test):
+            inputs = np.abs(self.take(np.array([terminal])).inputs())
+            peak = inputs.max(where=inputs < LARGEST, initial=0.0)
+            scales[terminal] = float(f"1e{np.log10(peak):.0f}") if _is_extreme(peak) else 1.0
+        return replace(self, scales=scales)
+
+    def without_rows(self) -> Self:
+        """Enough for `expression`, without keeping the user's data."""
+        return replace(self, table=self.table.take(np.empty(0, np.int64)))
+
+    def evaluate(self, expression: Expression, terminals: Ints) -> Floats:
+        """The value on each row of an expression over `terminals`, as a model works it out."""
+        return evaluate(expression, self.table.select(np.unique(self.columns[terminals])))
+
+    def expression(self, terminal: int) -> Expression:
+        name = self.table.names[self.columns[terminal]]
+        if np.isnan(code := float(self.categories[terminal])):
+            feature = Feature(name, float(self.centres[terminal]), float(self.scales[terminal]))
+            return Clip(feature, self.limit) if self.limit < _LARGEST_INPUT else feature
+        return Comparison(name, "=", self.table.categories[code])
+
+    def _unlimited(self) -> Floats:
+        if not (self.is_test.any() or self.centres.any() or (self.scales != 1).any()):
+            return self.table.values[:, self.columns].T
+        scaled = self.inputs()
+        scaled -= self.centres[:, None]
+        scaled /= self.scales[:, None]
+        return scaled
+
+
+def pieces(n_terminals: int, n_rows: int) -> Iterator[slice]:
+    """The terminals a few at a time, so that work on a wide table stays in cache."""
+    step = max(_CELLS_AT_ONCE // n_rows, 1)
+    return (slice(start, start + step) for start in range(0, n_terminals, step))
+
+
+def _is_extreme(sizes: Floats) -> Bools:
+    return (sizes > _USUAL_MAGNITUDE) | ((sizes > 0) & (sizes < 1 / _USUAL_MAGNITUDE))
+
+
+def _commonest(column: Floats) -> Floats:
+    codes, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+    return codes[np.argsort(-counts, kind="stable")[:_CATEGORIES_PER_COLUMN]]

@@ -1,1 +1,0 @@
-"""The algorithms: tables in, models out."""

@@ -1,1 +1,0 @@
-"""The steps of the formula learner, around the arithmetic engine."""

@@ -1,1 +1,0 @@
-"""What the learners on the arithmetic engine share."""

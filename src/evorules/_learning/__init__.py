@@ -1,0 +1,1 @@
+"""What both engines share: the learners' contracts, weights, scores and the compiler."""

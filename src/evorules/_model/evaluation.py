@@ -1,0 +1,128 @@
+"""What an expression means: its value on each row, in float64."""
+
+import operator
+from collections.abc import Iterable, Mapping
+from functools import lru_cache, reduce
+from typing import Any
+
+import numpy as np
+
+from evorules._common.arrays import Bools, Floats
+from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._data.table import Table, category_code
+from evorules._model.expressions import (
+    Always,
+    And,
+    Arithmetic,
+    Clip,
+    Comparison,
+    Constant,
+    Expression,
+    Feature,
+    IfNegative,
+    Missing,
+    Not,
+    Or,
+    PairComparison,
+    Rule,
+    Xor,
+    columns_of,
+)
+from evorules._model.ranges import needs_bound
+
+COMPARE: dict[str, Any] = {
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "=": operator.eq,
+    "!=": lambda left, right: (left < right) | (left > right),  # false on NaN, like the others
+}
+_CALCULATE: dict[str, Any] = {
+    "+": np.add,
+    "-": np.subtract,
+    "*": np.multiply,
+    "/": lambda left, right: np.divide(left, right, out=np.ones(len(left)), where=right != 0),
+}
+
+_category_code = lru_cache(maxsize=4096)(category_code)
+
+
+def bound(number: float) -> float:
+    """The number held within ±`LARGEST`, and 0 if it is nearer to 0 than `SMALLEST`."""
+    return 0.0 if abs(number) < SMALLEST else min(max(float(number), -LARGEST), LARGEST)
+
+
+def bound_each(numbers: Floats) -> Floats:
+    """`bound` on an array, leaving NaN. The result is the same array if nothing had to change."""
+    sizes = np.abs(numbers)
+    if sizes.min(initial=1.0) >= SMALLEST and sizes.max(initial=1.0) <= LARGEST:
+        return numbers
+    return numbers.clip(-LARGEST, LARGEST) * (sizes >= SMALLEST)
+
+
+class Block:
+    """Some rows' columns by name, on which expressions are evaluated, unless they are `known`."""
+
+    def __init__(
+        self,
+        columns: Mapping[str, Floats],
+        n_rows: int,
+        known: Iterable[tuple[Expression, Floats]] = (),
+    ) -> None:
+        self._columns = columns
+        self._n_rows = n_rows
+        self._known = dict(known)
+
+    def truth(self, rule: Rule) -> Bools:
+        match rule:
+            case Comparison(column, relation, value):
+                number = _category_code(value) if isinstance(value, str) else value
+                return COMPARE[relation](self._columns[column], number)
+            case PairComparison(column, factor, other, relation, value):
+                scaled = factor * bound_each(self._columns[other])
+                return COMPARE[relation](bound_each(self._columns[column]) + scaled, value)
+            case Missing(column):
+                return np.isnan(self._columns[column])
+            case Always(value):
+                return np.full(self._n_rows, value)
+            case Not(operand):
+                return ~self.truth(operand)
+            case And(operands):
+                return reduce(operator.and_, map(self.truth, operands))
+            case Or(operands):
+                return reduce(operator.or_, map(self.truth, operands))
+            case Xor(left, right):
+                return self.truth(left) ^ self.truth(right)
+
+    def value(self, expression: Expression) -> Floats:
+        """The result may be shared, so it must not be changed in place."""
+        if (known := self._known.get(expression)) is not None:
+            return known
+        match expression:
+            case Arithmetic(operation, left, right):
+                result = _CALCULATE[operation](self.value(left), self.value(right))
+                return bound_each(result) if needs_bound(expression) else result
+            case Feature():
+                return self._known.setdefault(expression, self._scale(expression))
+            case Constant(value):
+                return np.full(self._n_rows, bound(value))
+            case IfNegative(test, then, otherwise):
+                return np.where(self.value(test) < 0, self.value(then), self.value(otherwise))
+            case Clip(operand, limit):
+                return self.value(operand).clip(-limit, limit)
+        return self.truth(expression).astype(np.float64)
+
+    def _scale(self, feature: Feature) -> Floats:
+        scaled = bound_each(self._columns[feature.column]) - feature.centre
+        scaled /= feature.scale
+        scaled[np.isnan(scaled)] = 0.0
+        return bound_each(scaled)
+
+
+def evaluate(expression: Expression, table: Table) -> Floats:
+    """The expression's value on each row of the table. A rule gives 1 or 0."""
+    columns = {
+        name: table.values[:, table.names.index(name)] for name in set(columns_of(expression))
+    }
+    return Block(columns, len(table)).value(expression)

@@ -1,0 +1,121 @@
+"""Why each row got its label."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evorules._common.arrays import Floats, Ints
+from evorules._model.blocks import blocks
+from evorules._model.evaluation import Block
+from evorules._model.expressions import (
+    And,
+    Comparison,
+    Condition,
+    Missing,
+    Not,
+    Or,
+    PairComparison,
+    Rule,
+    Xor,
+    columns_of,
+    walk,
+)
+from evorules._model.facts import Facts
+from evorules._model.inputs import UsedColumns
+from evorules._model.notation import Notation
+from evorules._model.prediction import points, winners
+from evorules._model.sheet import single_rule_outcomes
+from evorules._model.simplify_rules import opposite
+
+if TYPE_CHECKING:
+    from evorules._model.model import Model
+
+_NOTATION = Notation()
+_MOST_COLUMNS_NAMED = 6
+
+
+def explain(model: "Model", columns: UsedColumns) -> list[str]:
+    if single_rule_outcomes(model) and isinstance(rule := model.terms[0].expression, Rule):
+        return [text for _, block in blocks(model, columns) for text in _reasons(rule, block)]
+    predicted = winners(points(model, columns))
+    return [
+        text
+        for rows, block in blocks(model, columns)
+        for text in _tallies(model, block, predicted[rows])
+    ]
+
+
+def _tallies(model: "Model", block: Block, predicted: Ints) -> Iterator[str]:
+    """Each row's terms that gave points, those that did most for its predicted class first."""
+    gains = ", ".join(_NOTATION.gains(model.start, model.classes))
+    start = [f"always ({gains})"] if gains else []
+    entries, pulls = [], np.empty((len(predicted), len(model.terms)))
+    for index, term in enumerate(model.terms):
+        values = block.value(term.expression)
+        entries.append(_entries(model, index, block, values))
+        pulls[:, index] = values * (np.array(term.points) - np.mean(term.points))[predicted]
+    rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
+    has_bare_rows = len(rules) == len(entries) and not all(map(any, zip(*entries, strict=True)))
+    why_not = _reasons(Or(tuple(rules)), block) if has_bare_rows else []
+    for row, order in enumerate(np.argsort(-pulls, axis=1, kind="stable").tolist()):
+        given = [entries[index][row] for index in order if entries[index][row]]
+        if why_not and not given:
+            given = [f"{why_not[row]} (no rule holds)"]
+        yield "; ".join(given + start) or "no points for any class"
+
+
+def _entries(model: "Model", index: int, block: Block, values: Floats) -> list[str]:
+    """What one term did for each row; empty where it gave no points."""
+    term = model.terms[index]
+    if isinstance(term.expression, Rule):
+        gains = ", ".join(_NOTATION.gains(term.points, model.classes))
+        reasons = zip(_reasons(term.expression, block), values.tolist(), strict=True)
+        return [f"{reason} ({gains})" if value else "" for reason, value in reasons]
+    names = list(map(_NOTATION.column, dict.fromkeys(columns_of(term.expression))))
+    if len(names) > _MOST_COLUMNS_NAMED:
+        names[_MOST_COLUMNS_NAMED - 1 :] = ["..."]
+    formula = f"f{index + 1}" + (f" of {', '.join(names)}" if names else "")
+    weights = [
+        (w, _NOTATION.label(c)) for w, c in zip(term.points, model.classes, strict=True) if w
+    ]
+    return [
+        f"{formula} ({', '.join(f'{w * value:+.4g} for {label}' for w, label in weights)})"
+        if value
+        else ""
+        for value in values.tolist()
+    ]
+
+
+def _reasons(rule: Rule, block: Block) -> list[str]:
+    """For each row, conditions true of it that are enough to make the rule true, or false."""
+    conditions = [node for node in walk(rule) if isinstance(node, Condition)]
+    asked = list(dict.fromkeys([rule, *conditions, *map(Missing, columns_of(rule))]))
+    answers = np.column_stack([block.truth(question) for question in asked])
+    # Rows that answer alike have the same reason, and there are far fewer of those than rows.
+    kinds = answers.view(f"V{len(asked)}").ravel()
+    _, examples, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
+    texts = []
+    for example in answers[examples].tolist():
+        facts = Facts(dict(zip(asked, example, strict=True)))
+        grounds = dict.fromkeys(_grounds(rule, facts))
+        texts.append(" AND ".join(str(_NOTATION.rule(ground)) for ground in grounds))
+    return [texts[kind] for kind in kind_of_row.tolist()]
+
+
+def _grounds(rule: Rule, facts: Facts) -> list[Rule]:
+    truth = facts.decide(rule)
+    match rule:
+        case Not(operand):
+            return _grounds(operand, facts)
+        case Xor(left, right):
+            return _grounds(left, facts) + _grounds(right, facts)
+        case And(operands) | Or(operands) if truth == isinstance(rule, And):
+            return [ground for operand in operands for ground in _grounds(operand, facts)]
+        case And(operands) | Or(operands):
+            deciding = (operand for operand in operands if facts.decide(operand) == truth)
+            return min((_grounds(operand, facts) for operand in deciding), key=len)
+        case Comparison() | PairComparison() if not truth:
+            gaps: list[Rule] = [gap for gap in map(Missing, columns_of(rule)) if facts.decide(gap)]
+            return gaps[:1] or [opposite(rule)]
+    return [rule if truth else Not(rule)]

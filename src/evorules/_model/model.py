@@ -1,0 +1,137 @@
+"""The one kind of model: terms that give points to classes."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import compress, count
+from typing import Any
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+from numpy.typing import NDArray
+
+from evorules._common.arrays import Bools, Floats
+from evorules._common.files import PathLike
+from evorules._data.table import Label, Time
+from evorules._model import explanation, prediction, text
+from evorules._model.expressions import Expression, columns_of, count_comparisons, count_nodes
+from evorules._model.inputs import used_columns
+from evorules._model.simplify import simplify_terms
+
+
+class Column(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """A column that the model uses, and where it stood in the training table."""
+
+    name: str
+    position: int
+    is_categorical: bool
+    time: Time | None = None
+
+
+class Support(Struct, frozen=True, forbid_unknown_fields=True):
+    """The training rows that a rule covers, and how many are of the class it favours most."""
+
+    covered: int
+    right: int
+
+
+class Term(Struct, frozen=True, forbid_unknown_fields=True):
+    """Each class gets its entry of `points` times the expression's value."""
+
+    expression: Expression
+    points: tuple[float, ...]
+    support: Support | None = None
+
+
+class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A classifier as plain data.
+
+    Each class starts with its `start` points, and the terms add theirs in order, in float64. The
+    class with the most points wins, the first of them in a tie. Probabilities are the softmax of
+    the points times `log_odds_per_point`.
+    """
+
+    method: str
+    classes: tuple[Label, ...]
+    start: tuple[float, ...]
+    terms: tuple[Term, ...]
+    log_odds_per_point: float
+    columns: tuple[Column, ...]
+    n_inputs: int
+    target: str | None = None
+
+    @property
+    def features(self) -> list[str]:
+        """The names of the columns used, in the training table's order."""
+        return [column.name for column in self.columns]
+
+    @property
+    def n_nodes(self) -> int:
+        """The leaves and operators of all terms."""
+        return sum(count_nodes(term.expression) for term in self.terms)
+
+    @property
+    def n_comparisons(self) -> int:
+        return sum(count_comparisons(term.expression) for term in self.terms)
+
+    def points(self, X: Any) -> Floats:
+        """Each class's points, as (rows, classes)."""
+        return prediction.points(self, used_columns(self, X))
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's label. Columns are matched by name if `X` has names, else by position."""
+        return prediction.labels(self, used_columns(self, X))
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Each class's probability, as (rows, classes)."""
+        return prediction.probabilities(self.points(X), self.log_odds_per_point)
+
+    def explain(self, X: Any) -> list[str]:
+        """For each row, the comparisons or terms that decided it."""
+        return explanation.explain(self, used_columns(self, X))
+
+    def save(self, path: PathLike) -> None:
+        """Write the model as JSON, for `evorules.load`."""
+        from evorules._model.files import save  # which needs this class to be complete
+
+        save(self, path)
+
+    def __str__(self) -> str:
+        return text.describe(self)
+
+    def __repr__(self) -> str:
+        return f"<Model {text.one_line(self)}>"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def simplified_model(
+    *,
+    method: str,
+    names: Sequence[str],
+    is_categorical: Sequence[bool] | Bools,
+    classes: Sequence[Label],
+    start: Iterable[float],
+    terms: Iterable[Term],
+    log_odds_per_point: float = 1.0,
+) -> Model:
+    """The simplified model of `terms` over the training table's columns."""
+    start, terms = simplify_terms(start, terms)
+    used = {name for term in terms for name in columns_of(term.expression)}
+    positions = compress(count(), map(used.__contains__, names))  # quick on thousands of names
+    return Model(
+        method=method,
+        classes=tuple(c.item() if isinstance(c, np.generic) else c for c in classes),
+        start=start,
+        terms=terms,
+        log_odds_per_point=float(log_odds_per_point),
+        columns=tuple(Column(str(names[at]), at, bool(is_categorical[at])) for at in positions),
+        n_inputs=len(names),
+    )
+
+
+def with_times(model: Model, times: Mapping[str, Time]) -> Model:
+    """`model`, knowing which of its numbers are dates or durations. Learners see only numbers."""
+    columns = (c if c.is_categorical else replace(c, time=times.get(c.name)) for c in model.columns)
+    return replace(model, columns=tuple(columns))

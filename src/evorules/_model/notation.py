@@ -1,0 +1,235 @@
+"""Names, numbers and expressions as people read them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from evorules._data.table import Label
+from evorules._model.expressions import (
+    Always,
+    And,
+    Arithmetic,
+    Clip,
+    Comparison,
+    Condition,
+    Constant,
+    Expression,
+    Feature,
+    IfNegative,
+    Missing,
+    Not,
+    Or,
+    PairComparison,
+    Rule,
+    Xor,
+    children,
+    walk,
+)
+from evorules._model.wrapping import Phrase, Text, enclose, joined, listed
+
+_SUM, _PRODUCT = 0, 1
+
+_PLAIN_COLUMN = re.compile(r"[^\W\d][\w.]*")
+_PLAIN_LABEL = re.compile(r"[\w.+\-<>=/]+")
+_RESERVED = re.compile(r"IF|THEN|ELSE|AND|OR|XOR|NOT|ALWAYS|always|never")
+
+
+def number_text(number: float) -> str:
+    """The shortest text that reads back as exactly this number."""
+    return repr(float(number)).removesuffix(".0")
+
+
+def quoted(text: str, mark: str = '"') -> str:
+    """Text between marks, with nothing left in it that a terminal would act on."""
+
+    def escaped(character: str) -> str:
+        if character in (mark, "\\"):
+            return f"\\{character}"
+        return character if character.isprintable() else ascii(character)[1:-1]
+
+    return mark + "".join(map(escaped, text)) + mark
+
+
+def printable(text: str) -> str:
+    return text if text.isprintable() else quoted(text)
+
+
+def column_text(name: str) -> str:
+    plain = _PLAIN_COLUMN.fullmatch(name) and not _RESERVED.fullmatch(name)
+    return name if plain else quoted(name, "`")
+
+
+def label_text(label: Label) -> str:
+    text = str(label)
+    return text if _PLAIN_LABEL.fullmatch(text) and not _RESERVED.fullmatch(text) else quoted(text)
+
+
+class Notation:
+    """Writes the expressions of one model. The first four methods spell the smallest pieces.
+
+    A scaled column is written `z(column)`, or `z2(column)` and so on if it has several scalings.
+    If all of them are clipped alike, `z` includes that.
+    """
+
+    def __init__(self, expressions: Iterable[Expression] = ()) -> None:
+        uses = [use for expression in expressions for use in _scaled_features(expression)]
+        limits = {limit for _, limit in uses}
+        self._limit = limits.pop() if len(limits) == 1 else None
+        self._scalings: dict[str, list[Feature]] = {}
+        for feature in dict.fromkeys(feature for feature, _ in uses):
+            self._scalings.setdefault(feature.column, []).append(feature)
+
+    def word(self, word: str) -> str:
+        return word
+
+    def sign(self, operator: str) -> str:
+        return operator
+
+    def number(self, number: float) -> str:
+        return number_text(number)
+
+    def verbatim(self, text: str) -> str:
+        """The user's own text."""
+        return text
+
+    def column(self, name: str) -> str:
+        return self.verbatim(column_text(name))
+
+    def label(self, label: Label) -> str:
+        return self.verbatim(label_text(label))
+
+    def rule(self, rule: Rule) -> Text:
+        match rule := _without_double_negation(rule):
+            case Always(value):
+                return self.word("always" if value else "never")
+            case Not(Missing(column)):
+                return f"{self.column(column)} {self.word('is present')}"
+            case Not(operand):
+                return enclose(f"{self.word('NOT')} (", self.rule(operand), ")")
+            case And() | Or() | Xor():
+                operands = [self._operand(operand) for operand in children(rule)]
+                return joined(self.word(type(rule).__name__.upper()), operands)
+        return self._condition(rule)
+
+    def formula(self, node: Expression, binding: int = _SUM) -> Text:
+        """The expression as a number, in brackets if it binds less tightly than `binding`."""
+        match node:
+            case Constant(value):
+                return self.number(value)
+            case Feature(column):
+                return self.column(column) if node == Feature(column) else self._z(node)
+            case Clip(Feature() as feature) if self._limit is not None:
+                return self._z(feature)
+            case Arithmetic():
+                text = self._chain(node)
+                return enclose("(", text, ")") if _binding(node) < binding else text
+            case IfNegative(test, then, otherwise):
+                question = enclose("", self.formula(test), f" {self.sign('<')} 0")
+                return self._call("if", question, self.formula(then), self.formula(otherwise))
+            case Clip(operand, limit):
+                return self._clip(self.formula(operand), limit)
+        return enclose("[", self.rule(node), "]")
+
+    def head(self, node: Expression) -> str:
+        """What stands for the node in a drawn tree, above its children."""
+        match node:
+            case Not() | And() | Or() | Xor():
+                return type(node).__name__.upper()
+            case Arithmetic(operator):
+                return self.sign(operator)
+            case IfNegative():
+                return "if below 0"
+            case Clip(_, limit):
+                return f"clip to ±{self.number(limit)}"
+            case Feature():
+                return self._scaling(node)
+        return str(self.formula(node) if isinstance(node, Constant) else self.rule(node))
+
+    def scaling(self) -> str:
+        """The definition of `z`."""
+        x, centre, scale = map(self.word, ("x", "centre", "scale"))
+        scaled = f"({x} - {centre}) / {scale}"
+        clipped = scaled if self._limit is None else self._clip(scaled, self._limit)
+        return f"{self.word('z')}({x}) = {clipped}"
+
+    def scales(self) -> list[tuple[str, str, str]]:
+        """Each `z(column)` with its centre and scale."""
+        features = (feature for features in self._scalings.values() for feature in features)
+        return [(self._z(f), self.number(f.centre), self.number(f.scale)) for f in features]
+
+    def gains(self, points: Sequence[float], classes: Sequence[Label]) -> list[str]:
+        """Such as `+12 for UP`, for each class that gets points, the most first."""
+        word = self.word("for")
+        given = sorted(zip(points, classes, strict=True), key=lambda gain: -gain[0])
+        return [
+            f"{'+' if weight > 0 else ''}{self.number(weight)} {word} {self.label(label)}"
+            for weight, label in given
+            if weight
+        ]
+
+    def addend(self, factor: float, text: str) -> str:
+        """`+ factor * text`, with a negative factor subtracted and a factor of 1 left out."""
+        times = "" if abs(factor) == 1 else f"{self.number(abs(factor))} {self.sign('*')} "
+        return f"{'-' if factor < 0 else '+'} {times}{text}"
+
+    def _condition(self, condition: Condition) -> str:
+        subject = self.column(condition.column)
+        if isinstance(condition, Missing):
+            return f"{subject} {self.word('is missing')}"
+        if isinstance(condition, PairComparison):
+            subject += " " + self.addend(condition.factor, self.column(condition.other))
+        value = condition.value
+        text = self.verbatim(quoted(value)) if isinstance(value, str) else self.number(value)
+        return f"{subject} {self.sign(condition.operator)} {text}"
+
+    def _operand(self, rule: Expression) -> Text:
+        assert isinstance(rule, Rule)
+        text = self.rule(rule := _without_double_negation(rule))
+        return enclose("(", text, ")") if isinstance(rule, And | Or | Xor) else text
+
+    def _chain(self, node: Arithmetic) -> Phrase:
+        """Operations go from left to right, and `a + (b + c)` rounds differently, so it stays."""
+        binding = _binding(node)
+        last = enclose(f"{self.sign(node.operator)} ", self.formula(node.right, binding + 1))
+        if isinstance(node.left, Arithmetic) and _binding(node.left) == binding:
+            return Phrase([*self._chain(node.left).parts, last])
+        return Phrase([self.formula(node.left, binding), last])
+
+    def _call(self, name: str, *arguments: Text) -> Text:
+        return enclose(f"{self.word(name)}(", listed(arguments), ")")
+
+    def _clip(self, text: Text, limit: float) -> Text:
+        return self._call("clip", text, f"{self.number(-limit)}, {self.number(limit)}")
+
+    def _z(self, feature: Feature) -> str:
+        nth = self._scalings[feature.column].index(feature) + 1
+        return f"{self.word(f'z{nth}' if nth > 1 else 'z')}({self.column(feature.column)})"
+
+    def _scaling(self, feature: Feature) -> str:
+        text = self.column(feature.column)
+        if feature.centre:
+            text += f" {'-' if feature.centre > 0 else '+'} {self.number(abs(feature.centre))}"
+        if feature.scale == 1:
+            return text
+        return f"{f'({text})' if feature.centre else text} / {self.number(feature.scale)}"
+
+
+def _without_double_negation(rule: Rule) -> Rule:
+    match rule:
+        case Not(Comparison(column, "!=", value)):
+            return Or((Comparison(column, "=", value), Missing(column)))
+    return rule
+
+
+def _scaled_features(expression: Expression) -> Iterator[tuple[Feature, float | None]]:
+    """Each use of a column that is not taken as it is, with the limit that it is clipped to."""
+    before = None
+    for node in walk(expression):
+        if isinstance(node, Feature) and isinstance(before, Clip):
+            yield node, before.limit
+        elif isinstance(node, Feature) and node != Feature(node.column):
+            yield node, None
+        before = node
+
+
+def _binding(node: Arithmetic) -> int:
+    return _SUM if node.operator in "+-" else _PRODUCT

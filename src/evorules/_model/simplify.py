@@ -1,0 +1,175 @@
+"""Simpler expressions and terms that give every row exactly the same points."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from msgspec.structs import replace
+
+from evorules._model.evaluation import Block, bound
+from evorules._model.expressions import (
+    Always,
+    Arithmetic,
+    Clip,
+    Constant,
+    Expression,
+    Feature,
+    IfNegative,
+    Not,
+    Rule,
+    walk,
+)
+from evorules._model.simplify_rules import simplify_rule
+
+if TYPE_CHECKING:
+    from evorules._model.model import Term
+
+Points = tuple[float, ...]
+
+_ZERO, _ONE = Constant(0.0), Constant(1.0)
+_LARGEST_EXACT_SUM = 2**53
+
+
+# Most of a stream's rules outlive many versions of its model.
+@lru_cache(maxsize=1024)
+def simplify(expression: Expression) -> Expression:
+    """An expression of the same value on every row, holding only plain, bounded numbers."""
+    if isinstance(expression, Rule):
+        return simplify_rule(expression)
+    return _simplify_formula(expression, {})
+
+
+def simplify_terms(
+    start: Iterable[float], terms: Iterable["Term"]
+) -> tuple[Points, tuple["Term", ...]]:
+    start = tuple(map(bound, start))
+    terms = [
+        replace(term, expression=simplify(term.expression), points=tuple(map(bound, term.points)))
+        for term in terms
+    ]
+    terms = [term for term in terms if term.expression not in (Always(False), _ZERO)]
+    if adds_up_exactly(start, terms):
+        start, terms = _merge(*_turn_negations_round(start, terms))
+        start = _level(start)
+        terms = [replace(term, points=_level(term.points)) for term in terms]
+    return start, tuple(term for term in terms if any(term.points))
+
+
+def adds_up_exactly(start: Points, terms: Sequence["Term"]) -> bool:
+    """Whether points come to the same total in any order."""
+    points = [*start, *(weight for term in terms for weight in term.points)]
+    return (
+        all(isinstance(term.expression, Rule) for term in terms)
+        and all(weight.is_integer() for weight in points)
+        and sum(map(abs, points)) < _LARGEST_EXACT_SUM
+    )
+
+
+def _turn_negations_round(start: Points, terms: Sequence["Term"]) -> tuple[Points, list["Term"]]:
+    """Points for `NOT a` are points for every row, taken back where `a` is true."""
+    turned = []
+    for term in terms:
+        if term.support is None and (negation := _plainer_negation(term.expression)) is not None:
+            start = _add(start, term.points)
+            term = replace(term, expression=negation, points=tuple(0 - p for p in term.points))
+        turned.append(term)
+    return start, turned
+
+
+@lru_cache(maxsize=1024)
+def _plainer_negation(rule: Rule) -> Expression | None:
+    def n_nots(expression: Expression) -> int:
+        return sum(isinstance(node, Not) for node in walk(expression))
+
+    if not n_nots(rule):
+        return None
+    negation = simplify(Not(rule))
+    return negation if n_nots(negation) < n_nots(rule) else None
+
+
+def _merge(start: Points, terms: Sequence["Term"]) -> tuple[Points, list["Term"]]:
+    """Make equal rules one term, and move the points that every row gets to the start."""
+    merged: dict[Expression, Term] = {}
+    for term in terms:
+        if (earlier := merged.get(term.expression)) is not None:
+            points = _add(earlier.points, term.points)
+            alike = (t for t in (earlier, term) if favourite(t.points) == favourite(points))
+            term = replace(term, points=points, support=next((t.support for t in alike), None))
+        merged[term.expression] = term
+    if (constant := merged.pop(Always(True), None)) is not None:
+        start = _add(start, constant.points)
+    return start, list(merged.values())
+
+
+def _level(points: Points) -> Points:
+    """The same differences with the most zeros and then the fewest negatives."""
+    floor = max(sorted(points), key=points.count)
+    return tuple(weight - floor for weight in points)
+
+
+def favourite(points: Points) -> int:
+    """The index of the class that gets the most points."""
+    return points.index(max(points))
+
+
+def _add(first: Points, second: Points) -> Points:
+    return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
+def _simplify_formula(node: Expression, is_negative: dict[Expression, bool]) -> Expression:
+    """`is_negative` holds the outcome of each test that leads to this branch."""
+    match node:
+        case Constant(value):
+            return Constant(bound(value))
+        case Feature(column, centre, scale):
+            return Feature(str(column), bound(centre), bound(scale) or 1.0)
+        case Arithmetic(operator, left, right):
+            left, right = (_simplify_formula(side, is_negative) for side in (left, right))
+            return _simplify_arithmetic(Arithmetic(operator, left, right))
+        case IfNegative():
+            return _simplify_choice(node, is_negative)
+        case Clip(operand, limit):
+            clip = Clip(_simplify_formula(operand, is_negative), bound(limit))
+            return _fold(clip) if isinstance(clip.operand, Constant) else clip
+    rule = simplify(node)
+    return Constant(float(rule.value)) if isinstance(rule, Always) else rule
+
+
+def _simplify_arithmetic(node: Arithmetic) -> Expression:
+    """Only identities that rounding and bounding cannot break, so nothing is regrouped."""
+    match node.left, node.operator, node.right:
+        case Constant(), _, Constant():
+            return _fold(node)
+        case (kept, "+" | "-", Constant(0.0)) | (kept, "*" | "/", Constant(1.0)):
+            return kept
+        case (Constant(0.0), "+", kept) | (Constant(1.0), "*", kept):
+            return kept
+        case (Constant(0.0), "*", _) | (_, "*", Constant(0.0)):
+            return _ZERO
+        case _, "/", Constant(0.0):
+            return _ONE
+        case left, "-" | "/", right if left == right:
+            return _ZERO if node.operator == "-" else _ONE
+        case left, "+" | "-", Constant(value) if value < 0:
+            return Arithmetic("-" if node.operator == "+" else "+", left, Constant(-value))
+    return node
+
+
+def _simplify_choice(node: IfNegative, is_negative: dict[Expression, bool]) -> Expression:
+    test = _simplify_formula(node.test, is_negative)
+    match test:
+        case Constant(value):
+            outcome: bool | None = value < 0
+        case Arithmetic("*", left, right) if left == right:
+            outcome = False
+        case _:
+            outcome = False if isinstance(test, Rule) else is_negative.get(test)
+    if outcome is not None:
+        return _simplify_formula(node.then if outcome else node.otherwise, is_negative)
+    then = _simplify_formula(node.then, is_negative | {test: True})
+    otherwise = _simplify_formula(node.otherwise, is_negative | {test: False})
+    return then if then == otherwise else IfNegative(test, then, otherwise)
+
+
+def _fold(node: Expression) -> Constant:
+    return Constant(bound(Block({}, 1).value(node)[0]))

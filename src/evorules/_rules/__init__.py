@@ -1,0 +1,1 @@
+"""The Boolean engine, gene expression programming, and the learners on it."""

@@ -1,0 +1,85 @@
+"""The Boolean engine's genes and cards as rules and terms."""
+
+import functools
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from evorules._data.table import Table
+from evorules._model.expressions import (
+    And,
+    Comparison,
+    Missing,
+    Not,
+    Operator,
+    Or,
+    PairComparison,
+    Rule,
+    Xor,
+)
+from evorules._model.model import Term
+from evorules._rules.kernels import comparisons, genes
+from evorules._rules.kernels.cards import Deck
+from evorules._rules.kernels.comparisons import Record
+
+_OPERATORS: dict[int, Operator] = {
+    comparisons.AT_MOST: "<=",
+    comparisons.ABOVE: ">",
+    comparisons.EQUAL: "=",
+    comparisons.UNEQUAL: "!=",
+    comparisons.BELOW: "<",
+    comparisons.AT_LEAST: ">=",
+}
+_FUNCTIONS: dict[int, Callable[..., Rule]] = {
+    genes.AND: lambda left, right: And((left, right)),
+    genes.OR: lambda left, right: Or((left, right)),
+    genes.XOR: Xor,
+    genes.NOR: lambda left, right: Not(Or((left, right))),
+    genes.NOT: Not,
+}
+
+
+def decode_comparison(comparison: Record, table: Table) -> Rule:
+    column, other, operator, factor, value = comparison.item()
+    name = table.names[column]
+    if operator == comparisons.IS_MISSING:
+        return Missing(name)
+    if other != comparisons.NO_COLUMN:
+        is_above = operator == comparisons.ABOVE
+        return PairComparison(name, factor, table.names[other], ">" if is_above else "<=", value)
+    is_category = table.is_categorical[column]
+    return Comparison(name, _OPERATORS[operator], table.categories[value] if is_category else value)
+
+
+def decode_gene(gene: Sequence[int], terminal: Callable[[int], Rule]) -> Rule:
+    """Read a gene breadth-first. `terminal` gives the rule that a terminal's number stands for."""
+    first_operands = [1]
+    while len(first_operands) <= first_operands[-1]:
+        first_operands.append(first_operands[-1] + genes.arity(gene[len(first_operands) - 1]))
+
+    def node(position: int) -> Rule:
+        if gene[position] >= genes.FIRST_TERMINAL:
+            return terminal(gene[position] - genes.FIRST_TERMINAL)
+        operands = range(first_operands[position], first_operands[position + 1])
+        return _FUNCTIONS[gene[position]](*map(node, operands))
+
+    return node(0)
+
+
+def decode_card(deck: Deck, card: int, points: np.ndarray, table: Table) -> list[Term]:
+    """The card's rules that have any of `points`, which is (rules, classes)."""
+    terminal = functools.partial(_terminal, deck.comparisons[card], table)
+    n_rules = deck.status["n_rules"][card]
+    return [
+        Term(decode_gene(gene, terminal), tuple(rule_points))
+        for gene, rule_points in zip(
+            deck.rules[card, :n_rules].tolist(),
+            points[:n_rules].astype(float).tolist(),
+            strict=True,
+        )
+        if any(rule_points)
+    ]
+
+
+def _terminal(pool: np.ndarray, table: Table, index: int) -> Rule:
+    return decode_comparison(pool[index], table)

@@ -1,0 +1,111 @@
+"""Comparisons as records, and their outcomes on one row or as bits."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from evorules._common.arrays import Floats, Words
+from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._learning.jit import inlined, step
+from evorules._rules.kernels.bits import (
+    WORD,
+    pack_above,
+    pack_at_least,
+    pack_at_most,
+    pack_below,
+    pack_equal,
+    pack_unequal,
+)
+
+Record = Any
+
+# `operator ^ 1` is the opposite of each of the first six.
+AT_MOST, ABOVE, EQUAL, UNEQUAL, BELOW, AT_LEAST, IS_MISSING = range(7)
+NO_COLUMN = -1
+
+# `column operator value`, or with another column `column + factor * other operator value`.
+COMPARISON = np.dtype(
+    [("column", "i4"), ("other", "i4"), ("operator", "i8"), ("factor", "f8"), ("value", "f8")],
+    align=True,
+)
+
+
+@inlined
+def bounded(value: float) -> float:
+    if abs(value) < SMALLEST:
+        return 0.0
+    return math.copysign(LARGEST, value) if abs(value) > LARGEST else value
+
+
+@inlined
+def left_side(comparison: Record, row: Floats) -> float:
+    """What a comparison holds against its value, computed exactly as a model does."""
+    if comparison.other == NO_COLUMN:
+        return row[comparison.column]
+    return bounded(row[comparison.column]) + comparison.factor * bounded(row[comparison.other])
+
+
+@inlined
+def holds(comparison: Record, row: Floats) -> bool:
+    """A comparison's outcome on one row, without a branch that depends on the data."""
+    left, value = left_side(comparison, row), comparison.value
+    below, equal, above = left < value, left == value, left > value
+    outcomes = (
+        (below | equal) << AT_MOST
+        | above << ABOVE
+        | equal << EQUAL
+        | (below | above) << UNEQUAL
+        | below << BELOW
+        | (above | equal) << AT_LEAST
+        | math.isnan(left) << IS_MISSING
+    )
+    return outcomes >> comparison.operator & 1 == 1
+
+
+@inlined
+def _pack_outcomes(operator: int, values: Floats, start: int, value: float) -> np.uint64:
+    if operator == AT_MOST:
+        return pack_at_most(values, start, value)
+    if operator == ABOVE:
+        return pack_above(values, start, value)
+    if operator == EQUAL:
+        return pack_equal(values, start, value)
+    if operator == UNEQUAL:
+        return pack_unequal(values, start, value)
+    if operator == BELOW:
+        return pack_below(values, start, value)
+    if operator == AT_LEAST:
+        return pack_at_least(values, start, value)
+    return ~pack_at_most(values, start, math.inf)
+
+
+@step
+def compare_rows(
+    comparison: Record, columns: Floats, first: int, last: int, sums: Floats, outcomes: Words
+) -> None:
+    """Fill words `first` up to `last` of `outcomes`. `sums` is room for one word of rows."""
+    column, operator, value = columns[comparison.column], comparison.operator, comparison.value
+    if comparison.other == NO_COLUMN:
+        for word in range(first, last):
+            outcomes[word] = _pack_outcomes(operator, column, word * WORD, value)
+        return
+    other, factor = columns[comparison.other], comparison.factor
+    for word in range(first, last):
+        start = np.uint64(word * WORD)
+        for lane in range(np.uint64(len(sums))):
+            sums[lane] = bounded(column[start + lane]) + factor * bounded(other[start + lane])
+        outcomes[word] = _pack_outcomes(operator, sums, 0, value)
+
+
+@inlined
+def compare_run(comparison: Record, rows: Floats, left_sides: Floats) -> np.uint64:
+    """The outcomes on up to a word of `rows`, which is (rows, columns). Later bits mean nothing."""
+    if comparison.other == NO_COLUMN:
+        column = np.uint64(comparison.column)
+        for lane in range(len(rows)):
+            left_sides[lane] = rows[lane, column]
+    else:
+        for lane in range(len(rows)):
+            left_sides[lane] = left_side(comparison, rows[lane])
+    return _pack_outcomes(comparison.operator, left_sides, 0, comparison.value)

@@ -1,0 +1,151 @@
+"""Our default for ordinary tables: a scorecard of evolved rules, within a limit of comparisons."""
+
+from dataclasses import dataclass
+
+import msgspec
+import numpy as np
+
+from evorules._common.arrays import Floats, Ints, enlarged
+from evorules._common.checks import check_integer
+from evorules._data.table import Table
+from evorules._learning.batch import Fitted, Training
+from evorules._learning.random import new_generator
+from evorules._learning.threads import take_turns
+from evorules._learning.weights import ClassWeight, check_class_weight, effective_rows, row_weights
+from evorules._model.evaluation import evaluate
+from evorules._model.model import Model, Support, Term, simplified_model
+from evorules._rules.decoding import decode_card
+from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.cards import LOG_ODDS_PER_POINT, STATUS, Deck, Workspace
+from evorules._rules.kernels.logistic import Targets
+from evorules._rules.kernels.proposals import Rows
+from evorules._rules.kernels.scorecard import Window, refine_for
+from evorules._rules.samples import padded_columns
+
+MOST_COMPARISONS = 1000
+
+# A scorecard has so few numbers to fit that more rows than these would not change it.
+_MOST_ROWS = 100_000
+
+_N_CARDS = 4
+_STAGES, _COOLING_STAGES = 12, 8
+_ROUNDS_PER_COMPARISON = 4
+_CELLS_AT_ONCE = 4_000_000
+
+# The log-likelihood that a comparison must add: a base, and so much more per root of the rows.
+_BASE_PRICE, _PRICE_GROWTH = 1.6, 0.03
+_FIRST_PRICE_PER_ROW = 0.01
+
+# `STATUS` in the kernels explains these.
+_SEARCH = {
+    "population": 16,
+    "proposals": 12,
+    "generations": 4,
+    "ridge": 3.0,
+    "pair_cost": 1.8,
+    "tilt_rate": 0.3,
+    "new_rate": 0.3,
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    max_comparisons: int = 15
+    class_weight: ClassWeight = None
+
+    def __post_init__(self) -> None:
+        check_integer("max_comparisons", self.max_comparisons, 1, MOST_COMPARISONS)
+        check_class_weight(self.class_weight)
+
+    def fit(self, training: Training) -> Fitted:
+        """Evolve several cards apart, and keep the one with the least penalised loss."""
+        window = _window(training, row_weights(training, self.class_weight))
+        searches = [_Search(self.max_comparisons, window, training, i) for i in range(_N_CARDS)]
+        take_turns(_Search.advance, searches, training.jobs)
+        best = min(searches, key=lambda search: search.loss)
+        return Fitted(_model(best.deck, training))
+
+
+class _Search:
+    """One card's evolution, in pieces short enough for Ctrl-C and the time limit."""
+
+    def __init__(self, limit: int, window: Window, training: Training, index: int) -> None:
+        status = np.zeros(1, STATUS)
+        status["max_rules"] = status["max_comparisons"] = limit
+        for name, value in _SEARCH.items():
+            status[name] = value
+        status["n_terminals"] = limit + status["proposals"] * status["generations"]
+        self.deck = Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
+        self.loss, self._stage, self._rounds_left = np.inf, 0, 0
+        self._window, self._training = window, training
+        self._work = Workspace.allocate(self.deck)
+        self._generator = new_generator(training.seed, index)
+
+    def advance(self) -> bool:
+        """Do the next piece, and say whether there is another."""
+        if self._training.out_of_time() and self.loss < np.inf:
+            return False
+        if not self._rounds_left:
+            self._enter_next_stage()
+        cells = self._window.rows.end * self._window.targets.n_classes
+        n_rounds = min(self._rounds_left, max(_CELLS_AT_ONCE // cells, 1))
+        self.loss = refine_for(self._generator, self.deck, self._window, self._work, n_rounds)
+        self._rounds_left -= n_rounds
+        return self._rounds_left > 0 or self._stage < _STAGES
+
+    def _enter_next_stage(self) -> None:
+        """Comparisons start dear and get cheaper, so that the strongest rules get the room."""
+        n_rows, status = self._window.targets.weights.sum(), self.deck.status
+        final = _BASE_PRICE + _PRICE_GROWTH * np.sqrt(n_rows)
+        first = max(_FIRST_PRICE_PER_ROW * n_rows, final)
+        status["price"] = final * (first / final) ** max(1 - self._stage / _COOLING_STAGES, 0)
+        self._rounds_left = _ROUNDS_PER_COMPARISON * max(int(status["max_comparisons"][0]), 5)
+        self._stage += 1
+
+
+def _window(training: Training, weights: Floats) -> Window:
+    table, codes = training.table, training.labels.codes
+    if len(table) > _MOST_ROWS:
+        rows, weights = _thin_out(codes, weights, np.random.default_rng(training.seed))
+        table, codes = table.take(rows), codes[rows]
+    # A few heavy rows are thin evidence, so the weights add up to the effective number of rows.
+    weights = weights * (effective_rows(weights) / weights.sum())
+    columns = padded_columns(table.values)
+    padded = columns.shape[1:]
+    targets = Targets(
+        enlarged(codes.astype(np.int32), padded),
+        enlarged(weights.astype(np.float32), padded),
+        len(training.labels.classes),
+    )
+    rows_to_fit = Rows(columns, np.arange(len(columns)), table.is_categorical, 0, len(table))
+    return Window(rows_to_fit, 0, padded[0] // WORD, targets)
+
+
+def _thin_out(codes: Ints, weights: Floats, random: np.random.Generator) -> tuple[Ints, Floats]:
+    """A weighted sample of the rows in which rare classes stay whole."""
+    counts = np.bincount(codes)
+    chances = np.minimum(_MOST_ROWS / np.count_nonzero(counts) / np.maximum(counts, 1), 1)[codes]
+    rows = np.flatnonzero(random.random(len(codes)) < chances)
+    return rows, weights[rows] / chances[rows]
+
+
+def _model(deck: Deck, training: Training) -> Model:
+    table, labels = training.table, training.labels
+    points = np.rint(deck.weights[0, :, : len(labels.classes)] / LOG_ODDS_PER_POINT)
+    model = simplified_model(
+        method="rule",
+        names=table.names,
+        is_categorical=table.is_categorical,
+        classes=labels.classes,
+        start=points[0].tolist(),
+        terms=decode_card(deck, 0, points[1:], table),
+        log_odds_per_point=LOG_ODDS_PER_POINT,
+    )
+    terms = tuple(_with_support(term, table, labels.codes) for term in model.terms)
+    return msgspec.structs.replace(model, terms=terms)
+
+
+def _with_support(term: Term, table: Table, codes: Ints) -> Term:
+    covered = codes[evaluate(term.expression, table) > 0]
+    right = np.count_nonzero(covered == np.argmax(term.points))
+    return Term(term.expression, term.points, Support(len(covered), int(right)))
