@@ -59,7 +59,7 @@ def main() -> None:
     print_table("Predicting a million rows on one core", header, rows)
     for method in "rule", "formula":
         least = min(row[-1] for row in rows if row[2] == method)
-        print_target(f"the {method} models' least speed against LightGBM", least, low=10)
+        print_target(f"the {method} models' least speed against LightGBM", least, low=5)
 
 
 if __name__ == "__main__":

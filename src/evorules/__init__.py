@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from evorules._estimators.trees import GPClassifier as GPClassifier
     from evorules._estimators.trees import TreeReuseClassifier as TreeReuseClassifier
     from evorules._export.targets import export as export
-    from evorules._model.files import load as load
     from evorules._model.model import Model as Model
+    from evorules._model.model import load as load
 
 __version__ = "0.1.0"
 
@@ -34,7 +34,7 @@ _HOMES = {
     "Model": "_model.model",
     "TaguchiSearchCV": "_estimators.taguchi",
     "export": "_export.targets",
-    "load": "_model.files",
+    "load": "_model.model",
 }
 __all__ = sorted(_HOMES)
 

@@ -11,7 +11,8 @@ import pytest
 import evorules
 from evorules._export.sql_dialects import DIALECTS
 from evorules._model.expressions import And, Arithmetic, Comparison, Feature, Not, Or, Xor
-from evorules._model.model import Term, with_times
+from evorules._model.model import with_times
+from evorules._model.spec import Term
 from tests.conftest import skip_outside_ci
 from tests.model.generated import (
     CATEGORICAL,

@@ -23,7 +23,8 @@ from evorules._model.expressions import (
     PairComparison,
     Xor,
 )
-from evorules._model.model import Support, Term, simplified_model, with_times
+from evorules._model.model import simplified_model, with_times
+from evorules._model.spec import Support, Term
 
 NUMERIC = [
     "HLA-DRB1",

@@ -16,6 +16,7 @@ from tests.model.generated import MODELS, TABLE, model_of
 
 SAMPLES = Path(__file__).parent / "samples"
 RULE = (SAMPLES / "format-1-rule.json").read_text(encoding="utf-8")
+WITH_CATEGORIES = (SAMPLES / "format-2-rule.json").read_text(encoding="utf-8")
 ROWS = [
     {"price": 0.06, "demand": 0.5, "day": "Mon"},
     {"price": 0.057, "demand": 0.1, "day": "Sun"},
@@ -49,6 +50,17 @@ def test_a_sample_of_format_1_predicts_as_it_always_has(kind, labels, points):
     np.testing.assert_allclose(model.points(ROWS), points)
 
 
+def test_format_2_records_the_categories_of_training_and_format_1_has_none(load, tmp_path):
+    model = load(WITH_CATEGORIES)
+    assert model.predict(ROWS).tolist() == ["UP", "UP", "DOWN", "DOWN"]
+    day = model.columns[2]
+    assert (day.categories, day.other_share) == (("Mon", "Sun", "Sat"), 0.25)
+    model.save(tmp_path / "model.json")
+    assert (tmp_path / "model.json").read_text(encoding="utf-8") == WITH_CATEGORIES
+    day = load(RULE).columns[2]
+    assert (day.categories, day.other_share) == ((), 0)
+
+
 def test_a_saved_model_comes_back_the_same(tmp_path):
     for model in MODELS:
         model.save(tmp_path / "model.json")
@@ -71,7 +83,7 @@ def test_a_file_that_windows_has_saved_again_loads(load, encoding):
         (b"\x80\x04\x95pickle", "not an evorules model"),
         ('{"rows": 3}', "not an evorules model"),
         (RULE[:200], "cut off or damaged"),
-        (RULE.replace('"version": 1', '"version": 2'), "format 2, .* upgrade evorules"),
+        (RULE.replace('"version": 1', '"version": 3'), "format 3, .* upgrade evorules"),
         (RULE.replace('"version": 1', '"version": "one"'), "no known format version"),
         (RULE.replace("0.057", "1e999"), "damaged"),
         (RULE.replace("0.057", '"high"'), "term 1 has .* a column of the wrong kind"),
@@ -79,6 +91,9 @@ def test_a_file_that_windows_has_saved_again_loads(load, encoding):
         (RULE.replace('"name": "day"', '"name": "hour"'), "do not both have .'day', 'hour'"),
         (RULE.replace('"n_inputs": 4', '"n_inputs": 1'), "position is impossible"),
         (RULE.replace('"node": "or"', '"node": "eval"'), "Invalid value .*eval"),
+        (WITH_CATEGORIES.replace('"Sat"', '"Mon"'), "a category is listed twice"),
+        (WITH_CATEGORIES.replace('share": 0.25', 'share": 2'), "other_share must be from 0 to 1"),
+        (RULE.replace("false}", 'false, "categories": ["a"]}'), "numbers has categories"),
         ('{"a":' * 100_000, "nested at most 100 deep"),
     ],
     ids=lambda value: value[:20] if len(value) < 45 else "",

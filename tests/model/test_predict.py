@@ -12,10 +12,10 @@ import pytest
 from scipy import sparse
 
 from evorules import InputError
-from evorules._model.blocks import _ROWS_PER_BLOCK
 from evorules._model.evaluation import evaluate
 from evorules._model.expressions import And, Arithmetic, Clip, Comparison, Feature, Missing, Or
-from evorules._model.model import Term
+from evorules._model.prediction import _ROWS_PER_BLOCK
+from evorules._model.spec import Term
 from tests.model.generated import MODELS, ROWS, TABLE, Generator, model_of
 from tests.model.reader import read_rule
 
@@ -34,7 +34,7 @@ def test_the_label_is_the_likeliest_class_and_no_probability_is_0():
         assert list(map(repr, likeliest)) == list(map(repr, model.predict(TABLE).tolist()))
 
 
-def test_features_scaled_together_are_as_if_each_were_evaluated_alone():
+def test_a_feature_that_is_read_several_times_is_as_if_each_were_evaluated_alone():
     name = TABLE.names[TABLE.is_categorical.argmin()]
     feature = Feature(name, 0.5, 2.0)
     clipped_twice = Arithmetic("-", Clip(feature, 1.0), Clip(feature, 0.25))

@@ -24,9 +24,9 @@ from evorules._model.expressions import (
     count_nodes,
     walk,
 )
-from evorules._model.facts import has_unrelated_parts
-from evorules._model.model import Term
+from evorules._model.implication import has_unrelated_parts
 from evorules._model.simplify import simplify
+from evorules._model.spec import Term
 from evorules._model.text import expression_text
 from tests.model.generated import Generator, model_of
 

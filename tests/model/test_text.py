@@ -8,7 +8,7 @@ import pytest
 import evorules
 from evorules._model.evaluation import evaluate
 from evorules._model.expressions import Arithmetic, Clip, Comparison, Constant, Feature
-from evorules._model.model import Support, Term
+from evorules._model.spec import Support, Term
 from evorules._model.text import expression_text, one_line
 from tests.model.generated import MODELS, ROWS, TABLE, Generator, model_of
 from tests.model.reader import TOKEN, Reading, read_model

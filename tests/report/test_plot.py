@@ -7,7 +7,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from evorules import InputError, TaguchiSearchCV, plot
 from evorules._model.expressions import Arithmetic, Comparison, Feature
-from evorules._model.model import Term, simplified_model
+from evorules._model.model import simplified_model
+from evorules._model.spec import Term
 
 X = np.random.default_rng(0).normal(size=(200, 3))
 y = np.where(X[:, 0] + X[:, 1] > 0.8, "yes", "no")

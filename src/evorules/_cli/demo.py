@@ -67,7 +67,7 @@ def _follow(run: "StreamRun", table: "Table", labels: "Labels") -> list[str]:
 
 
 def _strongest_rules(model: "Model") -> str:
-    from evorules._model.simplify import favourite
+    from evorules._model.spec import favourite
     from evorules._model.text import expression_text
 
     terms = sorted(model.terms, key=lambda term: min(term.points) - max(term.points))

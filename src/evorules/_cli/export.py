@@ -29,7 +29,7 @@ def export(
 ) -> None:
     """Write a saved model in another language."""
     from evorules._export import targets
-    from evorules._model.files import load
+    from evorules._model.model import load
 
     check_outputs([model_file], [output])
     text = targets.export(load(model_file), to, dialect=dialect, table=table)

@@ -31,7 +31,7 @@ def predict(
     reading: Reading,
 ) -> None:
     """Print each row's label and probabilities as CSV."""
-    from evorules._model.files import load
+    from evorules._model.model import load
 
     check_outputs([model_file, *reading.files(data)])
     model = load(model_file)

@@ -47,7 +47,7 @@ def score(
     reading: Reading,
 ) -> None:
     """Check a saved model against labelled data."""
-    from evorules._model.files import load
+    from evorules._model.model import load
 
     check_outputs([model_file, *reading.files(data)])
     model = load(model_file)

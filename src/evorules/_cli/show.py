@@ -7,7 +7,7 @@ from evorules._cli.outputs import check_outputs
 
 def show(model_file: ModelFile, as_json: Json = False) -> None:
     """Print a saved model."""
-    from evorules._model.files import load
+    from evorules._model.model import load
 
     check_outputs([model_file])
     model = load(model_file)

@@ -8,8 +8,8 @@ from evorules._common.errors import InputError
 from evorules._data.cells import MISSING
 from evorules._export.categories import spellings
 from evorules._export.source import SourceWriter
+from evorules._model.layout import time_notes
 from evorules._model.model import Model
-from evorules._model.sheet import time_notes
 
 _FILE = """\
 /* A classifier exported by evorules. Compile it without -ffast-math.

@@ -6,15 +6,15 @@ from itertools import count
 from evorules._model.expressions import Clip, Expression, Feature, IfNegative, Rule, children
 from evorules._model.model import Model
 from evorules._model.notation import Notation
-from evorules._model.sheet import single_rule_outcomes
+from evorules._model.spec import single_rule_classes
 
 _BRANCHES = ("test", "then", "otherwise")
 
 
 def to_dot(model: Model) -> str:
     notation = Notation(term.expression for term in model.terms)
-    if outcomes := single_rule_outcomes(model):
-        then, otherwise = (notation.label(model.classes[index]) for index in outcomes)
+    if branches := single_rule_classes(model):
+        then, otherwise = (notation.label(model.classes[index]) for index in branches)
         root, edges = [f"{then} if true, else {otherwise}"], [[""]]
     else:
         starts = notation.gains(model.start, model.classes)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 
+from evorules._model.layout import CardRow, layout_of, share_right
 from evorules._model.model import Model
 from evorules._model.notation import Notation
-from evorules._model.sheet import CardRow, share_right, sheet_of
 from evorules._model.wrapping import Text
 
 _SIGNS = {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq", "*": r"\cdot"}
@@ -44,14 +44,14 @@ class _LatexNotation(Notation):
 
 
 def to_latex(model: Model) -> str:
-    sheet = sheet_of(model, _LatexNotation)
-    blocks = ["\n".join(map(_statement, paragraph)) for paragraph in sheet.paragraphs]
-    if sheet.scales:
-        blocks.append("\n".join(_scales(sheet.scales)))
-    if sheet.card:
-        blocks.append("\n".join(_table(sheet.card)))
-    if sheet.notes:
-        blocks.append("{\\small " + "\n".join(sheet.notes).replace("% of", "\\% of") + "\\par}")
+    layout = layout_of(model, _LatexNotation)
+    blocks = ["\n".join(map(_statement, paragraph)) for paragraph in layout.paragraphs]
+    if layout.scales:
+        blocks.append("\n".join(_scales(layout.scales)))
+    if layout.card:
+        blocks.append("\n".join(_table(layout.card)))
+    if layout.notes:
+        blocks.append("{\\small " + "\n".join(layout.notes).replace("% of", "\\% of") + "\\par}")
     return "\\begin{flushleft}\n" + "\n\\medskip\n".join(blocks) + "\n\\end{flushleft}\n"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._data.cells import MISSING
 from evorules._data.table import Label
+from evorules._export.ranges import is_plain_scaling, needs_bound
 from evorules._export.sql_dialects import ROW, Dialect
 from evorules._export.sql_stages import Sql, Stages
 from evorules._model.expressions import (
@@ -25,9 +26,9 @@ from evorules._model.expressions import (
     Rule,
     Xor,
 )
-from evorules._model.model import Column, Model, Term
-from evorules._model.ranges import is_plain_scaling, needs_bound
-from evorules._model.sheet import single_rule_outcomes, time_notes
+from evorules._model.layout import time_notes
+from evorules._model.model import Model
+from evorules._model.spec import Column, Term, single_rule_classes
 
 _CHOICE = "CASE WHEN {0} THEN {1} ELSE {2} END"
 _CLIP = "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} ELSE {0} END"
@@ -101,9 +102,9 @@ class _Writer:
         labels = [self._label(label) for label in self._model.classes]
         if len(labels) == 1:
             return labels[0]
-        outcomes = single_rule_outcomes(self._model)
-        if outcomes and isinstance(rule := self._model.terms[0].expression, Rule):
-            return self._fill(_CHOICE, self._truth(rule), *(labels[index] for index in outcomes))
+        branches = single_rule_classes(self._model)
+        if branches and isinstance(rule := self._model.terms[0].expression, Rule):
+            return self._fill(_CHOICE, self._truth(rule), *(labels[index] for index in branches))
         totals = self._totals()
         if len(labels) == 2:
             choice = "CASE WHEN {1}\n  > {0}\n  THEN {3} ELSE {2} END"

@@ -9,9 +9,9 @@ from evorules._formulas.calibration import Calibration
 from evorules._formulas.outcome import Outcome
 from evorules._formulas.rehearsal import Rehearsal
 from evorules._formulas.tidying import tidy
-from evorules._model.evaluation import Block
+from evorules._model.evaluation import Evaluator
 from evorules._model.expressions import Constant, Expression, Feature
-from evorules._model.model import Term
+from evorules._model.spec import Term
 
 
 class Committee:
@@ -38,7 +38,7 @@ class Committee:
         # The rehearsal's values are already scaled, so there each terminal is a plain column.
         leaves = {str(leaf): rehearsal.values[leaf].astype(np.float64) for leaf in terminals}
         rehearsed = tidy(outcome.expression(best[0], lambda leaf: Feature(str(leaf))))
-        output = Block(leaves, len(rehearsal.codes)).value(rehearsed)
+        output = Evaluator(leaves, len(rehearsal.codes)).value(rehearsed)
         if output.min() == output.max():
             return True
         columns = np.union1d(self.columns, rehearsal.terminals.columns[terminals])

@@ -12,7 +12,8 @@ from evorules._formulas.outcome import Outcome
 from evorules._formulas.terminals import Terminals
 from evorules._learning.batch import Training
 from evorules._model.expressions import Arithmetic, Clip, Constant, Expression, IfNegative
-from evorules._model.model import Model, Term, simplified_model
+from evorules._model.model import Model, simplified_model
+from evorules._model.spec import Term
 
 # The points of a class without rows: more than any votes can make up.
 _NEVER = -1e6

@@ -1,7 +1,7 @@
 """What an expression means: its value on each row, in float64."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -28,7 +28,6 @@ from evorules._model.expressions import (
     Xor,
     columns_of,
 )
-from evorules._model.ranges import needs_bound
 
 COMPARE: dict[str, Any] = {
     "<": operator.lt,
@@ -61,18 +60,13 @@ def bound_each(numbers: Floats) -> Floats:
     return numbers.clip(-LARGEST, LARGEST) * (sizes >= SMALLEST)
 
 
-class Block:
-    """Some rows' columns by name, on which expressions are evaluated, unless they are `known`."""
+class Evaluator:
+    """Evaluates expressions on some rows, whose `columns` it has by name."""
 
-    def __init__(
-        self,
-        columns: Mapping[str, Floats],
-        n_rows: int,
-        known: Iterable[tuple[Expression, Floats]] = (),
-    ) -> None:
+    def __init__(self, columns: Mapping[str, Floats], n_rows: int) -> None:
         self._columns = columns
         self._n_rows = n_rows
-        self._known = dict(known)
+        self._scaled: dict[Feature, Floats] = {}
 
     def truth(self, rule: Rule) -> Bools:
         match rule:
@@ -97,14 +91,13 @@ class Block:
 
     def value(self, expression: Expression) -> Floats:
         """The result may be shared, so it must not be changed in place."""
-        if (known := self._known.get(expression)) is not None:
-            return known
         match expression:
             case Arithmetic(operation, left, right):
-                result = _CALCULATE[operation](self.value(left), self.value(right))
-                return bound_each(result) if needs_bound(expression) else result
+                return bound_each(_CALCULATE[operation](self.value(left), self.value(right)))
             case Feature():
-                return self._known.setdefault(expression, self._scale(expression))
+                if expression not in self._scaled:
+                    self._scaled[expression] = self._scale(expression)
+                return self._scaled[expression]
             case Constant(value):
                 return np.full(self._n_rows, bound(value))
             case IfNegative(test, then, otherwise):
@@ -125,4 +118,4 @@ def evaluate(expression: Expression, table: Table) -> Floats:
     columns = {
         name: table.values[:, table.names.index(name)] for name in set(columns_of(expression))
     }
-    return Block(columns, len(table)).value(expression)
+    return Evaluator(columns, len(table)).value(expression)

@@ -1,13 +1,11 @@
 """Why each row got its label."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
-from evorules._model.blocks import blocks
-from evorules._model.evaluation import Block
+from evorules._model.evaluation import Evaluator
 from evorules._model.expressions import (
     And,
     Comparison,
@@ -21,56 +19,56 @@ from evorules._model.expressions import (
     columns_of,
     walk,
 )
-from evorules._model.facts import Facts
+from evorules._model.implication import Premises
 from evorules._model.inputs import UsedColumns
 from evorules._model.notation import Notation
-from evorules._model.prediction import points, winners
-from evorules._model.sheet import single_rule_outcomes
+from evorules._model.prediction import blocks, points, winners
 from evorules._model.simplify_rules import opposite
-
-if TYPE_CHECKING:
-    from evorules._model.model import Model
+from evorules._model.spec import (
+    ModelSpec,
+    single_rule_classes,
+)
 
 _NOTATION = Notation()
 _MOST_COLUMNS_NAMED = 6
 
 
-def explain(model: "Model", columns: UsedColumns) -> list[str]:
-    if single_rule_outcomes(model) and isinstance(rule := model.terms[0].expression, Rule):
-        return [text for _, block in blocks(model, columns) for text in _reasons(rule, block)]
+def explain(model: ModelSpec, columns: UsedColumns) -> list[str]:
+    if single_rule_classes(model) and isinstance(rule := model.terms[0].expression, Rule):
+        return [text for _, evaluator in blocks(columns) for text in _reasons(rule, evaluator)]
     predicted = winners(points(model, columns))
     return [
         text
-        for rows, block in blocks(model, columns)
-        for text in _tallies(model, block, predicted[rows])
+        for rows, evaluator in blocks(columns)
+        for text in _contributions(model, evaluator, predicted[rows])
     ]
 
 
-def _tallies(model: "Model", block: Block, predicted: Ints) -> Iterator[str]:
+def _contributions(model: ModelSpec, evaluator: Evaluator, predicted: Ints) -> Iterator[str]:
     """Each row's terms that gave points, those that did most for its predicted class first."""
     gains = ", ".join(_NOTATION.gains(model.start, model.classes))
     start = [f"always ({gains})"] if gains else []
-    entries, pulls = [], np.empty((len(predicted), len(model.terms)))
+    entries, margins = [], np.empty((len(predicted), len(model.terms)))
     for index, term in enumerate(model.terms):
-        values = block.value(term.expression)
-        entries.append(_entries(model, index, block, values))
-        pulls[:, index] = values * (np.array(term.points) - np.mean(term.points))[predicted]
+        values = evaluator.value(term.expression)
+        entries.append(_entries(model, index, evaluator, values))
+        margins[:, index] = values * (np.array(term.points) - np.mean(term.points))[predicted]
     rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
     has_bare_rows = len(rules) == len(entries) and not all(map(any, zip(*entries, strict=True)))
-    why_not = _reasons(Or(tuple(rules)), block) if has_bare_rows else []
-    for row, order in enumerate(np.argsort(-pulls, axis=1, kind="stable").tolist()):
+    why_not = _reasons(Or(tuple(rules)), evaluator) if has_bare_rows else []
+    for row, order in enumerate(np.argsort(-margins, axis=1, kind="stable").tolist()):
         given = [entries[index][row] for index in order if entries[index][row]]
         if why_not and not given:
             given = [f"{why_not[row]} (no rule holds)"]
         yield "; ".join(given + start) or "no points for any class"
 
 
-def _entries(model: "Model", index: int, block: Block, values: Floats) -> list[str]:
+def _entries(model: ModelSpec, index: int, evaluator: Evaluator, values: Floats) -> list[str]:
     """What one term did for each row; empty where it gave no points."""
     term = model.terms[index]
     if isinstance(term.expression, Rule):
         gains = ", ".join(_NOTATION.gains(term.points, model.classes))
-        reasons = zip(_reasons(term.expression, block), values.tolist(), strict=True)
+        reasons = zip(_reasons(term.expression, evaluator), values.tolist(), strict=True)
         return [f"{reason} ({gains})" if value else "" for reason, value in reasons]
     names = list(map(_NOTATION.column, dict.fromkeys(columns_of(term.expression))))
     if len(names) > _MOST_COLUMNS_NAMED:
@@ -87,35 +85,35 @@ def _entries(model: "Model", index: int, block: Block, values: Floats) -> list[s
     ]
 
 
-def _reasons(rule: Rule, block: Block) -> list[str]:
+def _reasons(rule: Rule, evaluator: Evaluator) -> list[str]:
     """For each row, conditions true of it that are enough to make the rule true, or false."""
     conditions = [node for node in walk(rule) if isinstance(node, Condition)]
     asked = list(dict.fromkeys([rule, *conditions, *map(Missing, columns_of(rule))]))
-    answers = np.column_stack([block.truth(question) for question in asked])
+    answers = np.column_stack([evaluator.truth(question) for question in asked])
     # Rows that answer alike have the same reason, and there are far fewer of those than rows.
     kinds = answers.view(f"V{len(asked)}").ravel()
     _, examples, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
     texts = []
     for example in answers[examples].tolist():
-        facts = Facts(dict(zip(asked, example, strict=True)))
-        grounds = dict.fromkeys(_grounds(rule, facts))
-        texts.append(" AND ".join(str(_NOTATION.rule(ground)) for ground in grounds))
+        known = Premises(dict(zip(asked, example, strict=True)))
+        sufficient = dict.fromkeys(_sufficient(rule, known))
+        texts.append(" AND ".join(str(_NOTATION.rule(part)) for part in sufficient))
     return [texts[kind] for kind in kind_of_row.tolist()]
 
 
-def _grounds(rule: Rule, facts: Facts) -> list[Rule]:
-    truth = facts.decide(rule)
+def _sufficient(rule: Rule, known: Premises) -> list[Rule]:
+    truth = known.decide(rule)
     match rule:
         case Not(operand):
-            return _grounds(operand, facts)
+            return _sufficient(operand, known)
         case Xor(left, right):
-            return _grounds(left, facts) + _grounds(right, facts)
+            return _sufficient(left, known) + _sufficient(right, known)
         case And(operands) | Or(operands) if truth == isinstance(rule, And):
-            return [ground for operand in operands for ground in _grounds(operand, facts)]
+            return [part for operand in operands for part in _sufficient(operand, known)]
         case And(operands) | Or(operands):
-            deciding = (operand for operand in operands if facts.decide(operand) == truth)
-            return min((_grounds(operand, facts) for operand in deciding), key=len)
+            deciding = (operand for operand in operands if known.decide(operand) == truth)
+            return min((_sufficient(operand, known) for operand in deciding), key=len)
         case Comparison() | PairComparison() if not truth:
-            gaps: list[Rule] = [gap for gap in map(Missing, columns_of(rule)) if facts.decide(gap)]
+            gaps: list[Rule] = [gap for gap in map(Missing, columns_of(rule)) if known.decide(gap)]
             return gaps[:1] or [opposite(rule)]
     return [rule if truth else Not(rule)]

@@ -3,7 +3,7 @@
 import codecs
 import math
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -24,20 +24,23 @@ from evorules._model.expressions import (
     columns_of,
     walk,
 )
-from evorules._model.model import Model
+from evorules._model.spec import Column, ModelSpec
 
 FORMAT = "evorules-model"
-VERSION = 1
+# Format 1 lacks only the columns' `categories` and `other_share`, so it needs no migration.
+VERSION = 2
 MAX_MEBIBYTES = 64
 MAX_DEPTH = 100
 
+M = TypeVar("M", bound=ModelSpec)
 
-def to_dict(model: Model) -> dict[str, Any]:
+
+def to_dict(model: ModelSpec) -> dict[str, Any]:
     """The content of the model's file, for checkpoints and logs to embed."""
     return {"format": FORMAT, "version": VERSION, **msgspec.to_builtins(model)}
 
 
-def from_dict(content: Any) -> Model:
+def from_dict(content: Any, model_type: type[M]) -> M:
     if not isinstance(content, dict) or content.get("format") != FORMAT:
         raise InputError("this is not an evorules model")
     version = content.get("version")
@@ -46,10 +49,10 @@ def from_dict(content: Any) -> Model:
             f"the model is in format {version}, and this evorules reads up to format {VERSION}; "
             "upgrade evorules"
         )
-    _require(version == VERSION, "it has no known format version")
+    _require(version in range(1, VERSION + 1), "it has no known format version")
     fields = {key: value for key, value in content.items() if key not in ("format", "version")}
     try:
-        model = msgspec.convert(fields, Model)
+        model = msgspec.convert(fields, model_type)
     except msgspec.ValidationError as error:
         raise InputError(f"the model is damaged: {_first_line(error)}") from error
     except RecursionError as error:
@@ -58,7 +61,7 @@ def from_dict(content: Any) -> Model:
     return model
 
 
-def save(model: Model, path: PathLike) -> None:
+def save(model: ModelSpec, path: PathLike) -> None:
     _check(model)
     text = _lay_out(to_dict(model))
     _check_size(len(text.encode()))
@@ -66,13 +69,12 @@ def save(model: Model, path: PathLike) -> None:
         file.write(text)
 
 
-def load(path: PathLike) -> Model:
-    """Read a model that `Model.save` wrote. A file that is not one raises `InputError`."""
+def load(path: PathLike, model_type: type[M]) -> M:
     with Path(path).open("rb") as file:
         data = file.read((MAX_MEBIBYTES << 20) + 1)
     try:
         _check_size(len(data))
-        return from_dict(_parse(data))
+        return from_dict(_parse(data), model_type)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -111,7 +113,7 @@ def _check_size(n_bytes: int) -> None:
         raise InputError(f"a model file may have at most {MAX_MEBIBYTES} MiB")
 
 
-def _check(model: Model) -> None:
+def _check(model: ModelSpec) -> None:
     classes, columns = model.classes, model.columns
     _require(1 <= len(classes) <= MAX_CLASSES, f"it must have from 1 to {MAX_CLASSES} classes")
     _require(len(set(classes)) == len(classes), "a class is listed twice")
@@ -122,7 +124,8 @@ def _check(model: Model) -> None:
 
     is_categorical = {column.name: column.is_categorical for column in columns}
     _require(len(is_categorical) == len(columns), "a column is listed twice")
-    _require(not any(c.time and c.is_categorical for c in columns), "a category cannot be a time")
+    for column in columns:
+        _check_column(column)
     positions = {column.position for column in columns if 0 <= column.position < model.n_inputs}
     _require(len(positions) == len(columns), "a column's position is impossible")
     used = {name for term in model.terms for name in columns_of(term.expression)}
@@ -138,6 +141,14 @@ def _check(model: Model) -> None:
                 0 <= term.support.right <= term.support.covered,
                 f"term {number} has impossible row counts",
             )
+
+
+def _check_column(column: Column) -> None:
+    categories = column.categories
+    _require(not (column.time and column.is_categorical), "a category cannot be a time")
+    _require(column.is_categorical or not categories, "a column of numbers has categories")
+    _require(len(set(categories)) == len(categories), "a category is listed twice")
+    _require(0 <= column.other_share <= 1, "other_share must be from 0 to 1")
 
 
 def _check_depth(expression: Expression) -> None:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,10 +19,10 @@ from evorules._data.frames import (
     is_mapping,
 )
 from evorules._data.table import Table
-from evorules._model.expressions import Comparison, walk
-
-if TYPE_CHECKING:
-    from evorules._model.model import Model
+from evorules._model.spec import (
+    ModelSpec,
+    named_categories,
+)
 
 _ROWS_TO_SCREEN, _FEWEST_ROWS_OF_NUMBERS = 1000, 20
 
@@ -35,7 +35,7 @@ class UsedColumns:
     positions: dict[str, int]
 
 
-def used_columns(model: "Model", X: Any) -> UsedColumns:
+def used_columns(model: ModelSpec, X: Any) -> UsedColumns:
     if isinstance(X, Table):
         return _of_table(model, X, _find(model, X.names))
     if is_mapping(X):
@@ -46,7 +46,7 @@ def used_columns(model: "Model", X: Any) -> UsedColumns:
     return _of_matrix(model, X) if frame is None else _of_frame(model, frame)
 
 
-def _find(model: "Model", names: Sequence[Any]) -> list[int]:
+def _find(model: ModelSpec, names: Sequence[Any]) -> list[int]:
     """Where each used column is: by name, unless the data or the training table had no names."""
     try:
         return [names.index(column.name) for column in model.columns]
@@ -65,7 +65,7 @@ def _find(model: "Model", names: Sequence[Any]) -> list[int]:
     raise InputError(f"the data lacks the column {absent[0]!r}{others}, which the model uses")
 
 
-def _positions(model: "Model", width: int) -> list[int]:
+def _positions(model: ModelSpec, width: int) -> list[int]:
     if width != model.n_inputs:
         raise InputError(
             f"X has {width} columns without names, but the model was trained on {model.n_inputs}"
@@ -73,7 +73,7 @@ def _positions(model: "Model", width: int) -> list[int]:
     return [column.position for column in model.columns]
 
 
-def _of_table(model: "Model", table: Table, positions: Sequence[int]) -> UsedColumns:
+def _of_table(model: ModelSpec, table: Table, positions: Sequence[int]) -> UsedColumns:
     kinds = [column.is_categorical for column in model.columns]
     if table.is_categorical[positions].tolist() != kinds:
         used = table.select(positions)
@@ -81,14 +81,14 @@ def _of_table(model: "Model", table: Table, positions: Sequence[int]) -> UsedCol
     return _checked(model, table, dict(zip(model.features, positions, strict=True)))
 
 
-def _of_named_columns(model: "Model", X: Mapping[Any, Any]) -> UsedColumns:
+def _of_named_columns(model: ModelSpec, X: Mapping[Any, Any]) -> UsedColumns:
     columns = list(X.values())
     used = [columns[position] for position in _find(model, list(X))] or columns[:1]
     names = model.features or ["unused"]
     return _convert(model, dict(zip(names, used, strict=True)), model.features)
 
 
-def _of_dict_rows(model: "Model", rows: Sequence[Mapping[Any, Any]]) -> UsedColumns:
+def _of_dict_rows(model: ModelSpec, rows: Sequence[Mapping[Any, Any]]) -> UsedColumns:
     """A key that a row lacks is a missing value."""
     names = model.features
     by_text = ({str(key): value for key, value in row.items()} for row in rows)
@@ -96,7 +96,7 @@ def _of_dict_rows(model: "Model", rows: Sequence[Mapping[Any, Any]]) -> UsedColu
     return _convert(model, cells, names)
 
 
-def _of_matrix(model: "Model", X: Any) -> UsedColumns:
+def _of_matrix(model: ModelSpec, X: Any) -> UsedColumns:
     if hasattr(X, "tocsr"):
         X = X.tocsr()
     else:
@@ -115,7 +115,7 @@ def _of_matrix(model: "Model", X: Any) -> UsedColumns:
     return _convert(model, X[:, positions], default_names(len(positions)))
 
 
-def _of_frame(model: "Model", frame: Any) -> UsedColumns:
+def _of_frame(model: ModelSpec, frame: Any) -> UsedColumns:
     if not model.columns:
         return UsedColumns(np.empty((len(frame), 0)), {})
     used = frame[:, _find(model, frame.columns)]
@@ -123,7 +123,7 @@ def _of_frame(model: "Model", frame: Any) -> UsedColumns:
     return _convert(model, named.to_native(), model.features)
 
 
-def _convert(model: "Model", used: Any, names: Sequence[str]) -> UsedColumns:
+def _convert(model: ModelSpec, used: Any, names: Sequence[str]) -> UsedColumns:
     """`used` has the model's columns under `names`. Each is read as the kind it had in training."""
     columns = dict(zip(names, model.columns, strict=True))
     categorical = {name for name, column in columns.items() if column.is_categorical}
@@ -132,13 +132,9 @@ def _convert(model: "Model", used: Any, names: Sequence[str]) -> UsedColumns:
     return _checked(model, table, positions)
 
 
-def _checked(model: "Model", table: Table, positions: dict[str, int]) -> UsedColumns:
+def _checked(model: ModelSpec, table: Table, positions: dict[str, int]) -> UsedColumns:
     """Warn of categories that are the model's in another form, and so never equal them."""
-    named: dict[str, list[str]] = {}
-    for term in model.terms if table.categories else ():
-        for node in walk(term.expression):
-            if isinstance(node, Comparison) and isinstance(node.value, str):
-                named.setdefault(node.column, []).append(node.value)
+    named = named_categories(model.terms) if table.categories else {}
     for name, wanted in named.items():
         codes = table.values[:_ROWS_TO_SCREEN, positions[name]].tolist()
         found = list(filter(None, map(table.categories.get, dict.fromkeys(codes))))

@@ -1,4 +1,4 @@
-"""The one kind of model: terms that give points to classes."""
+"""The one kind of model, as users and learners meet it."""
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,44 +6,20 @@ from itertools import compress, count
 from typing import Any
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats
 from evorules._common.files import PathLike
 from evorules._data.table import Label, Time
-from evorules._model import explanation, prediction, text
-from evorules._model.expressions import Expression, columns_of, count_comparisons, count_nodes
+from evorules._model import explanation, files, prediction, text
+from evorules._model.expressions import columns_of
 from evorules._model.inputs import used_columns
 from evorules._model.simplify import simplify_terms
+from evorules._model.spec import Column, ModelSpec, Term
 
 
-class Column(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
-    """A column that the model uses, and where it stood in the training table."""
-
-    name: str
-    position: int
-    is_categorical: bool
-    time: Time | None = None
-
-
-class Support(Struct, frozen=True, forbid_unknown_fields=True):
-    """The training rows that a rule covers, and how many are of the class it favours most."""
-
-    covered: int
-    right: int
-
-
-class Term(Struct, frozen=True, forbid_unknown_fields=True):
-    """Each class gets its entry of `points` times the expression's value."""
-
-    expression: Expression
-    points: tuple[float, ...]
-    support: Support | None = None
-
-
-class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+class Model(ModelSpec, frozen=True):
     """A classifier as plain data.
 
     Each class starts with its `start` points, and the terms add theirs in order, in float64. The
@@ -51,36 +27,13 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     the points times `log_odds_per_point`.
     """
 
-    method: str
-    classes: tuple[Label, ...]
-    start: tuple[float, ...]
-    terms: tuple[Term, ...]
-    log_odds_per_point: float
-    columns: tuple[Column, ...]
-    n_inputs: int
-    target: str | None = None
-
-    @property
-    def features(self) -> list[str]:
-        """The names of the columns used, in the training table's order."""
-        return [column.name for column in self.columns]
-
-    @property
-    def n_nodes(self) -> int:
-        """The leaves and operators of all terms."""
-        return sum(count_nodes(term.expression) for term in self.terms)
-
-    @property
-    def n_comparisons(self) -> int:
-        return sum(count_comparisons(term.expression) for term in self.terms)
-
     def points(self, X: Any) -> Floats:
         """Each class's points, as (rows, classes)."""
         return prediction.points(self, used_columns(self, X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's label. Columns are matched by name if `X` has names, else by position."""
-        return prediction.labels(self, used_columns(self, X))
+        return prediction.label_array(self.classes)[prediction.winners(self.points(X))]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, as (rows, classes)."""
@@ -92,9 +45,7 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `evorules.load`."""
-        from evorules._model.files import save  # which needs this class to be complete
-
-        save(self, path)
+        files.save(self, path)
 
     def __str__(self) -> str:
         return text.describe(self)
@@ -104,6 +55,16 @@ class Model(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
+
+
+def load(path: PathLike) -> Model:
+    """Read a model that `Model.save` wrote. A file that is not one raises `InputError`."""
+    return files.load(path, Model)
+
+
+def from_dict(content: Any) -> Model:
+    """The model whose `files.to_dict` is `content`."""
+    return files.from_dict(content, Model)
 
 
 def simplified_model(

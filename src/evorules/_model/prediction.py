@@ -1,20 +1,21 @@
 """From a model's terms to points, winners and probabilities."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
-from evorules._model.blocks import blocks, row_blocks
-from evorules._model.evaluation import Block
+from evorules._model.evaluation import Evaluator
 from evorules._model.inputs import UsedColumns
-from evorules._model.shortcut import shortcut
+from evorules._model.spec import (
+    ModelSpec,
+)
 
-if TYPE_CHECKING:
-    from evorules._model.model import Model
+# Few enough rows for the cache to hold a block's values, and enough to hide the interpreter's time.
+_ROWS_PER_BLOCK = 6144
 
 # A losing class's log odds against the winner are held in this range. The first keeps
 # probabilities off 0 and 1; the second keeps rounding from turning a narrow loss into a tie.
@@ -22,33 +23,26 @@ _LONGEST_ODDS = -30.0
 _SHORTEST_ODDS = -1e-12
 
 
-def points(model: "Model", columns: UsedColumns) -> Floats:
+def blocks(columns: UsedColumns) -> Iterator[tuple[slice, Evaluator]]:
+    """The rows a block at a time, each with an evaluator of its own."""
+    positions = np.array(list(columns.positions.values()), np.int64)
+    for first in range(0, len(columns.values), _ROWS_PER_BLOCK):
+        rows = slice(first, first + _ROWS_PER_BLOCK)
+        block = columns.values[rows].T[positions].astype(np.float64, copy=False)
+        yield rows, Evaluator(dict(zip(columns.positions, block, strict=True)), block.shape[1])
+
+
+def points(model: ModelSpec, columns: UsedColumns) -> Floats:
     """(rows, classes), with each class's points side by side in memory."""
     totals = np.empty((len(model.classes), len(columns.values)))
-    for rows, block in blocks(model, columns):
-        _add_up(model, block, totals[:, rows])
-    return totals.T
-
-
-def labels(model: "Model", columns: UsedColumns) -> NDArray[Any]:
-    """The winners' labels. A block's points are dropped while they are still in the cache."""
-    classes = label_array(model.classes)
-    predicted = np.empty(len(columns.values), classes.dtype)
-    quick_winners = shortcut(model, columns)
-    for rows in row_blocks(columns):
-        if (best := quick_winners(rows)) is None:
-            best = winners(points(model, UsedColumns(columns.values[rows], columns.positions)))
-        classes.take(best, out=predicted[rows], mode="clip")  # "raise" would copy
-    return predicted
-
-
-def _add_up(model: "Model", block: Block, totals: Floats) -> None:
     totals[:] = np.array(model.start)[:, None]
-    for term in model.terms:
-        value = block.value(term.expression)
-        for total, weight in zip(totals, term.points, strict=True):
-            if weight:
-                total += weight * value
+    for rows, evaluator in blocks(columns):
+        for term in model.terms:
+            value = evaluator.value(term.expression)
+            for total, weight in zip(totals, term.points, strict=True):
+                if weight:
+                    total[rows] += weight * value
+    return totals.T
 
 
 def winners(points: Floats) -> Ints:

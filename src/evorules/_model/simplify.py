@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from evorules._model.evaluation import Block, bound
+from evorules._model.evaluation import Evaluator, bound
 from evorules._model.expressions import (
     Always,
     Arithmetic,
@@ -20,14 +19,14 @@ from evorules._model.expressions import (
     walk,
 )
 from evorules._model.simplify_rules import simplify_rule
-
-if TYPE_CHECKING:
-    from evorules._model.model import Term
-
-Points = tuple[float, ...]
+from evorules._model.spec import (
+    Points,
+    Term,
+    adds_up_exactly,
+    favourite,
+)
 
 _ZERO, _ONE = Constant(0.0), Constant(1.0)
-_LARGEST_EXACT_SUM = 2**53
 
 
 # Most of a stream's rules outlive many versions of its model.
@@ -40,8 +39,8 @@ def simplify(expression: Expression) -> Expression:
 
 
 def simplify_terms(
-    start: Iterable[float], terms: Iterable["Term"]
-) -> tuple[Points, tuple["Term", ...]]:
+    start: Iterable[float], terms: Iterable[Term]
+) -> tuple[Points, tuple[Term, ...]]:
     start = tuple(map(bound, start))
     terms = [
         replace(term, expression=simplify(term.expression), points=tuple(map(bound, term.points)))
@@ -55,17 +54,7 @@ def simplify_terms(
     return start, tuple(term for term in terms if any(term.points))
 
 
-def adds_up_exactly(start: Points, terms: Sequence["Term"]) -> bool:
-    """Whether points come to the same total in any order."""
-    points = [*start, *(weight for term in terms for weight in term.points)]
-    return (
-        all(isinstance(term.expression, Rule) for term in terms)
-        and all(weight.is_integer() for weight in points)
-        and sum(map(abs, points)) < _LARGEST_EXACT_SUM
-    )
-
-
-def _turn_negations_round(start: Points, terms: Sequence["Term"]) -> tuple[Points, list["Term"]]:
+def _turn_negations_round(start: Points, terms: Sequence[Term]) -> tuple[Points, list[Term]]:
     """Points for `NOT a` are points for every row, taken back where `a` is true."""
     turned = []
     for term in terms:
@@ -87,7 +76,7 @@ def _plainer_negation(rule: Rule) -> Expression | None:
     return negation if n_nots(negation) < n_nots(rule) else None
 
 
-def _merge(start: Points, terms: Sequence["Term"]) -> tuple[Points, list["Term"]]:
+def _merge(start: Points, terms: Sequence[Term]) -> tuple[Points, list[Term]]:
     """Make equal rules one term, and move the points that every row gets to the start."""
     merged: dict[Expression, Term] = {}
     for term in terms:
@@ -107,17 +96,12 @@ def _level(points: Points) -> Points:
     return tuple(weight - floor for weight in points)
 
 
-def favourite(points: Points) -> int:
-    """The index of the class that gets the most points."""
-    return points.index(max(points))
-
-
 def _add(first: Points, second: Points) -> Points:
     return tuple(a + b for a, b in zip(first, second, strict=True))
 
 
 def _simplify_formula(node: Expression, is_negative: dict[Expression, bool]) -> Expression:
-    """`is_negative` holds the outcome of each test that leads to this branch."""
+    """`is_negative` holds the result of each test that leads to this branch."""
     match node:
         case Constant(value):
             return Constant(bound(value))
@@ -159,17 +143,17 @@ def _simplify_choice(node: IfNegative, is_negative: dict[Expression, bool]) -> E
     test = _simplify_formula(node.test, is_negative)
     match test:
         case Constant(value):
-            outcome: bool | None = value < 0
+            result: bool | None = value < 0
         case Arithmetic("*", left, right) if left == right:
-            outcome = False
+            result = False
         case _:
-            outcome = False if isinstance(test, Rule) else is_negative.get(test)
-    if outcome is not None:
-        return _simplify_formula(node.then if outcome else node.otherwise, is_negative)
+            result = False if isinstance(test, Rule) else is_negative.get(test)
+    if result is not None:
+        return _simplify_formula(node.then if result else node.otherwise, is_negative)
     then = _simplify_formula(node.then, is_negative | {test: True})
     otherwise = _simplify_formula(node.otherwise, is_negative | {test: False})
     return then if then == otherwise else IfNegative(test, then, otherwise)
 
 
 def _fold(node: Expression) -> Constant:
-    return Constant(bound(Block({}, 1).value(node)[0]))
+    return Constant(bound(Evaluator({}, 1).value(node)[0]))

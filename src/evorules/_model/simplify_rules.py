@@ -26,7 +26,7 @@ from evorules._model.expressions import (
     Xor,
     count_comparisons,
 )
-from evorules._model.facts import Facts, has_unrelated_parts
+from evorules._model.implication import Premises, has_unrelated_parts
 
 Junction = type[And] | type[Or]
 
@@ -43,7 +43,7 @@ def simplify_rule(rule: Rule) -> Rule:
     seen = set()
     while rule not in seen:
         seen.add(rule)
-        rule = _prune(rule, Facts())
+        rule = _prune(rule, Premises())
     return rule
 
 
@@ -104,32 +104,32 @@ def _with_plain_values(comparison: Comparison | PairComparison) -> Rule:
     )
 
 
-def _prune(rule: Rule, facts: Facts) -> Rule:
+def _prune(rule: Rule, known: Premises) -> Rule:
     """One pass that drops whatever the surrounding rule already settles."""
-    if (truth := facts.decide_by_cases(rule)) is not None:
+    if (truth := known.decide_by_cases(rule)) is not None:
         return Always(truth)
     match rule:
-        case Not(Comparison() as comparison) if facts.decide(Missing(comparison.column)) is False:
+        case Not(Comparison() as comparison) if known.decide(Missing(comparison.column)) is False:
             return opposite(comparison)
         case Not(operand):
-            return negate(_prune(operand, facts))
-        case Comparison(column) if facts.given([Missing(column)], False).decide(rule):
+            return negate(_prune(operand, known))
+        case Comparison(column) if known.given([Missing(column)], False).decide(rule):
             return Not(Missing(column))
         case And(operands) | Or(operands):
-            return _factor(_join(type(rule), _prune_each(operands, isinstance(rule, And), facts)))
-        case Xor() if (truth := facts.look_up(negate(rule))) is not None:
+            return _factor(_join(type(rule), _prune_each(operands, isinstance(rule, And), known)))
+        case Xor() if (truth := known.look_up(negate(rule))) is not None:
             return Always(not truth)
         case Xor():
-            return _prune_parity([_prune(side, facts) for side in _xor_operands(rule)], facts)
+            return _prune_parity([_prune(side, known) for side in _xor_operands(rule)], known)
     return rule
 
 
-def _prune_each(operands: Sequence[Rule], others_are: bool, facts: Facts) -> list[Rule]:
+def _prune_each(operands: Sequence[Rule], others_are: bool, known: Premises) -> list[Rule]:
     """An operand of AND only matters where the others are true, and of OR where they are false."""
     pruned = list(operands)
     for index in reversed(range(len(pruned))):
         others = pruned[:index] + pruned[index + 1 :]
-        pruned[index] = _prune(pruned[index], facts.given(others, others_are))
+        pruned[index] = _prune(pruned[index], known.given(others, others_are))
     return pruned
 
 
@@ -137,10 +137,10 @@ def _xor_operands(rule: Rule) -> list[Rule]:
     return _xor_operands(rule.left) + _xor_operands(rule.right) if isinstance(rule, Xor) else [rule]
 
 
-def _prune_parity(operands: list[Rule], facts: Facts) -> Rule:
+def _prune_parity(operands: list[Rule], known: Premises) -> Rule:
     """The XOR of the operands, in which any two that are related become one."""
     for first, second in combinations(range(len(operands)), 2):
-        if (merged := _without_xor(operands[first], operands[second], facts)) is not None:
+        if (merged := _without_xor(operands[first], operands[second], known)) is not None:
             del operands[second]
             operands[first] = merged
             break
@@ -150,7 +150,7 @@ def _prune_parity(operands: list[Rule], facts: Facts) -> Rule:
     return negate(parity) if negations % 2 else parity
 
 
-def _without_xor(first: Rule, second: Rule, facts: Facts) -> Rule | None:
+def _without_xor(first: Rule, second: Rule, known: Premises) -> Rule | None:
     """The XOR of two rules in simpler terms, or None if they have nothing to do with each other."""
     orders = (first, second), (second, first)
     for one, other in orders:
@@ -158,7 +158,7 @@ def _without_xor(first: Rule, second: Rule, facts: Facts) -> Rule | None:
             return negate(other) if one.value else other
     for (one, other), truth in product(orders, (True, False)):
         # Where `one` has this truth, `other` may be settled, and then so is their XOR.
-        if (settled := facts.given([one], truth).decide(other)) is not None:
+        if (settled := known.given([one], truth).decide(other)) is not None:
             where, elsewhere = (one, other) if truth else (negate(one), negate(other))
             if settled != truth:
                 return _join(Or, [where, elsewhere])

@@ -2,18 +2,18 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING
 
 from rich.cells import cell_len, set_cell_size
 
 from evorules._data.table import Label
 from evorules._model.expressions import Expression, Rule
+from evorules._model.layout import CardRow, layout_of, share_right
 from evorules._model.notation import Notation, label_text, number_text
-from evorules._model.sheet import CardRow, share_right, sheet_of, single_rule_outcomes
+from evorules._model.spec import (
+    ModelSpec,
+    single_rule_classes,
+)
 from evorules._model.wrapping import Phrase, listed, pad, wrap
-
-if TYPE_CHECKING:
-    from evorules._model.model import Model
 
 WIDTH = 100
 _POINTS_WIDTH = 40
@@ -29,27 +29,27 @@ def expression_text(expression: Expression) -> str:
     return str(notation.formula(expression))
 
 
-def describe(model: "Model") -> str:
-    sheet = sheet_of(model)
+def describe(model: ModelSpec) -> str:
+    layout = layout_of(model)
     paragraphs = [
         [line for statement in paragraph for line in wrap(statement, WIDTH)]
-        for paragraph in sheet.paragraphs
+        for paragraph in layout.paragraphs
     ]
-    if sheet.scales:
-        paragraphs[-1] += _align([("", "centre", "scale"), *sheet.scales], n_texts=1)
-    paragraphs += _card_lines(sheet.card, model.classes), _note_lines(sheet.notes)
+    if layout.scales:
+        paragraphs[-1] += _align([("", "centre", "scale"), *layout.scales], n_texts=1)
+    paragraphs += _card_lines(layout.card, model.classes), _note_lines(layout.notes)
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def one_line(model: "Model", width: int | None = WIDTH) -> str:
+def one_line(model: ModelSpec, width: int | None = WIDTH) -> str:
     """The model on one line for a progress display or a log, cut short at `width` unless None."""
-    sheet = sheet_of(model)
+    layout = layout_of(model)
     has_start = any(model.start)  # it says least, so it goes where the line is cut
-    card = [*sheet.card[has_start:], *sheet.card[:has_start]]
+    card = [*layout.card[has_start:], *layout.card[:has_start]]
     statements = [f"{row.rule}: {', '.join(row.gains)}" for row in card]
-    statements += (str(statement) for paragraph in sheet.paragraphs for statement in paragraph)
-    statements += (f"{z}: centre {centre}, scale {scale}" for z, centre, scale in sheet.scales)
-    line = (" " if single_rule_outcomes(model) else "; ").join(statements)
+    statements += (str(statement) for paragraph in layout.paragraphs for statement in paragraph)
+    statements += (f"{z}: centre {centre}, scale {scale}" for z, centre, scale in layout.scales)
+    line = (" " if single_rule_classes(model) else "; ").join(statements)
     if width is None or cell_len(line) <= width:
         return line
     return set_cell_size(line, max(width - 3, 0)) + "..."

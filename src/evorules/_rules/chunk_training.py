@@ -12,7 +12,7 @@ from evorules._common.arrays import Bools
 from evorules._learning.threads import Crew, Piece
 from evorules._model.evaluation import evaluate
 from evorules._model.expressions import Always, Rule
-from evorules._model.model import Term
+from evorules._model.spec import Term
 from evorules._rules.gep import BaseGene, Evolved
 from evorules._rules.samples import Sample
 

@@ -17,7 +17,7 @@ from evorules._model.expressions import (
     Rule,
     Xor,
 )
-from evorules._model.model import Term
+from evorules._model.spec import Term
 from evorules._rules.kernels import comparisons, genes
 from evorules._rules.kernels.cards import Deck
 from evorules._rules.kernels.comparisons import Record

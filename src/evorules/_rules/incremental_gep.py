@@ -16,8 +16,8 @@ from evorules._learning.schema import Schema
 from evorules._learning.stream import Forecast, LearnerState, Rhythm
 from evorules._learning.weights import ClassWeight, check_class_weight, class_weights
 from evorules._model.expressions import Rule
-from evorules._model.files import from_dict, to_dict
-from evorules._model.model import Model, simplified_model
+from evorules._model.files import to_dict
+from evorules._model.model import Model, from_dict, simplified_model
 from evorules._rules.chunk_training import Contest, Trainer, vote
 from evorules._rules.gep import GEP, Evolved
 from evorules._rules.retraining import Detector, Retraining

@@ -13,7 +13,8 @@ from evorules._learning.random import new_generator
 from evorules._learning.threads import take_turns
 from evorules._learning.weights import ClassWeight, check_class_weight, effective_rows, row_weights
 from evorules._model.evaluation import evaluate
-from evorules._model.model import Model, Support, Term, simplified_model
+from evorules._model.model import Model, simplified_model
+from evorules._model.spec import Support, Term
 from evorules._rules.decoding import decode_card
 from evorules._rules.kernels.bits import WORD
 from evorules._rules.kernels.cards import LOG_ODDS_PER_POINT, STATUS, Deck, Workspace

@@ -14,7 +14,7 @@ import msgspec
 from evorules._common.errors import InputError
 from evorules._model import files
 from evorules._model.expressions import Expression, columns_of
-from evorules._model.model import Model
+from evorules._model.model import Model, from_dict
 from evorules._model.text import expression_text
 
 Event = dict[str, Any]
@@ -84,7 +84,7 @@ def find_version(lines: Iterable[bytes], version: int) -> Model:
 def _assemble(event: Event, rules: dict[str, Event], start: Event) -> Model:
     terms = [(rules[id_], points) for id_, *points in event["terms"]]
     columns = {column["name"]: column for rule, _ in terms for column in rule["columns"]}
-    return files.from_dict(
+    return from_dict(
         {
             "format": files.FORMAT,
             "version": 1,

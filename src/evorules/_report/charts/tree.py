@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from evorules._model.expressions import Expression, IfNegative, Rule, children, count_nodes
 from evorules._model.model import Model
 from evorules._model.notation import Notation
-from evorules._model.sheet import single_rule_outcomes
+from evorules._model.spec import single_rule_classes
 from evorules._report.charts.chart import BLUE, GREY, Chart, literal, shortened
 
 _MOST_LEAVES = 80
@@ -64,7 +64,7 @@ def _outline(model: Model, depth: int) -> _Node:
     if not model.terms:
         return vote(str(model))
     parts = [_part(term.expression, notation, depth) for term in model.terms[:_MOST_LEAVES]]
-    if outcomes := single_rule_outcomes(model):
+    if outcomes := single_rule_classes(model):
         then, otherwise = (notation.label(model.classes[index]) for index in outcomes)
         return vote(f"{then} if true, else {otherwise}", parts)
     branches = []

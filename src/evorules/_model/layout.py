@@ -1,9 +1,9 @@
-"""What is said about a model, before it is laid out as plain text or LaTeX."""
+"""A model's rows, statements and notes, which plain text and LaTeX both set."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 from evorules._model.expressions import (
     Always,
@@ -18,11 +18,15 @@ from evorules._model.expressions import (
     walk,
 )
 from evorules._model.notation import Notation
-from evorules._model.simplify import adds_up_exactly, favourite
+from evorules._model.spec import (
+    ModelSpec,
+    Support,
+    Term,
+    adds_up_exactly,
+    favourite,
+    single_rule_classes,
+)
 from evorules._model.wrapping import Phrase, Text, enclose
-
-if TYPE_CHECKING:
-    from evorules._model.model import Model, Support, Term
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,11 @@ class CardRow:
     rule: Text
     gains: list[str]
     points: Sequence[float]
-    support: "Support | None" = None
+    support: Support | None = None
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Layout:
     """A model has either a scorecard or paragraphs of statements, and then scales and notes."""
 
     card: Sequence[CardRow] = ()
@@ -43,39 +47,30 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
 
 
-def sheet_of(model: "Model", notation_type: type[Notation] = Notation) -> Sheet:
+def layout_of(model: ModelSpec, notation_type: type[Notation] = Notation) -> Layout:
     notation = notation_type(term.expression for term in model.terms)
     rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
     if not model.terms:
         label = notation.label(model.classes[favourite(model.start)])
-        return Sheet(paragraphs=[[f"{notation.word('ALWAYS')} {label}"]])
+        return Layout(paragraphs=[[f"{notation.word('ALWAYS')} {label}"]])
     if len(rules) < len(model.terms):
-        sheet = _formulas(model, notation)
-    elif outcomes := single_rule_outcomes(model):
-        sheet = _single_rule(model, rules[0], outcomes, notation)
+        layout = _formulas(model, notation)
+    elif branches := single_rule_classes(model):
+        layout = _single_rule(model, rules[0], branches, notation)
     else:
-        sheet = _scorecard(model, notation)
-    sheet.notes.extend(_conventions(model))
-    sheet.notes.extend(time_notes(model, notation.column))
-    return sheet
+        layout = _scorecard(model, notation)
+    layout.notes.extend(_conventions(model))
+    layout.notes.extend(time_notes(model, notation.column))
+    return layout
 
 
-def single_rule_outcomes(model: "Model") -> tuple[int, int] | None:
-    """The classes where its rule is true and false, if one rule alone decides the model."""
-    if len(model.terms) != 1 or not isinstance(model.terms[0].expression, Rule):
-        return None
-    totals = tuple(a + b for a, b in zip(model.start, model.terms[0].points, strict=True))
-    then, otherwise = favourite(totals), favourite(model.start)
-    return (then, otherwise) if then != otherwise else None
-
-
-def time_notes(model: "Model", write_name: Callable[[str], str]) -> list[str]:
+def time_notes(model: ModelSpec, write_name: Callable[[str], str]) -> list[str]:
     """What the numbers are that stand for dates and durations."""
     units = {"date": "a date, in days since 1970-01-01 UTC", "duration": "a duration, in days"}
     return [f"{write_name(c.name)} is {units[c.time]}." for c in model.columns if c.time]
 
 
-def share_right(support: "Support") -> str:
+def share_right(support: Support) -> str:
     """A percentage that says 100% only if no row is wrong."""
     if not support.covered:
         return "-"
@@ -84,21 +79,21 @@ def share_right(support: "Support") -> str:
 
 
 def _single_rule(
-    model: "Model", rule: Rule, outcomes: tuple[int, int], notation: Notation
-) -> Sheet:
-    sheet = Sheet(paragraphs=[_decision(model, notation.rule(rule), outcomes, notation)])
+    model: ModelSpec, rule: Rule, branches: tuple[int, int], notation: Notation
+) -> Layout:
+    layout = Layout(paragraphs=[_decision(model, notation.rule(rule), branches, notation)])
     if (support := model.terms[0].support) is not None:
-        sheet.notes.append(
+        layout.notes.append(
             f"The rule covers {support.covered:,} training rows "
             f"and is right on {share_right(support)} of them."
         )
-    return sheet
+    return layout
 
 
 def _decision(
-    model: "Model", test: Text, outcomes: tuple[int, int], notation: Notation
+    model: ModelSpec, test: Text, branches: tuple[int, int], notation: Notation
 ) -> list[Text]:
-    then, otherwise = (notation.label(model.classes[index]) for index in outcomes)
+    then, otherwise = (notation.label(model.classes[index]) for index in branches)
     return [
         enclose(f"{notation.word('IF')} ", test),
         f"{notation.word('THEN')} {then}",
@@ -106,7 +101,7 @@ def _decision(
     ]
 
 
-def _scorecard(model: "Model", notation: Notation) -> Sheet:
+def _scorecard(model: ModelSpec, notation: Notation) -> Layout:
     terms = _by_column(model.terms) if adds_up_exactly(model.start, model.terms) else model.terms
     entries = [(term.expression, term.points, term.support) for term in terms]
     card = [
@@ -121,10 +116,10 @@ def _scorecard(model: "Model", notation: Notation) -> Sheet:
         notes.append(f"A lead of about {lead:g} points means odds of 9 to 1.")
     if any(term.support for term in terms):
         notes.append("Right is the share of a rule's training rows in the class it favours.")
-    return Sheet(card=[row for row in card if row.gains], notes=notes)
+    return Layout(card=[row for row in card if row.gains], notes=notes)
 
 
-def _by_column(terms: Sequence["Term"]) -> list["Term"]:
+def _by_column(terms: Sequence[Term]) -> list[Term]:
     """Rules on one column together, rising by threshold, and the weightiest columns first."""
     groups: dict[str, list[Term]] = {}
     for term in sorted(terms, key=_place_in_group):
@@ -133,18 +128,18 @@ def _by_column(terms: Sequence["Term"]) -> list["Term"]:
     return [term for group in ranked for term in group]
 
 
-def _place_in_group(term: "Term") -> tuple[int, bool, float]:
+def _place_in_group(term: Term) -> tuple[int, bool, float]:
     match term.expression:
         case Comparison(value=float(threshold)):
             return 0, False, threshold
     return count_nodes(term.expression), isinstance(term.expression, PairComparison), -_weight(term)
 
 
-def _weight(term: "Term") -> float:
+def _weight(term: Term) -> float:
     return max(term.points) - min(term.points)
 
 
-def _formulas(model: "Model", notation: Notation) -> Sheet:
+def _formulas(model: ModelSpec, notation: Notation) -> Layout:
     formulas = [
         enclose(f"{notation.word(f'f{number}')} = ", notation.formula(term.expression))
         for number, term in enumerate(model.terms, start=1)
@@ -159,16 +154,16 @@ def _formulas(model: "Model", notation: Notation) -> Sheet:
         test = f"{score} {beats} {notation.number(model.start[otherwise])}"
         decision = Phrase(_decision(model, test, (then, otherwise), notation))
         summary = [decision, _total(model, then, score, notation)]
-        return Sheet(paragraphs=[summary, *details], scales=scales)
+        return Layout(paragraphs=[summary, *details], scales=scales)
     totals = [
         _total(model, index, f"{score}({notation.label(label)})", notation)
         for index, label in enumerate(model.classes)
     ]
     notes = [f"The class with the highest score wins. {_ties(model, notation)}"]
-    return Sheet(paragraphs=[totals, *details], scales=scales, notes=notes)
+    return Layout(paragraphs=[totals, *details], scales=scales, notes=notes)
 
 
-def _total(model: "Model", class_index: int, name: str, notation: Notation) -> Text:
+def _total(model: ModelSpec, class_index: int, name: str, notation: Notation) -> Text:
     addends = [
         notation.addend(term.points[class_index], notation.word(f"f{number}"))
         for number, term in enumerate(model.terms, start=1)
@@ -181,14 +176,14 @@ def _total(model: "Model", class_index: int, name: str, notation: Notation) -> T
     return Phrase([f"{name} = {first}", *addends])
 
 
-def _ties(model: "Model", notation: Notation) -> str:
+def _ties(model: ModelSpec, notation: Notation) -> str:
     labels = [notation.label(label) for label in model.classes]
     if len(labels) <= 2:
         return f"A tie goes to {' rather than '.join(labels)}."
     return f"A tie goes to the first of {', '.join(labels)}."
 
 
-def _conventions(model: "Model") -> Iterator[str]:
+def _conventions(model: ModelSpec) -> Iterator[str]:
     """What a reader could not guess, for just the kinds of node that the model has."""
     nodes = [node for term in model.terms for node in walk(term.expression)]
     kinds = set(map(type, nodes))

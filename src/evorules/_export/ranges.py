@@ -1,4 +1,4 @@
-"""Where bounding a value can never change it, so that prediction and SQL may leave it out.
+"""Where bounding a value can never change it, so that SQL may leave it out.
 
 Rounding is monotonic, so an operation on its operands' limits gives limits for its result.
 """
@@ -25,10 +25,6 @@ class _Range(NamedTuple):
 def needs_bound(node: Arithmetic) -> bool:
     smallest, largest, _ = _before_bounding(node)
     return smallest < SMALLEST or largest > LARGEST
-
-
-def largest_size(node: Expression) -> float:
-    return _after_bounding(node).largest
 
 
 def is_plain_scaling(feature: Feature, limit: float) -> bool:

@@ -23,14 +23,14 @@ from evorules._model.expressions import (
 )
 
 
-class Facts:
+class Premises:
     """Rules whose truth is known at some place in a larger rule."""
 
     def __init__(self, known: dict[Rule, bool] | None = None) -> None:
         self._known = known or {}
 
     def given(self, rules: Iterable[Rule], truth: bool) -> Self:
-        added = (fact for rule in rules for fact in _consequences(rule, truth))
+        added = (premise for rule in rules for premise in _consequences(rule, truth))
         return type(self)(self._known | dict(added))
 
     def look_up(self, rule: Rule) -> bool | None:
@@ -40,9 +40,9 @@ class Facts:
         """As `decide`, but also trying both cases of each known XOR that shares a part with it."""
         if (truth := self.decide(rule)) is not None:
             return truth
-        for fact, its_truth in self._known.items():
-            if isinstance(fact, Xor) and _parts(rule) & _parts(fact):
-                truth = _only({facts.decide(rule) for facts in self._cases(fact, its_truth)})
+        for premise, its_truth in self._known.items():
+            if isinstance(premise, Xor) and _parts(rule) & _parts(premise):
+                truth = _only({case.decide(rule) for case in self._cases(premise, its_truth)})
                 if truth is not None:
                     return truth
         return None
@@ -75,7 +75,7 @@ class Facts:
         return _only({_holds(rule, value) for value in self._possible_values(rule)})
 
     def _possible_values(self, condition: Condition) -> list[float]:
-        """A value from each stretch that the facts allow for what the condition tests."""
+        """A value from each stretch that the premises allow for what the condition tests."""
         subject = _subject(condition)
         related = [
             (rule, truth)
