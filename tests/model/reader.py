@@ -184,7 +184,7 @@ def read_formulas(text):
     formulas = {name: TOKEN.findall(rest) for name, rest in re.findall(r"(?m)^(f\d+) = (.*)", text)}
     rows = re.findall(rf"(?m)^(z\d*\(.*\)) +({NUMBER}) +({NUMBER})$", text)
     scales = {name: (float(centre), float(scale)) for name, centre, scale in rows}
-    clipped = re.search(rf"(?m)^z\(x\) = clip\(.*, ({NUMBER})\)$", text)
+    clipped = re.search(rf"(?m)^z\(x'*\) = clip\(.*, ({NUMBER})\)$", text)
     limit = float(clipped[1]) if clipped else math.inf
     scores = re.findall(rf"(?m)^score(?:\(({LABEL})\))? = (.*)", text)
     decision = re.match(rf"IF score (\S+) (\S+) THEN ({LABEL}) ELSE ({LABEL})", text)

@@ -100,11 +100,30 @@ def test_scaling_is_shown_once_for_each_column():
         "",
         "f1 = z(x) * z(y) - z(x)",
         "",
-        "z(x) = clip((x - centre) / scale, -2, 2)",
+        "z(x') = clip((x' - centre) / scale, -2, 2)",
         "      centre  scale",
         "z(x)    2050   2100",
         "z(y)    -0.5      3",
     ]
+
+
+def test_no_column_or_label_prints_like_a_word_of_the_model():
+    names = ["f1", "f2", "score", "z"]
+    f1, f2, score, z = (Feature(name) for name in names)
+    formula = Arithmetic("*", Arithmetic("+", f2, score), Arithmetic("-", f1, z))
+    model = model_of(formula, ["f1", "score"], numeric=names)
+    assert str(model).splitlines()[:4] == [
+        'IF score > 0 THEN "score" ELSE "f1"',
+        "score = -0.5 + f1",
+        "",
+        "f1 = (`f2` + `score`) * (`f1` - `z`)",
+    ]
+    [reason] = model.explain([[2, 1, 1, 1]])
+    assert reason.startswith('f1 of `f2`, `score`, `f1`, `z` (+2 for "score")')
+    assert '[label="`f1`"]' in evorules.export(model, "dot")
+    assert r"\texttt{{\char96}f1{\char96}}" in evorules.export(model, "latex")
+    rule = model_of(Comparison("score", ">", 1), numeric=names)
+    assert str(rule).startswith("IF score > 1\n")
 
 
 @pytest.mark.parametrize("width", [20, 100])

@@ -29,33 +29,35 @@ from evorules._model.spec import (
     single_rule_classes,
 )
 
-_NOTATION = Notation()
 _MOST_COLUMNS_NAMED = 6
 
 
 def explain(model: ModelSpec, columns: UsedColumns) -> list[str]:
+    notation = Notation(term.expression for term in model.terms)
     if single_rule_classes(model) and isinstance(rule := model.terms[0].expression, Rule):
-        return [text for _, evaluator in blocks(columns) for text in _reasons(rule, evaluator)]
+        return [text for _, block in blocks(columns) for text in _reasons(rule, block, notation)]
     predicted = winners(points(model, columns))
     return [
         text
         for rows, evaluator in blocks(columns)
-        for text in _contributions(model, evaluator, predicted[rows])
+        for text in _contributions(model, evaluator, predicted[rows], notation)
     ]
 
 
-def _contributions(model: ModelSpec, evaluator: Evaluator, predicted: Ints) -> Iterator[str]:
+def _contributions(
+    model: ModelSpec, evaluator: Evaluator, predicted: Ints, notation: Notation
+) -> Iterator[str]:
     """Each row's terms that gave points, those that did most for its predicted class first."""
-    gains = ", ".join(_NOTATION.gains(model.start, model.classes))
+    gains = ", ".join(notation.gains(model.start, model.classes))
     start = [f"always ({gains})"] if gains else []
     entries, margins = [], np.empty((len(predicted), len(model.terms)))
     for index, term in enumerate(model.terms):
         values = evaluator.value(term.expression)
-        entries.append(_entries(model, index, evaluator, values))
+        entries.append(_entries(model, index, evaluator, values, notation))
         margins[:, index] = values * (np.array(term.points) - np.mean(term.points))[predicted]
     rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
     has_bare_rows = len(rules) == len(entries) and not all(map(any, zip(*entries, strict=True)))
-    why_not = _reasons(Or(tuple(rules)), evaluator) if has_bare_rows else []
+    why_not = _reasons(Or(tuple(rules)), evaluator, notation) if has_bare_rows else []
     for row, order in enumerate(np.argsort(-margins, axis=1, kind="stable").tolist()):
         given = [entries[index][row] for index in order if entries[index][row]]
         if why_not and not given:
@@ -63,20 +65,20 @@ def _contributions(model: ModelSpec, evaluator: Evaluator, predicted: Ints) -> I
         yield "; ".join(given + start) or "no points for any class"
 
 
-def _entries(model: ModelSpec, index: int, evaluator: Evaluator, values: Floats) -> list[str]:
+def _entries(
+    model: ModelSpec, index: int, evaluator: Evaluator, values: Floats, notation: Notation
+) -> list[str]:
     """What one term did for each row; empty where it gave no points."""
     term = model.terms[index]
     if isinstance(term.expression, Rule):
-        gains = ", ".join(_NOTATION.gains(term.points, model.classes))
-        reasons = zip(_reasons(term.expression, evaluator), values.tolist(), strict=True)
+        gains = ", ".join(notation.gains(term.points, model.classes))
+        reasons = zip(_reasons(term.expression, evaluator, notation), values.tolist(), strict=True)
         return [f"{reason} ({gains})" if value else "" for reason, value in reasons]
-    names = list(map(_NOTATION.column, dict.fromkeys(columns_of(term.expression))))
+    names = list(map(notation.column, dict.fromkeys(columns_of(term.expression))))
     if len(names) > _MOST_COLUMNS_NAMED:
         names[_MOST_COLUMNS_NAMED - 1 :] = ["..."]
     formula = f"f{index + 1}" + (f" of {', '.join(names)}" if names else "")
-    weights = [
-        (w, _NOTATION.label(c)) for w, c in zip(term.points, model.classes, strict=True) if w
-    ]
+    weights = [(w, notation.label(c)) for w, c in zip(term.points, model.classes, strict=True) if w]
     return [
         f"{formula} ({', '.join(f'{w * value:+.4g} for {label}' for w, label in weights)})"
         if value
@@ -85,7 +87,7 @@ def _entries(model: ModelSpec, index: int, evaluator: Evaluator, values: Floats)
     ]
 
 
-def _reasons(rule: Rule, evaluator: Evaluator) -> list[str]:
+def _reasons(rule: Rule, evaluator: Evaluator, notation: Notation) -> list[str]:
     """For each row, conditions true of it that are enough to make the rule true, or false."""
     conditions = [node for node in walk(rule) if isinstance(node, Condition)]
     asked = list(dict.fromkeys([rule, *conditions, *map(Missing, columns_of(rule))]))
@@ -97,7 +99,7 @@ def _reasons(rule: Rule, evaluator: Evaluator) -> list[str]:
     for example in answers[examples].tolist():
         known = Premises(dict(zip(asked, example, strict=True)))
         sufficient = dict.fromkeys(_sufficient(rule, known))
-        texts.append(" AND ".join(str(_NOTATION.rule(part)) for part in sufficient))
+        texts.append(" AND ".join(str(notation.rule(part)) for part in sufficient))
     return [texts[kind] for kind in kind_of_row.tolist()]
 
 

@@ -22,6 +22,7 @@ from evorules._model.expressions import (
     Rule,
     Xor,
     children,
+    columns_of,
     walk,
 )
 from evorules._model.wrapping import Phrase, Text, enclose, joined, listed
@@ -30,7 +31,9 @@ _SUM, _PRODUCT = 0, 1
 
 _PLAIN_COLUMN = re.compile(r"[^\W\d][\w.]*")
 _PLAIN_LABEL = re.compile(r"[\w.+\-<>=/]+")
-_RESERVED = re.compile(r"IF|THEN|ELSE|AND|OR|XOR|NOT|ALWAYS|always|never")
+# A column or label that is spelled like one of the model's own words is quoted.
+_RULE_WORDS = re.compile("IF|THEN|ELSE|AND|OR|XOR|NOT|ALWAYS|always|never")
+_FORMULA_WORDS = re.compile(rf"{_RULE_WORDS.pattern}|f\d+|z\d*|score|centre|scale|clip|if")
 
 
 def number_text(number: float) -> str:
@@ -53,16 +56,6 @@ def printable(text: str) -> str:
     return text if text.isprintable() else quoted(text)
 
 
-def column_text(name: str) -> str:
-    plain = _PLAIN_COLUMN.fullmatch(name) and not _RESERVED.fullmatch(name)
-    return name if plain else quoted(name, "`")
-
-
-def label_text(label: Label) -> str:
-    text = str(label)
-    return text if _PLAIN_LABEL.fullmatch(text) and not _RESERVED.fullmatch(text) else quoted(text)
-
-
 class Notation:
     """Writes the expressions of one model. The first four methods spell the smallest pieces.
 
@@ -71,6 +64,10 @@ class Notation:
     """
 
     def __init__(self, expressions: Iterable[Expression] = ()) -> None:
+        expressions = list(expressions)
+        has_formulas = not all(isinstance(expression, Rule) for expression in expressions)
+        self._reserved = _FORMULA_WORDS if has_formulas else _RULE_WORDS
+        self._columns = {name for expression in expressions for name in columns_of(expression)}
         uses = [use for expression in expressions for use in _scaled_features(expression)]
         limits = {limit for _, limit in uses}
         self._limit = limits.pop() if len(limits) == 1 else None
@@ -92,10 +89,13 @@ class Notation:
         return text
 
     def column(self, name: str) -> str:
-        return self.verbatim(column_text(name))
+        is_plain = _PLAIN_COLUMN.fullmatch(name) and not self._reserved.fullmatch(name)
+        return self.verbatim(name if is_plain else quoted(name, "`"))
 
     def label(self, label: Label) -> str:
-        return self.verbatim(label_text(label))
+        text = str(label)
+        is_plain = _PLAIN_LABEL.fullmatch(text) and not self._reserved.fullmatch(text)
+        return self.verbatim(text if is_plain else quoted(text))
 
     def rule(self, rule: Rule) -> Text:
         match rule := _without_double_negation(rule):
@@ -146,7 +146,10 @@ class Notation:
 
     def scaling(self) -> str:
         """The definition of `z`."""
-        x, centre, scale = map(self.word, ("x", "centre", "scale"))
+        variable = "x"
+        while variable in self._columns:
+            variable += "'"
+        x, centre, scale = map(self.word, (variable, "centre", "scale"))
         scaled = f"({x} - {centre}) / {scale}"
         clipped = scaled if self._limit is None else self._clip(scaled, self._limit)
         return f"{self.word('z')}({x}) = {clipped}"

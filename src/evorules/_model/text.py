@@ -8,7 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from evorules._data.table import Label
 from evorules._model.expressions import Expression, Rule
 from evorules._model.layout import CardRow, layout_of, share_right
-from evorules._model.notation import Notation, label_text, number_text
+from evorules._model.notation import Notation, number_text
 from evorules._model.spec import (
     ModelSpec,
     single_rule_classes,
@@ -83,7 +83,7 @@ def _points_listed(card: Sequence[CardRow]) -> list[list[str]]:
 def _points_by_class(card: Sequence[CardRow], classes: Sequence[Label]) -> list[list[str]]:
     """The same with a column for each class."""
     cells = [[number_text(points) if points else "." for points in row.points] for row in card]
-    return [[line] for line in _align([list(map(label_text, classes)), *cells], n_texts=0)]
+    return [[line] for line in _align([list(map(Notation().label, classes)), *cells], n_texts=0)]
 
 
 def _support_cells(row: CardRow) -> tuple[list[str], list[str]]:
