@@ -9,7 +9,6 @@ import numpy as np
 from benchmarks.harness import median_seconds, print_note, print_table, print_target
 from benchmarks.wide_sets import tall_task
 from evorules._common.arrays import aligned_full
-from evorules._formulas.gp import GP
 from evorules._formulas.kernels import fitness
 from evorules._formulas.kernels.forest import Forest, leaf_of, new_forest
 from evorules._formulas.kernels.program import (
@@ -21,7 +20,8 @@ from evorules._formulas.kernels.program import (
     new_slots,
     translate,
 )
-from evorules._formulas.search import pose
+from evorules._formulas.paper_methods import GP
+from evorules._formulas.search import new_problem
 from evorules._learning.random import new_generator
 
 # Not cached, since a cache would not notice a change in the engine, and hides the generated code.
@@ -71,17 +71,17 @@ def flattened(program: Program, columns: np.ndarray, width: int) -> tuple[np.nda
 def evolved(problem: fitness.Problem) -> tuple[Forest, Program]:
     n_terminals = len(problem.columns)
     search = GP(generations=25).search(np.arange(n_terminals), n_terminals, jobs=1)
-    outcome = search.run(problem, new_generator(0), math.inf)
-    forest = new_forest(len(outcome.roots), search.breeding.costs, outcome.nodes)
+    result = search.run(problem, new_generator(0), math.inf)
+    forest = new_forest(len(result.roots), search.breeding.costs, result.nodes)
     program = new_program(forest)
-    translate(forest, outcome.roots, program)
+    translate(forest, result.roots, program)
     return forest, program
 
 
 def kernel() -> None:
     task, tally_rows = tall_task(4096), _compiled(fitness.tally_rows)
     values = task.X[task.train].T.astype(np.float32)
-    problem = pose(values, task.y[task.train] == 1, np.ones(4096), fitness.CORR_MIN)
+    problem = new_problem(values, task.y[task.train] == 1, np.ones(4096), fitness.CORR_MIN)
     forest, program = evolved(problem)
     slots, tallies = new_slots(forest), np.zeros((len(forest.roots), 2, fitness.PEAK + 1))
 

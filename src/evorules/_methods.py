@@ -2,8 +2,7 @@
 
 from evorules._data.table import Table
 from evorules._formulas.formula import Formulas
-from evorules._formulas.gp import GP
-from evorules._formulas.tree_reuse import TreeReuse
+from evorules._formulas.paper_methods import GP, TreeReuse
 from evorules._learning.batch import BatchLearner
 from evorules._learning.stream import StreamSettings
 from evorules._rules.adaptive import Adaptive

@@ -18,7 +18,7 @@ from evorules._evaluation import cluster, runner
 from evorules._evaluation.runner import Runner
 from evorules._evaluation.splits import Scheme
 from evorules._evaluation.trials import Data, HoldOutTrial
-from evorules._formulas.gp import GP
+from evorules._formulas.paper_methods import GP
 from tests.conftest import environment
 
 X = np.random.default_rng(0).normal(size=(80, 2000))

@@ -7,7 +7,7 @@ import numpy as np
 
 from evorules._data.table import Labels, Table, category_code
 from evorules._formulas.kernels import forest
-from evorules._formulas.paper import PaperSettings
+from evorules._formulas.paper_methods import PaperSettings
 from evorules._learning.batch import Training
 from evorules._learning.random import new_generator
 
@@ -80,7 +80,7 @@ def gain(is_minority, outputs, weights, baseline):
 
 
 def evolve(problem, *, seed=0, jobs=1, function=None, grafts=None, limits=None, **settings):
-    """The outcome of a run over all of a problem's terminals."""
+    """The result of a run over all of a problem's terminals."""
     n_terminals = len(problem.columns)
     search = PaperSettings(**settings).search(np.arange(n_terminals), n_terminals, jobs, function)
     search = replace(search, breeding=search.breeding._replace(**limits or {}))

@@ -7,7 +7,7 @@ import pytest
 
 from evorules._formulas.kernels import forest
 from evorules._formulas.kernels.fitness import ACCURACY, BALANCED_ACCURACY, CORR_MIN, GAIN, WORST
-from evorules._formulas.search import Grafts, pose
+from evorules._formulas.search import Grafts, new_problem
 from tests.formulas import slow_twins as slow
 
 TWINS = {
@@ -26,14 +26,14 @@ def random_rows(n_rows, seed=0):
     return values.astype(np.float32), is_minority, random.integers(1, 5, n_rows) / 4
 
 
-def trees_of(outcome):
-    return [slow.spelled(outcome.nodes, root) for root in outcome.roots]
+def trees_of(result):
+    return [slow.spelled(result.nodes, root) for root in result.roots]
 
 
 def fitness_of_a_column(majority, minority, measure):
     values = np.array([majority + minority], np.float32)
     is_minority = np.arange(values.size) >= len(majority)
-    problem = pose(values, is_minority, np.ones(values.size), measure)
+    problem = new_problem(values, is_minority, np.ones(values.size), measure)
     only_the_column = {"leaves": np.zeros(1, np.int32), "max_depth": 0}
     return slow.evolve(problem, population_size=2, generations=0, limits=only_the_column).fitness[0]
 
@@ -79,11 +79,11 @@ def test_every_tree_gets_the_fitness_of_the_slow_twin(measure, n_rows):
     baseline = values[2] + values[3].astype(np.float64)
     if n_rows in (50, 13_000) and measure != GAIN:
         weights = np.ones(n_rows)
-    problem = pose(values, is_minority, weights, measure, 0.001, baseline)
+    problem = new_problem(values, is_minority, weights, measure, 0.001, baseline)
     n_checked = 0
     for generations in 0, 5:
-        outcome = slow.evolve(problem, population_size=40, generations=generations)
-        for tree, fitness in zip(trees_of(outcome), outcome.fitness, strict=True):
+        result = slow.evolve(problem, population_size=40, generations=generations)
+        for tree, fitness in zip(trees_of(result), result.fitness, strict=True):
             outputs = slow.outputs(tree, values).astype(np.float64)
             if not np.isfinite(outputs).all() or outputs.min() == outputs.max():
                 assert fitness == WORST
@@ -99,17 +99,17 @@ def test_every_tree_gets_the_fitness_of_the_slow_twin(measure, n_rows):
 
 def test_a_feature_is_computed_only_where_it_is_a_whole_tree():
     values, is_minority, weights = random_rows(50)
-    problem = pose(values, is_minority, weights, CORR_MIN, size_penalty=1.0)
+    problem = new_problem(values, is_minority, weights, CORR_MIN, size_penalty=1.0)
     settings = {
         "population_size": 40,
         "max_depth": 1,
         "limits": {"leaves": np.arange(6, dtype="i4")},
     }
-    outcome = slow.evolve(problem, generations=8, **settings)
-    assert outcome.records[0, -1] == 40
-    trees = trees_of(outcome)
+    result = slow.evolve(problem, generations=8, **settings)
+    assert result.records[0, -1] == 40
+    trees = trees_of(result)
     assert sum(slow.height(tree) == 0 for tree in trees) > 30
-    for tree, fitness in zip(trees, outcome.fitness, strict=True):
+    for tree, fitness in zip(trees, result.fitness, strict=True):
         if slow.height(tree) == 0:
             twin = slow.corr_min(is_minority, slow.outputs(tree, values), weights)
             assert fitness == pytest.approx(twin - 1, abs=1e-4)
@@ -117,9 +117,9 @@ def test_a_feature_is_computed_only_where_it_is_a_whole_tree():
 
 def test_a_python_fitness_sees_each_tree_s_outputs():
     values, is_minority, weights = random_rows(600)
-    problem = pose(values, is_minority, weights, CORR_MIN)
-    outcome = slow.evolve(problem, population_size=30, generations=3, function=slow.corr_min)
-    rated = [pair for pair in zip(trees_of(outcome), outcome.fitness, strict=True) if pair[1] > 0]
+    problem = new_problem(values, is_minority, weights, CORR_MIN)
+    result = slow.evolve(problem, population_size=30, generations=3, function=slow.corr_min)
+    rated = [pair for pair in zip(trees_of(result), result.fitness, strict=True) if pair[1] > 0]
     assert len(rated) > 20
     for tree, fitness in rated:
         outputs = slow.outputs(tree, values).astype(np.float64)
@@ -127,8 +127,10 @@ def test_a_python_fitness_sees_each_tree_s_outputs():
 
 
 def test_first_trees_are_ramped_half_and_half():
-    outcome = slow.evolve(pose(*random_rows(20), ACCURACY), population_size=200, generations=0)
-    trees = trees_of(outcome)
+    result = slow.evolve(
+        new_problem(*random_rows(20), ACCURACY), population_size=200, generations=0
+    )
+    trees = trees_of(result)
 
     def is_full(tree):
         return all(slow.height(c) == slow.height(tree) - 1 and is_full(c) for c in tree[2:])
@@ -150,18 +152,18 @@ def test_first_trees_are_ramped_half_and_half():
 def test_no_tree_breaks_a_limit_and_each_node_knows_its_subtree():
     costs = np.array([0, 0, 1, 1, 1, 1], np.int32)
     limits = {"max_size": 11, "max_cost": 3, "costs": costs}
-    problem = pose(*random_rows(60), CORR_MIN)
-    outcome = slow.evolve(problem, population_size=500, generations=3, max_depth=4, limits=limits)
+    problem = new_problem(*random_rows(60), CORR_MIN)
+    result = slow.evolve(problem, population_size=500, generations=3, max_depth=4, limits=limits)
     fields = "size", "height", "cost"
-    for index in range(1, len(outcome.nodes)):
-        tree = slow.spelled(outcome.nodes, index)
+    for index in range(1, len(result.nodes)):
+        tree = slow.spelled(result.nodes, index)
         expected = len(slow.subtrees(tree)), slow.height(tree), costs[slow.terminals(tree)].sum()
-        assert tuple(outcome.nodes[index][field] for field in fields) == expected
-    assert [outcome.nodes[field].max() for field in fields] == [11, 4, 3]
+        assert tuple(result.nodes[index][field] for field in fields) == expected
+    assert [result.nodes[field].max() for field in fields] == [11, 4, 3]
 
 
 def test_offspring_come_from_their_parents():
-    problem = pose(*random_rows(60), CORR_MIN)
+    problem = new_problem(*random_rows(60), CORR_MIN)
 
     def generation(number, **rates):
         return trees_of(slow.evolve(problem, population_size=60, generations=number, **rates))
@@ -178,15 +180,15 @@ def test_offspring_come_from_their_parents():
 
 
 def test_larger_tournaments_choose_fitter_parents():
-    problem = pose(*random_rows(60), CORR_MIN)
+    problem = new_problem(*random_rows(60), CORR_MIN)
     copies = {"population_size": 200, "generations": 1, "crossover_rate": 0, "mutation_rate": 0}
     chosen = [slow.evolve(problem, tournament_size=size, **copies) for size in (1, 2, 6)]
-    medians = [np.median(outcome.fitness) for outcome in chosen]
+    medians = [np.median(result.fitness) for result in chosen]
     assert medians[0] < medians[1] < medians[2]
 
 
 def test_the_elite_keeps_the_best_fitness_from_falling():
-    problem = pose(*random_rows(60), CORR_MIN)
+    problem = new_problem(*random_rows(60), CORR_MIN)
     wild = {"population_size": 10, "generations": 40, "tournament_size": 1}
     kept, lost = (slow.evolve(problem, elitism=elite, **wild).records[:, 0] for elite in (1, 0))
     assert (np.diff(kept) >= 0).all()
@@ -196,27 +198,27 @@ def test_the_elite_keeps_the_best_fitness_from_falling():
 
 def test_trees_that_are_paid_to_grow_stay_within_the_forest():
     values, is_minority, weights = random_rows(10)
-    problem = pose(values, is_minority, weights, ACCURACY, size_penalty=-1.0)
-    outcome = slow.evolve(problem, population_size=4, generations=1500, max_depth=forest.DEEPEST)
-    best = slow.spelled(outcome.nodes, outcome.best_roots(1)[0])
+    problem = new_problem(values, is_minority, weights, ACCURACY, size_penalty=-1.0)
+    result = slow.evolve(problem, population_size=4, generations=1500, max_depth=forest.DEEPEST)
+    best = slow.spelled(result.nodes, result.best_roots(1)[0])
     assert 1000 < len(slow.subtrees(best)) <= 5000
     assert slow.height(best) <= forest.DEEPEST
     expected = slow.accuracy(is_minority, slow.outputs(best, values), weights)
-    assert outcome.fitness.max() == pytest.approx(expected + len(slow.subtrees(best)))
+    assert result.fitness.max() == pytest.approx(expected + len(slow.subtrees(best)))
 
 
 def test_grafts_enter_the_first_population():
-    problem = pose(*random_rows(20), ACCURACY)
+    problem = new_problem(*random_rows(20), ACCURACY)
     grafts = Grafts.of_products(np.array([[0, 1]]), np.zeros(6, np.int32), copies=5)
     others = {"leaves": np.arange(2, 6, dtype=np.int32)}
-    outcome = slow.evolve(problem, population_size=20, generations=0, grafts=grafts, limits=others)
+    result = slow.evolve(problem, population_size=20, generations=0, grafts=grafts, limits=others)
     product = slow.spelled(grafts.nodes, grafts.roots[0])
-    assert sum(product in slow.subtrees(tree) for tree in trees_of(outcome)) == 5
+    assert sum(product in slow.subtrees(tree) for tree in trees_of(result)) == 5
 
 
 @pytest.mark.parametrize("n_rows", [50, 13_000])
 def test_a_seed_fixes_the_run_whatever_the_threads(n_rows):
-    problem = pose(*random_rows(n_rows), CORR_MIN)
+    problem = new_problem(*random_rows(n_rows), CORR_MIN)
     one, three, other = (
         slow.evolve(problem, population_size=50, generations=4, seed=seed, jobs=jobs)
         for seed, jobs in [(1, 1), (1, 3), (2, 1)]

@@ -10,14 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.wide_sets import product_task, real_tasks, shifted_task
 from evorules._common.errors import InputError
-from evorules._formulas.calibration import Calibration
+from evorules._formulas.ensemble import LogisticFit, tidy
 from evorules._formulas.formula import Formulas
 from evorules._formulas.scaling import scaled_robustly
-from evorules._formulas.screening import Contrast, interacting_pairs
+from evorules._formulas.screening import Contrast, informatively_missing, interacting_pairs
 from evorules._formulas.terminals import Terminals
-from evorules._formulas.tidying import tidy
 from evorules._model.evaluation import evaluate
-from evorules._model.expressions import Arithmetic, Constant, Feature, IfNegative
+from evorules._model.expressions import Arithmetic, Constant, Feature, IfNegative, Missing, walk
 from tests.formulas.slow_twins import mean_recall, planted, table_of, training_of
 
 
@@ -82,9 +81,9 @@ def test_class_weights_move_the_cut_and_probabilities_stay_graded():
     recalls = [model.predict(X[y == 1]).mean() for model in models]
     assert recalls[0] < recalls[1] < recalls[2]
     assert mean_recall(models[2], X[2000:], y[2000:]) > 0.7
-    chances = models[0].predict_proba(X[2000:])[:, 1]
-    for rows in np.array_split(np.argsort(chances), 4):
-        assert chances[rows].mean() == pytest.approx(y[2000:][rows].mean(), abs=0.03)
+    probabilities = models[0].predict_proba(X[2000:])[:, 1]
+    for rows in np.array_split(np.argsort(probabilities), 4):
+        assert probabilities[rows].mean() == pytest.approx(y[2000:][rows].mean(), abs=0.03)
 
 
 def test_a_tall_table_is_sampled_without_losing_its_rare_class():
@@ -101,6 +100,27 @@ def test_the_model_does_not_depend_on_the_threads_of_linear_algebra():
         alone = fit(X, y)
     with threadpool_limits(2):
         assert fit(X, y) == alone
+
+
+@pytest.mark.parametrize(("n_rows", "n_features", "n_classes"), [(24, 3000, 2), (90, 60, 3)])
+def test_a_column_that_is_measured_in_one_class_only_is_used(n_rows, n_features, n_classes):
+    random, y = np.random.default_rng(0), np.arange(n_rows + 300) % n_classes
+    X = random.normal(22, 1, (len(y), n_features))
+    X[random.random(X.shape) < 0.1] = np.nan
+    X[:, 7] = np.where(y == 1, random.normal(22, 1, len(y)), np.nan)
+    model = fit(X[:n_rows], y[:n_rows])
+    assert Missing("x7") in {node for term in model.terms for node in walk(term.expression)}
+    assert np.mean((model.predict(X[n_rows:]) == 1) == (y[n_rows:] == 1)) > 0.97
+
+
+def test_random_gaps_are_seldom_taken_for_informative():
+    X, y = planted(60, 3000)
+    n_found = 0
+    for seed in range(20):
+        is_gap = np.random.default_rng(seed).random(X.shape) < 0.2
+        training = training_of(np.where(is_gap, np.nan, X), y)
+        n_found += len(informatively_missing(training.table, training.labels))
+    assert n_found <= 2
 
 
 def test_the_scaling_is_printed():
@@ -120,20 +140,20 @@ def test_an_outlier_hardly_changes_the_scaling():
 def test_the_search_sees_what_the_model_will():
     X = np.random.default_rng(0).choice([-7, 0, 1e-300, 0.5, 3, 1e300, np.inf, np.nan], (40, 3))
     table = table_of(X, site=["a", "b", "c", "a"] * 10)
-    raw = Terminals.of(table)
+    raw = Terminals.of(table).with_gap_tests(np.array([0, 3]))
     terminals = scaled_robustly(raw, 2.0, jobs=1)
-    assert len(terminals) == 6
+    assert len(terminals) == 8
     for terminal, values in enumerate(terminals.values()):
         assert values == pytest.approx(evaluate(terminals.expression(terminal), table), rel=1e-6)
 
 
-def test_chance_gaps_count_as_luck_and_real_ones_do_not():
+def test_chance_differences_are_shrunk_and_real_ones_are_not():
     X, y = planted(60, 3000)
     contrast = Contrast.of(X.T.astype(np.float32), y == 1, np.ones(60))
-    real, *lucky = contrast.strongest(10)
+    real, *spurious = contrast.strongest(10)
     assert real == 0
-    assert contrast.luck()[real] < 0.1
-    assert contrast.luck()[lucky].min() > 0.6
+    assert contrast.shrinkage()[real] < 0.1
+    assert contrast.shrinkage()[spurious].min() > 0.6
 
 
 def test_only_columns_that_interact_are_paired():
@@ -152,7 +172,7 @@ def test_calibration_is_logistic_regression():
     X, y = planted(300, 2, shift=1)
     weights = np.random.default_rng(0).random(300)
     outputs = np.vstack([X.T, np.ones(300)])
-    calibration = Calibration(y, weights / weights.sum(), n_rows=1e9)
+    calibration = LogisticFit(y, weights / weights.sum(), n_rows=1e9)
     points, loss = calibration.fit(outputs, np.ones(3, np.int64), np.zeros(3))
     peer = LogisticRegression(C=1e9, tol=1e-8).fit(X, y, weights)
     assert points == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=1e-3)

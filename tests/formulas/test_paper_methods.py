@@ -7,10 +7,9 @@ import numpy as np
 import pytest
 
 from evorules._common.errors import InputError
-from evorules._formulas import votes
-from evorules._formulas.gp import GP
+from evorules._formulas import voting
+from evorules._formulas.paper_methods import GP, TreeReuse
 from evorules._formulas.search import Search
-from evorules._formulas.tree_reuse import TreeReuse
 from evorules._model.evaluation import evaluate
 from evorules._model.expressions import Feature
 from tests.formulas import slow_twins as slow
@@ -61,7 +60,7 @@ def test_the_cut_leaves_the_scattered_class_more_room(sign):
     # The means are 0 and 20 and the deviations 1 and 9, so 2 is two deviations from both.
     outputs = sign * np.array([-1.0, 1, -1, 1, 11, 29])
     training = training_of(outputs[:, None], np.array([0, 0, 0, 0, 1, 1]))
-    vote = votes.soft_vote(votes.Rated(Feature("x0"), outputs), training, 1).expression
+    vote = voting.soft_vote(voting.Evaluated(Feature("x0"), outputs), training, 1).expression
     nearby = training_of(sign * np.array([[1.9], [2.0], [2.1]]), np.array([0, 0, 1]))
     assert np.sign(evaluate(vote, nearby.table)).tolist() == [-1, 0, 1]
 

@@ -8,8 +8,7 @@ import pytest
 
 from evorules._data.table import Labels
 from evorules._formulas.formula import Formulas
-from evorules._formulas.gp import GP
-from evorules._formulas.tree_reuse import TreeReuse
+from evorules._formulas.paper_methods import GP, TreeReuse
 from tests.conftest import ended_by_ctrl_c
 from tests.formulas.slow_twins import mean_recall, planted, table_of, training_of
 
@@ -36,10 +35,12 @@ def fit(request):
 
 
 def assert_sound(model, X):
-    chances = model.predict_proba(X)
-    assert np.isfinite(chances).all()
-    assert chances.sum(axis=1) == pytest.approx(1)
-    assert model.predict(X).tolist() == [model.classes[code] for code in chances.argmax(axis=1)]
+    probabilities = model.predict_proba(X)
+    assert np.isfinite(probabilities).all()
+    assert probabilities.sum(axis=1) == pytest.approx(1)
+    assert model.predict(X).tolist() == [
+        model.classes[code] for code in probabilities.argmax(axis=1)
+    ]
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

@@ -2,9 +2,8 @@
 
 from evorules._estimators.batch import BatchClassifier
 from evorules._estimators.parameters import parameters
-from evorules._formulas.gp import GP
+from evorules._formulas.paper_methods import GP, TreeReuse
 from evorules._formulas.search import FitnessFunction
-from evorules._formulas.tree_reuse import TreeReuse
 from evorules._learning.batch import Fitted
 
 

@@ -7,14 +7,14 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints, Words
 from evorules._common.checks import check_integer
-from evorules._formulas import votes
-from evorules._formulas.committee import Committee
+from evorules._formulas.augmentation import AugmentedData
+from evorules._formulas.ensemble import Ensemble
 from evorules._formulas.kernels.fitness import GAIN
 from evorules._formulas.kernels.forest import ADD, IF, MULTIPLY, SUBTRACT
 from evorules._formulas.kernels.variation import RANDOM_CONSTANT, Breeding
-from evorules._formulas.outcome import Outcome
-from evorules._formulas.rehearsal import Rehearsal
-from evorules._formulas.search import Grafts, Search, pose, share_of_time
+from evorules._formulas.one_vs_rest import balanced, build_model, positive_classes
+from evorules._formulas.screening import informatively_missing
+from evorules._formulas.search import Grafts, RunResult, Search, new_problem, share_of_time
 from evorules._formulas.terminals import Terminals
 from evorules._learning.batch import Fitted, Training
 from evorules._learning.random import new_generator
@@ -33,7 +33,7 @@ _LEAST_PENALTY = 0.002
 
 # Once the classes are well apart, a share of what is left is next to nothing. So a new column must
 # also save this many rows' worth of log loss.
-_COLUMN_PRICE = 0.2
+_COLUMN_PENALTY = 0.2
 
 # More rows would not change a model this small.
 _MOST_ROWS, _MOST_ROWS_OF_A_CLASS = 8192, 256
@@ -56,46 +56,47 @@ class Formulas:
     def fit(self, training: Training) -> Fitted:
         random = np.random.default_rng(training.seed)
         training, weights = _sample(training, row_weights(training, self.class_weight), random)
-        contests, terminals = votes.contests(training.labels), Terminals.of(training.table)
-        if not contests or not len(terminals):
+        positives, terminals = positive_classes(training.labels), Terminals.of(training.table)
+        if not positives or not len(terminals):
             totals = np.bincount(training.labels.codes, weights, len(training.labels.classes))
             start = np.log(np.maximum(totals / totals.max(), 1e-9)).round(2)
-            return Fitted(votes.build_model("formula", training, [], start))
-        rehearsal = Rehearsal.of(terminals, training.labels, weights, random, training.jobs)
-        committee = self._assemble(rehearsal, training)
-        return Fitted(votes.build_model("formula", training, *committee.terms(training.labels)))
+            return Fitted(build_model("formula", training, [], start))
+        terminals = terminals.with_gap_tests(informatively_missing(training.table, training.labels))
+        data = AugmentedData.of(terminals, training.labels, weights, random, training.jobs)
+        ensemble = self._boost(data, training)
+        return Fitted(build_model("formula", training, *ensemble.terms(training.labels)))
 
-    def _assemble(self, rehearsal: Rehearsal, training: Training) -> Committee:
+    def _boost(self, data: AugmentedData, training: Training) -> Ensemble:
         """The classes take turns to add a formula, each until it finds none worth its size."""
-        committee, contests = Committee(rehearsal), list(rehearsal.leads)
-        budget = min(self.max_features_used, max(len(rehearsal.terminals), 20))
-        n_rounds = max(round(math.sqrt(_SQUARED_ROUNDS_PER_COLUMN * budget / len(contests))), 2)
-        turns, finished = contests * n_rounds, set()
+        ensemble, positives = Ensemble(data), list(data.shortlists)
+        budget = min(self.max_features_used, max(len(data.terminals), 20))
+        n_rounds = max(round(math.sqrt(_SQUARED_ROUNDS_PER_COLUMN * budget / len(positives))), 2)
+        turns, finished = positives * n_rounds, set()
         for turn, code in enumerate(turns):
-            is_first = turn < len(contests)
+            is_first = turn < len(positives)
             if code in finished or (training.out_of_time() and not is_first):
                 continue
-            left = budget - len(committee.columns)
+            left = budget - len(ensemble.columns)
             # A product needs two new columns, so allow two if every class can have as many.
-            share = max(math.ceil(left / (len(turns) - turn)), min(budget // len(contests), 2))
-            deadline = share_of_time(training.deadline, max(len(contests) - turn, 1))
+            share = max(math.ceil(left / (len(turns) - turn)), min(budget // len(positives), 2))
+            deadline = share_of_time(training.deadline, max(len(positives) - turn, 1))
             generator = new_generator(training.seed, turn)
-            outcome = _evolve(committee, code, min(share, left), generator, deadline, training.jobs)
+            result = _evolve(ensemble, code, min(share, left), generator, deadline, training.jobs)
             if is_first:
-                committee.add(outcome, code, price=0.0)
-            elif outcome.fitness.max() <= 0 or not committee.add(outcome, code, _COLUMN_PRICE):
+                ensemble.add(result, code, penalty=0.0)
+            elif result.fitness.max() <= 0 or not ensemble.add(result, code, _COLUMN_PENALTY):
                 finished.add(code)
-        return committee
+        return ensemble
 
 
 def _evolve(
-    committee: Committee, code: int, new_columns: int, generator: Words, deadline: float, jobs: int
-) -> Outcome:
-    """Search for the formula that adds most to the committee's score for a class."""
-    rehearsal = committee.rehearsal
-    leads, in_class = rehearsal.leads[code], rehearsal.codes == code
-    costs = (~np.isin(rehearsal.terminals.columns, committee.columns)).astype(np.int32)
-    leaves = np.union1d(leads.terminals, np.flatnonzero(costs == 0))
+    ensemble: Ensemble, code: int, new_columns: int, generator: Words, deadline: float, jobs: int
+) -> RunResult:
+    """Search for the formula that adds most to the ensemble's score for a class."""
+    data = ensemble.data
+    shortlist, in_class = data.shortlists[code], data.codes == code
+    costs = (~np.isin(data.terminals.columns, ensemble.columns)).astype(np.int32)
+    leaves = np.union1d(shortlist.terminals, np.flatnonzero(costs == 0))
     leaves = leaves[costs[leaves] <= new_columns]
     constants = np.full(int(_CONSTANT_SHARE * len(leaves)) + 1, RANDOM_CONSTANT)
     breeding = Breeding(
@@ -110,10 +111,10 @@ def _evolve(
         tournament_size=4,
         elitism=1,
     )
-    weights = votes.balanced(rehearsal.weights, in_class)
-    penalty = max(_PENALTY_IN_ROWS / leads.n_rows, _LEAST_PENALTY)
-    problem = pose(rehearsal.values, in_class, weights, GAIN, penalty, committee.log_odds(code))
-    products = Grafts.of_products(leads.pairs, costs, _COPIES_OF_A_PAIR)
+    weights = balanced(data.weights, in_class)
+    penalty = max(_PENALTY_IN_ROWS / shortlist.n_rows, _LEAST_PENALTY)
+    problem = new_problem(data.values, in_class, weights, GAIN, penalty, ensemble.log_odds(code))
+    products = Grafts.of_products(shortlist.pairs, costs, _COPIES_OF_A_PAIR)
     search = Search(breeding, _POPULATION_SIZE, _GENERATIONS, first_depths=(1, 3), jobs=jobs)
     return search.run(problem, generator, deadline, products)
 

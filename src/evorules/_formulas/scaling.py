@@ -7,8 +7,8 @@ import numpy as np
 
 from evorules._common.arrays import Floats
 from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._formulas.one_vs_rest import short, shortest_near
 from evorules._formulas.terminals import Terminals
-from evorules._formulas.votes import short, shortest_near
 from evorules._learning.threads import map_on_threads
 
 # A normal variable's standard deviation over its mean distance from the median.

@@ -1,19 +1,30 @@
-"""Which terminals tell a class from the rest, and how much of that is likely to be luck."""
+"""Which terminals tell a class from the rest, and how much of that is likely to be chance."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
+from evorules._data.table import Labels, Table
+from evorules._formulas.one_vs_rest import balanced, positive_classes
 from evorules._formulas.terminals import pieces
+from evorules._learning.weights import effective_rows
 
 # Each variance is raised by this share of the mean variance, as a chance low one inflates t.
 _MODERATION = 0.1
 
+# A class's shortlist has the terminals whose t is still this large after shrinkage. Where rows are
+# plenty it also has others, which may be of use only beside those.
+_LEAST_T = 1.0
+_LONGEST_LIST, _SHORTEST_LIST, _ROWS_PER_TERMINAL = 150, 8, 10
+
 _PAIR_CANDIDATES = 512
 _MOST_PAIRS = 8
 _FALSE_PAIRS = 0.5
+
+# Columns with random gaps are taken for informative in fewer than this share of tables.
+_FALSE_GAP_TESTS = 0.1
 
 _EFFECT_GRID, _HISTOGRAM_BINS, _EM_STEPS = 61, 150, 60
 
@@ -25,7 +36,7 @@ _CERTAIN = 10.0
 class Contrast:
     """One class against the rest: each terminal's difference in means, and its t statistic."""
 
-    gaps: Floats
+    differences: Floats
     t: Floats
 
     @classmethod
@@ -45,16 +56,17 @@ class Contrast:
         mix = (sizes / sizes.sum() + 1 / 2) / 2
         variance = variances @ (mix * sizes / np.maximum(sizes - 1, 1))
         variance = (variance + _MODERATION * variance.mean()) / (1 + _MODERATION)
-        gaps = means[:, 1] - means[:, 0]
-        return cls(gaps, gaps / np.sqrt(np.maximum(variance, 1e-12) * (1 / sizes).sum()))
+        differences = means[:, 1] - means[:, 0]
+        standard_errors = np.sqrt(np.maximum(variance, 1e-12) * (1 / sizes).sum())
+        return cls(differences, differences / standard_errors)
 
     def strongest(self, count: int) -> Ints:
         return np.argsort(-np.abs(self.t), kind="stable")[:count]
 
-    def luck(self) -> Floats:
-        """The share of each gap that is not expected to come back on new rows.
+    def shrinkage(self) -> Floats:
+        """The share of each difference that is not expected to come back on new rows.
 
-        The best of thousands of gaps are the best partly by chance. This is empirical Bayes: the
+        The best of thousands are the best partly by chance. This is empirical Bayes: the
         spread of true effects is estimated from all the t statistics by maximum likelihood.
         """
         counts, edges = np.histogram(self.t.clip(-_CERTAIN, _CERTAIN), _HISTOGRAM_BINS)
@@ -69,6 +81,57 @@ class Contrast:
         return np.divide(excess, self.t, out=np.zeros(len(self.t)), where=self.t != 0).clip(0, 1)
 
 
+@dataclass(frozen=True, eq=False)
+class Shortlist:
+    """Where to look for a class: terminals, and (pairs, 2) of them to multiply.
+
+    `bias` is how much of every terminal's difference in means is put down to chance. `n_rows` is
+    the effective size of the class against the rest.
+    """
+
+    terminals: Ints
+    pairs: Ints
+    bias: Floats
+    n_rows: float
+
+    @classmethod
+    def of(cls, values: Floats32, in_class: Bools, weights: Floats) -> Self:
+        contrast = Contrast.of(values, in_class, weights)
+        shrinkage, n_rows = contrast.shrinkage(), effective_rows(balanced(weights, in_class))
+        n_promising = int(np.sum(np.abs(contrast.t) * (1 - shrinkage) >= _LEAST_T))
+        length = max(n_promising, _SHORTEST_LIST, int(n_rows / _ROWS_PER_TERMINAL))
+        pairs = interacting_pairs(values, in_class, weights, contrast)
+        terminals = np.union1d(contrast.strongest(min(length, _LONGEST_LIST)), pairs)
+        return cls(terminals, pairs, shrinkage * contrast.differences, n_rows)
+
+    def among(self, kept: Ints) -> Self:
+        """The shortlist, renumbered for when only the terminals in `kept` are left."""
+        terminals, pairs = kept.searchsorted(self.terminals), kept.searchsorted(self.pairs)
+        return replace(self, terminals=terminals, pairs=pairs, bias=self.bias[kept])
+
+
+def informatively_missing(table: Table, labels: Labels) -> Ints:
+    """The columns whose gaps tell some class from the rest, by a G-test with Bonferroni's bar.
+
+    A test of every column's gaps would crowd the shortlists of a wide table with chance.
+    """
+    is_gap = np.isnan(table.values)
+    columns, codes = np.flatnonzero(is_gap.any(axis=0)), positive_classes(labels)
+    is_gap, n_rows, g = is_gap[:, columns], len(labels), np.zeros(len(columns))
+    n_gaps = is_gap.sum(axis=0)
+    for code in codes:
+        n_inside, inside = labels.counts()[code], is_gap[labels.codes == code].sum(axis=0)
+        apart = _log_likelihood(inside, n_inside)
+        apart += _log_likelihood(n_gaps - inside, n_rows - n_inside)
+        g = np.maximum(g, 2 * (apart - _log_likelihood(n_gaps, n_rows)))
+    return columns[g > 2 * np.log(max(len(columns) * len(codes), 1) / _FALSE_GAP_TESTS)]
+
+
+def _log_likelihood(n_gaps: Ints, n_rows: int) -> Floats:
+    counts = np.array([n_gaps, n_rows - n_gaps])
+    return (counts * np.log(np.maximum(counts, 1) / n_rows)).sum(axis=0)
+
+
 def interacting_pairs(
     values: Floats32, in_class: Bools, weights: Floats, contrast: Contrast
 ) -> Ints:
@@ -77,8 +140,8 @@ def interacting_pairs(
     Such terminals may have equal means in both. They tend to differ in spread, though, and that is
     how the candidates are chosen when there are too many to try every pair.
     """
-    promise = contrast.t**2 + Contrast.of(values, in_class, weights, of_sizes=True).t ** 2
-    candidates = np.argsort(-promise, kind="stable")[:_PAIR_CANDIDATES]
+    priority = contrast.t**2 + Contrast.of(values, in_class, weights, of_sizes=True).t ** 2
+    candidates = np.argsort(-priority, kind="stable")[:_PAIR_CANDIDATES]
     residuals = values[candidates]
     signed_shares = np.empty(len(weights), np.float32)
     for side, sign in (in_class, 1), (~in_class, -1):
@@ -86,10 +149,10 @@ def interacting_pairs(
         residuals[:, side] -= (residuals[:, side] @ shares)[:, None]
         residuals[:, side] /= np.sqrt(residuals[:, side] ** 2 @ shares + 1e-6)[:, None]
         signed_shares[side] = sign * shares
-    gaps = np.triu((residuals * signed_shares) @ residuals.T, 1).ravel()
-    # Under no interaction each gap is about normal, and this bar lets few of them through.
+    differences = np.triu((residuals * signed_shares) @ residuals.T, 1).ravel()
+    # Under no interaction each difference is about normal, and this bar lets few of them through.
     n_pairs = max(len(candidates) * (len(candidates) - 1) / 2, 1)
     bar = np.sqrt((signed_shares**2).sum() * 2 * np.log(n_pairs / _FALSE_PAIRS))
-    found = np.flatnonzero(np.abs(gaps) > bar)
-    found = found[np.argsort(-np.abs(gaps[found]), kind="stable")[:_MOST_PAIRS]]
+    found = np.flatnonzero(np.abs(differences) > bar)
+    found = found[np.argsort(-np.abs(differences[found]), kind="stable")[:_MOST_PAIRS]]
     return candidates[np.column_stack(np.divmod(found, len(candidates)))]

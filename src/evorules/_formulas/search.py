@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -13,17 +13,14 @@ from evorules._common.arrays import Bools, Floats, Floats32, Ints, Ints32, Recor
 from evorules._common.errors import InputError
 from evorules._formulas.kernels import evolution
 from evorules._formulas.kernels.evolution import RECORD, Run
-from evorules._formulas.kernels.fitness import (
-    PEAK,
-    WORST,
-    Problem,
-    add_stripes,
-    rate,
-    tally_stripe,
-)
+from evorules._formulas.kernels.fitness import PEAK, WORST, Problem, add_stripes, rate, tally_stripe
 from evorules._formulas.kernels.forest import (
     ABSENT,
+    CONSTANT,
+    CONSTANT_STEPS,
+    IF,
     MULTIPLY,
+    TERMINAL,
     Indices,
     add_function,
     copy_nodes,
@@ -33,8 +30,8 @@ from evorules._formulas.kernels.forest import (
 from evorules._formulas.kernels.lanes import LANES
 from evorules._formulas.kernels.program import WIDEST_BLOCK, compute_tree, new_program, new_slots
 from evorules._formulas.kernels.variation import Breeding, new_nursery, plant
-from evorules._formulas.outcome import Outcome
 from evorules._learning.threads import map_on_threads
+from evorules._model.expressions import Arithmetic, Constant, Expression, IfNegative
 
 FitnessFunction = Callable[[Bools, Floats, Floats], float]
 
@@ -47,10 +44,60 @@ _WORK_AT_ONCE = 1 << 21
 _LIGHTEST = 1e-30
 _LEAST_SPREAD = 1e-9
 
+_OPERATORS: tuple[Literal["+", "-", "*", "/"], ...] = ("+", "-", "*", "/")
+
+
+@dataclass(frozen=True, eq=False)
+class RunResult:
+    """A run's last trees with their fitness, and a record of each generation."""
+
+    nodes: Records
+    roots: Indices
+    fitness: Floats
+    records: Floats
+
+    def best_roots(self, count: int) -> Indices:
+        """The fittest trees' roots, the smaller first among equals."""
+        return self.roots[np.lexsort((self.nodes["size"][self.roots], -self.fitness))[:count]]
+
+    def subtrees(self, roots: Indices) -> Ints:
+        """Every node under `roots`, themselves included, once."""
+        found = np.zeros(len(self.nodes), np.bool_)
+        while len(roots):
+            found[roots] = True
+            children = self.nodes["children"][roots]
+            roots = children[(children != ABSENT) & ~found[children]]
+        return np.flatnonzero(found)
+
+    def terminals(self, roots: Indices) -> Ints:
+        """The terminals that some trees use."""
+        nodes = self.nodes[self.subtrees(roots)]
+        return np.unique(nodes["value"][nodes["symbol"] == TERMINAL]).astype(np.int64)
+
+    def expression(self, root: int, leaf: Callable[[int], Expression]) -> Expression:
+        """A tree, with `leaf(terminal)` for each terminal."""
+        node = self.nodes[root]
+        symbol, value, children = int(node["symbol"]), int(node["value"]), node["children"].tolist()
+        if symbol == TERMINAL:
+            return leaf(value)
+        if symbol == CONSTANT:
+            return Constant(value / CONSTANT_STEPS)
+        operands = [self.expression(child, leaf) for child in children if child != ABSENT]
+        return IfNegative(*operands) if symbol == IF else Arithmetic(_OPERATORS[symbol], *operands)
+
+    def history(self, **about: Any) -> list[dict[str, Any]]:
+        """A dict for each generation, which starts with `about`."""
+        rows = [dict(zip(RECORD, record, strict=True)) for record in self.records.tolist()]
+        return [
+            {**about, "generation": generation, **row}
+            | {count: int(row[count]) for count in ("best_size", "nodes_computed")}
+            for generation, row in enumerate(rows)
+        ]
+
 
 @dataclass(frozen=True, eq=False)
 class Grafts:
-    """Subtrees for a first population: `roots` among the `nodes` of an earlier outcome."""
+    """Subtrees for a first population: `roots` among the `nodes` of an earlier result."""
 
     nodes: Records
     roots: Indices
@@ -78,7 +125,7 @@ class Search:
 
     def run(
         self, problem: Problem, generator: Words, deadline: float, grafts: Grafts | None = None
-    ) -> Outcome:
+    ) -> RunResult:
         """Evolve until the last generation, or the last that is likely to end by `deadline`."""
         run = self._plant(problem, generator, grafts)
         started, records = time.monotonic(), run.records
@@ -90,7 +137,7 @@ class Search:
             started = now
         living = run.forest.nodes[: run.forest.n_nodes[0]]
         nodes = copy_nodes(living, np.empty_like(living))
-        return Outcome(nodes, run.forest.roots, run.fitness, records)
+        return RunResult(nodes, run.forest.roots, run.fitness, records)
 
     def _plant(self, problem: Problem, generator: Words, grafts: Grafts | None) -> Run:
         n_trees = self.population_size
@@ -132,7 +179,7 @@ class Search:
             yield generation + 1
 
 
-def pose(
+def new_problem(
     values: Floats32,
     is_minority: Bools,
     weights: Floats,

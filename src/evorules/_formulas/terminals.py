@@ -1,4 +1,4 @@
-"""The leaves of trees: scaled columns of numbers, and tests of categories."""
+"""The leaves of trees: scaled columns of numbers, and tests of categories and gaps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -10,10 +10,13 @@ from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._data.table import Table
 from evorules._model.evaluation import evaluate
-from evorules._model.expressions import Clip, Comparison, Expression, Feature
+from evorules._model.expressions import Clip, Comparison, Expression, Feature, Missing
 
 _CATEGORIES_PER_COLUMN = 64
 _CELLS_AT_ONCE = 1 << 17
+
+# In place of a category's code, which is never negative: the test is for a missing value.
+_GAP = -1.0
 
 # Inputs beyond this are as good as infinite to a float32 search.
 _LARGEST_INPUT = 1e30
@@ -22,9 +25,9 @@ _USUAL_MAGNITUDE = 1e9
 
 @dataclass(frozen=True, eq=False)
 class Terminals:
-    """Each is `(column - centre) / scale` held within ±`limit`, or a test for a category.
+    """Each is `(column - centre) / scale` held within ±`limit`, or a test that is 1 or 0.
 
-    `categories` has the code of the category tested for, or NaN.
+    `categories` has the code of the category tested for, `_GAP`, or NaN for a number.
     """
 
     table: Table
@@ -47,6 +50,16 @@ class Terminals:
         categories = np.append(np.full(len(numeric), np.nan), [code for _, code in tests])
         return cls(table, columns, categories, np.zeros(len(columns)), np.ones(len(columns)))
 
+    def with_gap_tests(self, columns: Ints) -> Self:
+        """These terminals, and `is missing` for each of `columns`."""
+        return replace(
+            self,
+            columns=np.append(self.columns, columns),
+            categories=np.append(self.categories, np.full(len(columns), _GAP)),
+            centres=np.append(self.centres, np.zeros(len(columns))),
+            scales=np.append(self.scales, np.ones(len(columns))),
+        )
+
     def __len__(self) -> int:
         return len(self.columns)
 
@@ -63,6 +76,10 @@ class Terminals:
     def is_test(self) -> Bools:
         return ~np.isnan(self.categories)
 
+    @property
+    def gap_tests(self) -> Ints:
+        return np.flatnonzero(self.categories == _GAP)
+
     def pieces(self) -> Iterator[slice]:
         return pieces(len(self), len(self.table))
 
@@ -70,7 +87,8 @@ class Terminals:
         """(terminals, rows), bounded as a model bounds them, unscaled, and NaN where missing."""
         inputs = np.ascontiguousarray(self.table.values.T[self.columns])
         tests = np.flatnonzero(self.is_test)
-        inputs[tests] = inputs[tests] == self.categories[tests, None]
+        cells, wanted = inputs[tests], self.categories[tests, None]
+        inputs[tests] = np.where(wanted == _GAP, np.isnan(cells), cells == wanted)
         inputs[np.abs(inputs) < SMALLEST] = 0.0
         return inputs.clip(-LARGEST, LARGEST, out=inputs)
 
@@ -107,7 +125,7 @@ class Terminals:
         if np.isnan(code := float(self.categories[terminal])):
             feature = Feature(name, float(self.centres[terminal]), float(self.scales[terminal]))
             return Clip(feature, self.limit) if self.limit < _LARGEST_INPUT else feature
-        return Comparison(name, "=", self.table.categories[code])
+        return Missing(name) if code == _GAP else Comparison(name, "=", self.table.categories[code])
 
     def _unlimited(self) -> Floats:
         if not (self.is_test.any() or self.centres.any() or (self.scales != 1).any()):
