@@ -4,6 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from evorules._cli.streaming.method import choose_settings
+from evorules._cli.streaming.options import DETECTORS, Learning
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
@@ -86,7 +88,7 @@ def test_bad_settings_are_named(bad):
 
 
 @pytest.mark.parametrize("class_weight", [None, "balanced"])
-def test_genes_that_were_begun_early_give_way_to_a_new_column_or_class(class_weight):
+def test_threads_change_nothing_when_a_column_or_class_comes_late(class_weight):
     random = np.random.default_rng(0)
     rows = random.random((800, 3))
     rows[:350, 0] = np.nan
@@ -94,32 +96,19 @@ def test_genes_that_were_begun_early_give_way_to_a_new_column_or_class(class_wei
     names[550:][rows[550:, 2] > 0.8] = 2
     table, labels = as_table(rows), as_labels(names)
     settings = replace(SMALL, variant="inc-gep1", class_weight=class_weight)
-    by_chunks, at_once, ahead = settings.start(), settings.start(jobs=3), settings.start(jobs=2)
-    threads = set(threading.enumerate())
+    by_chunks, at_once = settings.start(), settings.start(jobs=3)
     said = play(by_chunks, table, labels, range(100, 800, 100))
     assert play(at_once, table, labels) == said
-    with ahead.working_ahead():
-        assert play(ahead, table, labels, range(30, 800, 30)) == said
-    assert at_once.history == ahead.history == by_chunks.history
-    assert set(threading.enumerate()) <= threads
+    assert at_once.history == by_chunks.history
 
 
-@pytest.mark.parametrize(("variant", "n_ahead"), [("inc-gep1", SMALL.base_rules), ("inc-gep2", 0)])
-def test_genes_evolve_between_calls_only_if_they_are_sure_to_be_used(monkeypatch, variant, n_ahead):
-    base_genes, evolved = gep.GEP.base_genes, []
-
-    def counted(*arguments):
-        evolved.extend(genes := base_genes(*arguments))
-        return genes
-
-    monkeypatch.setattr(gep.GEP, "base_genes", counted)
-    table, labels = drifting()
-    learner, threads = replace(SMALL, variant=variant).start(jobs=2), set(threading.enumerate())
-    with learner.working_ahead():
-        play(learner, table.take(slice(200)), labels.take(slice(200)))
-        for helper in set(threading.enumerate()) - threads:
-            helper.join()
-    assert len(evolved) == SMALL.base_rules + n_ahead
+@pytest.mark.parametrize("name", DETECTORS)
+def test_each_detector_fires_on_a_rise_in_errors(name):
+    settings = choose_settings(Learning(method="inc-gep2", detector=name), seed=0)
+    retraining, rows = Retraining("inc-gep2", settings.detector), np.arange(200)
+    chunks = [rows % 20 == 19] * 5 + [rows % 20 > 0] * 2
+    is_due = [retraining.is_due_after(is_error, np.ones(200)) for is_error in chunks]
+    assert (any(is_due[:5]), is_due[-1]) == (False, True)
 
 
 @pytest.mark.parametrize("jobs", [1, 2])

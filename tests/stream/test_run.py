@@ -1,6 +1,5 @@
 """The loop, its schedules and its scores, against row-by-row twins."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -34,7 +33,6 @@ class Parrot:
 
 class ParrotLearner:
     version, mean_chunk_accuracy = 0, None
-    working_ahead = nullcontext
 
     def __init__(self):
         self.classes, self.last, self.diary = [], NO_LABEL, []

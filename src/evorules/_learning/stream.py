@@ -1,7 +1,6 @@
 """What every learner of a stream takes and gives."""
 
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
@@ -70,9 +69,6 @@ class StreamLearner(Protocol):
         A row that is learned here but was predicted in an earlier call comes with the `evidence` of
         that forecast, padded with NaN to a common width. All NaN means that there is none.
         """
-
-    def working_ahead(self) -> AbstractContextManager[object]:
-        """Within this, threads may go on between calls to `play`, with work for the next ones."""
 
     def model(self) -> Model | None:
         """The model that predicts the next row, with its classes in ascending order."""

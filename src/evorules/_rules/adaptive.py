@@ -1,6 +1,5 @@
 """Our default for streams: scorecards evolved at several time scales, under a metagene."""
 
-from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -83,9 +82,6 @@ class AdaptiveLearner:
             self._forget_categories()
         return forecast
 
-    def working_ahead(self) -> nullcontext[None]:
-        return nullcontext()
-
     def predict_row(self, table: Table) -> tuple[int, list[float]]:
         """What `play` says of a table of one row: its class, and each class's probability."""
         row, player = self._admit_row(table)
@@ -113,9 +109,12 @@ class AdaptiveLearner:
             copy_into(evidence, earlier[:, : evidence.shape[1]])
         facts, probabilities = np.zeros((3, len(rows)), np.int64), np.zeros((len(rows), n_classes))
         facts[kernels.LABEL] = NO_LABEL
+        weights = np.ones(len(rows))
         for first in range(0, len(steps), _STEPS_AT_ONCE):
             some_steps = steps[first : first + _STEPS_AT_ONCE]
-            kernels.play(self._arrays, rows, codes, some_steps, evidence, facts, probabilities)
+            kernels.play(
+                self._arrays, rows, codes, weights, some_steps, evidence, facts, probabilities
+            )
         label, version, size = facts
         return Forecast(label, probabilities, version, size, evidence)
 
@@ -137,6 +136,7 @@ class AdaptiveLearner:
                 copy_into(array, old_arrays[name])
             copy_into(new.memory.columns, old.memory.columns)
             copy_into(new.memory.labels, old.memory.labels)
+            copy_into(new.memory.row_weights, old.memory.row_weights)
             new.memory.by_name[:] = schema.columns_by_name()
             new.classes["rank"][schema.ascending(n_classes)] = range(n_classes)
             weight = self._settings.class_weight
@@ -196,8 +196,9 @@ class AdaptiveLearner:
         self._make_room((state.search["bits"].shape[2] - 1) * WORD)
         copy_into(self._arrays.memory.columns, values.T)
         copy_into(self._arrays.memory.labels, labels)
+        search = {"weight_sums": np.zeros(2), **state.search}
         for name, array in design.search_arrays(self._arrays).items():
-            copy_into(array, state.search[name].view(array.dtype))
+            copy_into(array, search[name].view(array.dtype))
 
     def _regrow(self, values: Floats, labels: Ints, version: int) -> None:
         """Learn the window again, and carry on numbering the models from `version`."""

@@ -82,6 +82,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         usable=np.zeros(n_columns, np.int64),
         is_usable=np.zeros(n_columns, bool),
         labels=aligned_full((n_words * WORD,), np.int32),
+        row_weights=aligned_full((n_words * WORD,), np.float32, 1.0),
         recency=_recency(),
         weights=aligned_full((n_words * WORD,), np.float32),
     )
@@ -93,6 +94,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         votes=Votes.allocate(len(SCALES), n_classes),
         points=np.zeros(deck.weights.shape, np.int32),
         class_weights=np.zeros(n_classes, np.float32),
+        weight_sums=np.zeros(2),
         chances=np.zeros(n_classes),
         memory=memory,
         deck=deck,
@@ -107,7 +109,7 @@ def no_evidence(n_rows: int, n_classes: int) -> np.ndarray:
 
 def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
     """Everything but the rows that decides what the learner does next."""
-    own = ("state", "generator", "classes", "scales", "points")
+    own = ("state", "generator", "classes", "scales", "points", "weight_sums")
     return (
         {name: getattr(learner, name) for name in own}
         | {name: getattr(learner.memory, name) for name in ("usable", "is_usable")}

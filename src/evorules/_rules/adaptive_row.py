@@ -18,20 +18,23 @@ class OneRow:
     def __init__(self, arrays: kernels.Learner, n_classes: int) -> None:
         self.arrays = arrays
         self._code = np.zeros(1, np.int64)
+        self._weight = np.ones(1)
         self._evidence = no_evidence(1, n_classes)
         self._facts = np.full((3, 1), NO_LABEL, np.int64)
         self._probabilities = np.zeros((1, n_classes))
         self._outputs = self._evidence, self._facts, self._probabilities
-        self._play = _compiled_for(arrays, np.zeros((1, 1)), self._code, _PREDICT, *self._outputs)
+        self._play = _compiled_for(
+            arrays, np.zeros((1, 1)), self._code, self._weight, _PREDICT, *self._outputs
+        )
 
     def predict(self, row: Floats) -> tuple[int, list[float]]:
-        self._play(self.arrays, row, self._code, _PREDICT, *self._outputs)
+        self._play(self.arrays, row, self._code, self._weight, _PREDICT, *self._outputs)
         return self._facts.item(kernels.LABEL), self._probabilities.tolist()[0]
 
     def learn(self, row: Floats, code: int) -> None:
         self._code[0] = code
         self._evidence.fill(np.nan)
-        self._play(self.arrays, row, self._code, _LEARN, *self._outputs)
+        self._play(self.arrays, row, self._code, self._weight, _LEARN, *self._outputs)
 
 
 def _compiled_for(*arguments: object) -> Any:

@@ -1,7 +1,7 @@
 """One training of Inc-GEP: base genes from a chunk, a metagene from the next, and their vote."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from evorules._common.arrays import Bools
-from evorules._learning.threads import Crew, Piece
+from evorules._learning.threads import map_on_threads
 from evorules._model.evaluation import evaluate
 from evorules._model.expressions import Always, Rule
 from evorules._model.spec import Term
@@ -33,11 +33,6 @@ class Contest(NamedTuple):
     code: int
     older: Sample
 
-    @property
-    def identity(self) -> Hashable:
-        """The count fixes the rows, but later ones may bring a column or a class."""
-        return self.n_learned, self.code, self.older.table.names, self.older.class_weights
-
 
 class Verdict(NamedTuple):
     """A class's rule, the rows of `sample` that it covers, and its runs, the metagene's last."""
@@ -49,41 +44,25 @@ class Verdict(NamedTuple):
 
 
 class Trainer:
-    """While this thread makes and uses a metagene, the others evolve the next contest's base genes.
-
-    Each gene has a seed of its own, so when it is evolved changes nothing. `close` must follow.
-    """
+    """Each gene has a seed of its own, so which thread evolves it changes nothing."""
 
     def __init__(self, settings: "IncrementalGEP", seed: int, jobs: int) -> None:
-        self._settings, self._seed, self._jobs, self._crew = settings, seed, jobs, Crew(jobs)
-        self._queued: dict[Hashable, list[Piece[list[BaseGene]]]] = {}
+        self._settings, self._seed, self._jobs = settings, seed, jobs
 
-    def train(self, contest: Contest, newer: Sample, following: Contest | None) -> Verdict:
+    def train(self, contest: Contest, newer: Sample) -> Verdict:
         if not newer.table.names:
             return _verdict(Always(bool(newer.is_positive.mean() > 0.5)), newer, [])
-        base = self._base_genes(contest, following)
+        base = self._base_genes(contest)
         settings, random = self._settings, self._random(contest)
         sample = newer.reduced(random, settings.meta_rows) if settings.reduces else newer
         metagene = settings.metagene(random, sample, base)
         return _verdict(metagene.rule(), newer, [*(gene.run for gene in base), metagene])
 
-    def close(self) -> None:
-        """Leave no thread at work. The trainer can still be used."""
-        self._queued.clear()
-        self._crew.close()
-
-    def _base_genes(self, contest: Contest, following: Contest | None) -> list[BaseGene]:
-        if contest.identity not in self._queued:
-            self.close()
-            self._queue(contest)
-        if following:
-            self._queue(following)
-        return list(chain.from_iterable(self._crew.results(self._queued.pop(contest.identity))))
-
-    def _queue(self, contest: Contest) -> None:
+    def _base_genes(self, contest: Contest) -> list[BaseGene]:
         numbers, size = range(self._settings.base_rules), self._genes_in_a_piece()
         pieces = [numbers[first : first + size] for first in numbers[::size]]
-        self._queued[contest.identity] = self._crew.queue(partial(self._evolve, contest), pieces)
+        evolved = map_on_threads(partial(self._evolve, contest), pieces, self._jobs)
+        return list(chain.from_iterable(evolved))
 
     def _genes_in_a_piece(self) -> int:
         settings = self._settings

@@ -1,8 +1,6 @@
 """Inc-GEP1, Inc-GEP2 and Inc-GEP3: Algorithm 3 of Jędrzejowicz and Jędrzejowicz (2018)."""
 
 import math
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -81,7 +79,6 @@ class IncrementalLearner:
         self._n_learned = self._n_stored = self._n_classes = self.version = 0
         self._model: Model | None = None
         self._runs: dict[Label, list[Evolved]] = {}
-        self._is_working_ahead = False
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -120,17 +117,7 @@ class IncrementalLearner:
         """The model or, before there are two chunks, one made from the rows that there are."""
         if self._model is not None or not self._n_stored:
             return self._model
-        with closing(self._trainer):
-            return self._train(slice(self._n_stored), slice(self._n_stored))
-
-    @contextmanager
-    def working_ahead(self) -> Iterator[None]:
-        with closing(self._trainer):
-            self._is_working_ahead = True
-            try:
-                yield
-            finally:
-                self._is_working_ahead = False
+        return self._train(slice(self._n_stored), slice(self._n_stored))
 
     def play(
         self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
@@ -148,12 +135,11 @@ class IncrementalLearner:
             copy_into(forecast.evidence, evidence[:, :1])
         chunk_size = self._settings.chunk_size
         chunk_ends = np.flatnonzero(steps < 0)[-(self._n_learned + 1) % chunk_size :: chunk_size]
-        with nullcontext() if self._is_working_ahead else closing(self._trainer):
-            for number, part in enumerate(np.split(steps, chunk_ends + 1), start=1):
-                self._predict(rows, part[part >= 0], forecast)
-                if len(learned := ~part[part < 0]):
-                    self._learn(rows[learned], codes[learned], forecast.evidence[learned, 0])
-                    self._end_chunk(self._is_working_ahead or number < len(chunk_ends))
+        for part in np.split(steps, chunk_ends + 1):
+            self._predict(rows, part[part >= 0], forecast)
+            if len(learned := ~part[part < 0]):
+                self._learn(rows[learned], codes[learned], forecast.evidence[learned, 0])
+                self._end_chunk()
         if self._schema.has_many_categories():
             self._forget_categories()
         return forecast
@@ -179,7 +165,7 @@ class IncrementalLearner:
             predicted[unasked] = known[probabilities.argmax(axis=1)]
         self._store(rows, codes, predicted != codes)
 
-    def _end_chunk(self, expects_another: bool) -> None:
+    def _end_chunk(self) -> None:
         """Train if a chunk is complete and it is due."""
         size = self._settings.chunk_size
         if self._n_stored < 2 * size:
@@ -188,8 +174,7 @@ class IncrementalLearner:
         weights = self._class_weights(newer)[self._codes[newer]]
         try:
             if self._model is None or self._retraining.is_due_after(self._errors[newer], weights):
-                trains_again = expects_another and not self._settings.reduces
-                self._model = self._train(older, newer, trains_again)
+                self._model = self._train(older, newer)
                 self.version += 1
         finally:  # after Ctrl-C the stream can go on, with the model as it was
             for array in (self._values, self._codes, self._errors):
@@ -225,17 +210,12 @@ class IncrementalLearner:
         pair = (float(weights[code]), float(rest.mean()) if len(rest) else 1.0)
         return Sample(table.take(rows), is_positive, pair)
 
-    def _train(self, older: slice, newer: slice, trains_again: bool = False) -> Model:
-        """If it `trains_again` a chunk later, that training's first base genes are begun."""
+    def _train(self, older: slice, newer: slice) -> Model:
         order, table = self._schema.ascending(self._n_classes), self._usable_table()
         codes = order if len(order) > 2 else order[1:]
         samples = [self._sample(table, newer, code) for code in codes]
         contests = [Contest(self._n_learned, c, self._sample(table, older, c)) for c in codes]
-        following: list[Contest | None] = [*contests[1:], None]
-        if codes and trains_again:
-            due = self._n_learned + self._settings.chunk_size
-            following[-1] = Contest(due, codes[0], samples[0])
-        verdicts = list(map(self._trainer.train, contests, samples, following))
+        verdicts = list(map(self._trainer.train, contests, samples))
         self._runs = {
             self.classes[c]: v.runs for c, v in zip(codes, verdicts, strict=True) if v.runs
         }

@@ -35,6 +35,14 @@ def calls_for_retraining(variant: str, accuracies: Sequence[float]) -> bool:
     return True
 
 
+def _wants_hits(detector: Detector | None) -> bool:
+    """FHDDM fires when the share of ones falls, as in its paper, whatever river's docstring says.
+
+    river's other detectors take 1 for an error, or fire on a change either way.
+    """
+    return any(kind.__name__ == "FHDDM" for kind in type(detector).__mro__)
+
+
 class Retraining:
     """Follows the errors chunk by chunk."""
 
@@ -69,9 +77,9 @@ class Retraining:
 
     def _tell_detector(self, is_error: Bools) -> bool:
         self._told += is_error.tobytes()
-        for error in is_error.astype(int).tolist():
+        for bit in (is_error ^ _wants_hits(self._detector)).astype(int).tolist():
             assert self._detector is not None
-            self._detector.update(error)
+            self._detector.update(bit)
             if self._detector.drift_detected:
                 return True
         return False

@@ -91,9 +91,8 @@ def run_stream(
 ) -> StreamResult:
     """Test-then-train on a whole table, with each label `delay` rows late."""
     run = StreamRun(settings, settings.start(seed, jobs), RunState(Delay(delay)))
-    with run.learner.working_ahead():
-        run.feed(table, labels)
-        return run.finish()
+    run.feed(table, labels)
+    return run.finish()
 
 
 class StreamRun:

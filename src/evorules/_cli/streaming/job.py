@@ -90,7 +90,6 @@ class _Job:
                 remove_drafts(path)
         self.has_checkpoint = bool(files.checkpoint and files.checkpoint.exists())
         self.learner, self.progress = start_or_resume(request, self.settings)
-        stack.enter_context(self.learner.working_ahead())
         self.outputs = Outputs(request, self.progress, stack)
         self.run = StreamRun(self.settings, self.learner, self.progress.state)
         self.snapshots = Snapshots(first_row=self.run.state.rows)

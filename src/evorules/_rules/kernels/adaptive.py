@@ -62,6 +62,7 @@ class Learner(NamedTuple):
     votes: Votes
     points: Points
     class_weights: Floats32
+    weight_sums: Floats
     chances: Floats
     memory: Memory
     deck: Deck
@@ -92,31 +93,47 @@ def _winner(totals: Floats, classes: Records) -> int:
 
 
 @inlined
-def _count_class(learner: Learner, state: Record, label: int) -> None:
+def _weight_scale(sums: Floats, weight: float) -> float:
+    """The factor that makes recent rows' weights add up to their effective number (Kish).
+
+    `sums` are the fading sums of the weights and of their squares.
+    """
+    kept = 1.0 - 1.0 / _CLASS_MEMORY
+    sums[0], sums[1] = sums[0] * kept + weight, sums[1] * kept + weight * weight
+    return float(sums[0] / sums[1])
+
+
+@inlined
+def _count_class(learner: Learner, state: Record, label: int, row_weight: float) -> None:
     """Keep the class weights current, scaled to add up to the effective number of rows.
 
     A few heavy rows then count as the thin evidence that they are.
     """
     classes, total, squares = learner.classes, 0.0, 0.0
+    scale = _weight_scale(learner.weight_sums, row_weight)
     state.n_classes = max(state.n_classes, label + 1)
     for other in range(state.n_classes):
-        count = classes[other].count * (1.0 - 1.0 / _CLASS_MEMORY) + (other == label)
+        count = classes[other].count * (1.0 - 1.0 / _CLASS_MEMORY) + (other == label) * (
+            scale * row_weight
+        )
         weight = 1.0 / (count + 1.0) if state.is_balanced else classes[other].cost
         classes[other].count, learner.chances[other] = count, weight
         total, squares = total + count * weight, squares + count * weight * weight
     for other in range(state.n_classes):
-        learner.class_weights[other] = learner.chances[other] * total / max(squares, 1e-30)
+        learner.class_weights[other] = learner.chances[other] * total / max(squares, 1e-30) * scale
 
 
 @inlined
-def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32, lag: int) -> None:
+def _judge_cards(
+    learner: Learner, state: Record, label: int, weight: np.float32, evidence: Floats32, lag: int
+) -> None:
     """Learn from how each card had scored this row, unless its class was unknown then."""
     n_cards, n_classes = len(learner.scales), state.n_classes
     while n_classes > 0 and math.isnan(evidence[(n_classes - 1) * n_cards]):
         n_classes -= 1
     if label < n_classes:
-        judge(learner.votes, evidence, n_classes, label, learner.class_weights[label])
-        state.weight_judged += learner.class_weights[label]
+        judge(learner.votes, evidence, n_classes, label, weight)
+        state.weight_judged += weight
     # Rarer updates are asked for to save time, so they make up only part of the missed rounds.
     pace = 1.0 / min(math.sqrt(state.update_every), _MOST_SLOWING)
     for card in range(n_cards):
@@ -130,7 +147,7 @@ def _judge_cards(learner: Learner, state: Record, label: int, evidence: Floats32
 
 
 @inlined
-def _remember(learner: Learner, state: Record, row: Floats, label: int) -> None:
+def _remember(learner: Learner, state: Record, row: Floats, label: int, weight: float) -> None:
     memory = learner.memory
     if state.n_stored == len(memory.labels):
         forget_oldest(memory, learner.deck, SPARE_WORDS)
@@ -142,7 +159,7 @@ def _remember(learner: Learner, state: Record, row: Floats, label: int) -> None:
             if not (memory.is_usable[column] or math.isnan(row[column])):
                 memory.is_usable[column], memory.usable[state.n_columns] = True, column
                 state.n_columns += 1
-    memory.labels[state.n_stored] = label
+    memory.labels[state.n_stored], memory.row_weights[state.n_stored] = label, weight
     state.n_stored += 1
     state.n_learned += 1
 
@@ -215,6 +232,7 @@ def play(
     learner: Learner,
     rows: Floats,
     labels: Ints,
+    weights: Floats,
     steps: Ints,
     evidence: Floats32,
     facts: Ints,
@@ -223,7 +241,7 @@ def play(
     """Carry out `steps`: `row` predicts that row and `~row` learns its label.
 
     `evidence` is (rows, 1 + classes * cards): when a row was scored and how, or NaN if it was not.
-    Labels number the classes in the order in which they are first learned.
+    Labels number the classes in the order in which they are first learned. Weights are above 0.
     """
     state, deck, points = learner.state[0], learner.deck, learner.points
     until_update, run = _labels_until_update(state), range(0)
@@ -245,10 +263,11 @@ def play(
                 facts[VERSION, row], facts[SIZE, row] = state.version, state.size
                 _turn_into_chances(totals)
         if move < 0:
-            _count_class(learner, state, labels[row])
+            _count_class(learner, state, labels[row], weights[row])
+            weight = np.float32(learner.class_weights[labels[row]] * weights[row])
             lag = 0 if math.isnan(scores[0]) else (now - int(evidence[row, 0])) % _CLOCK_PERIOD
-            _judge_cards(learner, state, labels[row], scores, lag)
-            _remember(learner, state, rows[row], labels[row])
+            _judge_cards(learner, state, labels[row], weight, scores, lag)
+            _remember(learner, state, rows[row], labels[row], weights[row])
             until_update -= 1
             if until_update == 0:
                 _refine_cards(learner, state)

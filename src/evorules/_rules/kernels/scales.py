@@ -46,6 +46,7 @@ class Memory(NamedTuple):
     `by_name` lists the columns in order of name, and `usable` in the order in which they first had
     a value, so that neither their order in a table nor columns still empty affect the search.
     `recency` is (scales, rows): the weights of a scale's rows, ending with that of the newest.
+    `row_weights` are the user's, and `weights` is room for a window's.
     """
 
     columns: Floats
@@ -54,6 +55,7 @@ class Memory(NamedTuple):
     usable: Ints
     is_usable: Bools
     labels: NDArray[np.int32]
+    row_weights: Floats32
     recency: Floats32
     weights: Floats32
 
@@ -65,6 +67,7 @@ def forget_oldest(memory: Memory, deck: Deck, n_words: int) -> None:
     for column in range(len(memory.columns)):
         _slide(memory.columns[column], n_rows)
     _slide(memory.labels, n_rows)
+    _slide(memory.row_weights, n_rows)
     for card in range(len(deck.status)):
         deck.status[card].compared_rows = max(deck.status[card].compared_rows - n_rows, 0)
         for terminal in range(deck.status[card].n_terminals):
@@ -82,7 +85,7 @@ def _slide(values: NDArray[np.generic], distance: int) -> None:
 def window_of(
     memory: Memory, scale: int, n_rows: int, end: int, n_columns: int, class_weights: Floats32
 ) -> Window:
-    """The `n_rows` before `end`, weighted by age and by class."""
+    """The `n_rows` before `end`, weighted by age, by class and by the user."""
     start = end - n_rows
     first, last = start // WORD, (end + WORD - 1) // WORD
     labels = memory.labels[first * WORD : last * WORD]
@@ -91,8 +94,9 @@ def window_of(
         weights[row] = weights[len(weights) - 1 - row] = 0.0
     live, live_labels = weights[start - first * WORD :], memory.labels[start:end]
     by_age = memory.recency[scale, memory.recency.shape[1] - n_rows :]
+    by_user = memory.row_weights[start:end]
     for row in range(n_rows):
-        live[row] = by_age[row] * class_weights[np.uint32(live_labels[row])]
+        live[row] = by_age[row] * class_weights[np.uint32(live_labels[row])] * by_user[row]
     rows = Rows(memory.columns, memory.usable[:n_columns], memory.is_categorical, start, end)
     return Window(rows, first, last, Targets(labels, weights, len(class_weights)))
 
