@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from evorules._common.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
     from evorules._data.public import read_table as read_table
@@ -18,8 +20,6 @@ if TYPE_CHECKING:
     from evorules._export.targets import export as export
     from evorules._model.model import Model as Model
     from evorules._model.model import load as load
-
-__version__ = "0.1.0"
 
 # Imported on first use: scikit-learn and Numba take seconds, and `evorules --help` needs neither.
 _HOMES = {

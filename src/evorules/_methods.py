@@ -1,5 +1,11 @@
-"""Every method by its name on the command line, at its default settings."""
+"""Every method by its name, at its default settings, and how to vary those."""
 
+import dataclasses
+import difflib
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from evorules._common.errors import InputError
 from evorules._data.table import Table
 from evorules._formulas.formula import Formulas
 from evorules._formulas.paper_methods import GP, TreeReuse
@@ -8,6 +14,8 @@ from evorules._learning.stream import StreamSettings
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.incremental_gep import IncrementalGEP
 from evorules._rules.rule import Rules
+
+Settings = TypeVar("Settings")
 
 STREAM_METHODS: dict[str, StreamSettings] = {
     "adaptive": Adaptive(),
@@ -26,8 +34,26 @@ BATCH_METHODS: dict[str, BatchLearner] = {
 }
 
 _FEWEST_WIDE_COLUMNS = 50
+# These tell one method from another, so its name sets them.
+_FIXED = {"variant", "fitness"}
 
 
 def choose_method(table: Table) -> str:
     n_numeric = int((~table.is_categorical).sum())
     return "formula" if n_numeric >= _FEWEST_WIDE_COLUMNS and len(table) < 2 * n_numeric else "rule"
+
+
+def setting_names(settings: Any) -> list[str]:
+    fields = dataclasses.fields(settings)
+    return [field.name for field in fields if field.init and field.name not in _FIXED]
+
+
+def vary(method: str, settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    """`settings` with `changes` made, each of which the method must have."""
+    names = setting_names(settings)
+    for name in changes:
+        if name not in names:
+            nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
+            advice = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(names)}"
+            raise InputError(f"the method {method} has no setting {name!r}; {advice}")
+    return dataclasses.replace(settings, **changes)  # type: ignore[type-var]

@@ -22,11 +22,10 @@ from evorules._data.table import NO_LABEL, Label
 from evorules._learning import metrics
 from evorules._model.model import Model
 from evorules._model.prediction import winners
-from evorules._report.charts import effects, scores, timeline
+from evorules._report.charts import scores, timeline
 from evorules._report.charts.chart import Chart
 from evorules._report.charts.tree import tree as tree_chart
 from evorules._stream.scores import Baselines
-from evorules._stream.timeline import Curves
 
 __all__ = [
     "accuracy_over_time",
@@ -58,8 +57,8 @@ def accuracy_over_time(
     actual = labels.codes[rows]
     majority, no_change = Baselines().follow(actual, len(labels.classes))
     guesses = np.array([predicted[rows], majority[:-1], no_change[:-1]])
-    curves = Curves(rows + 1, *(guesses == actual).astype(float))
-    return _show(timeline.accuracy_over_time(curves, changes), ax)
+    model, commonest, last = (guesses == actual).astype(float)
+    return _show(timeline.accuracy_over_time(rows + 1, model, commonest, last, changes), ax)
 
 
 def columns_over_time(models: Mapping[int, Model], *, ax: Axes | None = None) -> Axes:
@@ -112,7 +111,8 @@ def main_effects(
     check_choice("response", response, known)
     if known[response] is None:
         raise InputError("a signal-to-noise ratio needs scores above 0")
-    return _show(effects.main_effects(known[response], response.replace("_", " ")), ax)
+    levels = {factor.name: factor.levels for factor in study.factors}
+    return _show(scores.main_effects(levels, known[response].means, response.replace("_", " ")), ax)
 
 
 def _show(chart: Chart, ax: Axes | None) -> Axes:

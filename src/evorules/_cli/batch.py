@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evorules._cli.console import say
-from evorules._cli.settings import Assignments, find_method, parse_assignments, setting_names, vary
+from evorules._cli.settings import Assignments, find_method, parse_assignments
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ class Learning:
 
     def learners(self, names: Sequence[str], dataset: "Dataset") -> dict[str, "BatchLearner"]:
         """Each method with those of the options that it has. Every option must have a taker."""
-        from evorules._methods import BATCH_METHODS
+        from evorules._methods import BATCH_METHODS, vary
 
         options = {
             "--max-comparisons": ("max_comparisons", self.max_comparisons),
@@ -151,7 +151,7 @@ def resolve(name: str, table: "Table", settings: Collection[str]) -> str:
 
 
 def _takers(setting: str, methods: Iterable[str]) -> list[str]:
-    from evorules._methods import BATCH_METHODS
+    from evorules._methods import BATCH_METHODS, setting_names
 
     return [method for method in methods if setting in setting_names(BATCH_METHODS[method])]
 

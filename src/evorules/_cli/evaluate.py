@@ -15,9 +15,8 @@ from evorules._cli.batch import (
     describe_data,
     suggest_group,
 )
-from evorules._cli.console import print_json, say
+from evorules._cli.console import print_grids, print_json, say
 from evorules._cli.csv_output import as_text, write_rows
-from evorules._cli.grids import print_grids
 from evorules._cli.options import Json, Report, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
@@ -108,7 +107,7 @@ def evaluate(
             if predictions:
                 _write_predictions(predictions, result, dataset)
             if report:
-                from evorules._report.pages.tables import evaluation_page
+                from evorules._evaluation.table_pages import evaluation_page
 
                 write_report(report, evaluation_page(source_name(data), result))
         finally:  # a full disk must not cost the result
@@ -121,7 +120,7 @@ def evaluate(
 
 def _method_json(scores: "MethodScores", result: "Evaluation") -> dict[str, Any]:
     from evorules._evaluation.significance import permutation_p, wilcoxon_mark
-    from evorules._evaluation.summaries import deviation
+    from evorules._report.grid import deviation
 
     balanced, first = scores.balanced_accuracy, result.methods[0]
     recalls = scores.recalls.mean(axis=0).tolist()

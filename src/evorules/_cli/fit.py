@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from evorules._cli.batch import AUTO, METHODS_HELP, Learning, check_methods, describe_data
-from evorules._cli.console import announce_compiling, print_json, progress, say
-from evorules._cli.grids import print_grids
+from evorules._cli.console import announce_compiling, print_grids, print_json, progress, say
 from evorules._cli.options import Jobs, Json, Report, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
@@ -17,9 +16,9 @@ from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
     from evorules._data.reading import Dataset
-    from evorules._evaluation.results import Grid
     from evorules._evaluation.trade_off import SizeAndScore
     from evorules._model.model import Model
+    from evorules._report.grid import Grid
 
 
 def fit(
@@ -76,7 +75,7 @@ def fit(
         if model_file:
             model.save(model_file)
         if report:
-            from evorules._report.pages.tables import fit_page
+            from evorules._evaluation.table_pages import fit_page
 
             page = fit_page(source_name(data), model, dataset.table, dataset.labels, grids)
             write_report(report, page)
@@ -125,8 +124,7 @@ def _print(summary: dict[str, Any], grids: list["Grid"]) -> None:
 
 
 def _trade_off_grid(sizes: list["SizeAndScore"]) -> "Grid":
-    from evorules._evaluation.results import Grid
-    from evorules._evaluation.summaries import percent
+    from evorules._report.grid import Grid, percent
 
     return Grid(
         "Size against accuracy on a held-out quarter of the rows",

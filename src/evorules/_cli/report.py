@@ -1,14 +1,12 @@
-"""`--report`. Import a page from `_report` only after `check_report`, since it needs the extra."""
+"""`--report`."""
 
 import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evorules import __version__
 from evorules._cli.console import say
-from evorules._common.errors import InputError, import_extra
-from evorules._common.files import write_atomically
+from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
     from evorules._report.page import Page
@@ -20,8 +18,9 @@ def check_report(path: Path | None) -> None:
         return
     if str(path) == "-":
         raise InputError("--report needs a file, not standard output")
-    for module in ("matplotlib", "jinja2"):
-        import_extra(module, extra="report")
+    from evorules._report.page import require_report_extra
+
+    require_report_extra()
 
 
 def source_name(data: Path) -> str:
@@ -31,9 +30,5 @@ def source_name(data: Path) -> str:
 
 
 def write_report(path: Path, page: "Page") -> None:
-    from evorules._report.html import render
-
-    html = render(page, shlex.join(["evorules", *sys.argv[1:]]), __version__)
-    with write_atomically(path) as stream:
-        stream.write(html)
+    page.write(path, shlex.join(["evorules", *sys.argv[1:]]))
     say(f"Saved the report as {path}.")

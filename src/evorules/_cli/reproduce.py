@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evorules._cli.console import print_json, say
-from evorules._cli.grids import print_grids
+from evorules._cli.console import print_grids, print_json, say
 from evorules._cli.options import Json, Report, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.report import check_report, write_report
@@ -55,7 +54,7 @@ def reproduce(
         )
         try:
             if report:
-                from evorules._report.pages.studies import reproduction_page
+                from evorules._evaluation.study_pages import reproduction_page
 
                 write_report(report, reproduction_page(result, quick))
         finally:  # a full disk must not cost the result

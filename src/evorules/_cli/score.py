@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evorules._cli.console import print_json, say
-from evorules._cli.grids import print_grids
+from evorules._cli.console import print_grids, print_json, say
 from evorules._cli.options import Json, ModelFile
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
@@ -17,8 +16,8 @@ from evorules._common.errors import InputError
 if TYPE_CHECKING:
     from evorules._common.arrays import Floats, Ints
     from evorules._data.table import Label, Labels, Table
-    from evorules._evaluation.results import Grid
     from evorules._model.model import Model
+    from evorules._report.grid import Grid
 
 _TITLES = {
     "accuracy": "accuracy",
@@ -151,7 +150,7 @@ def _percent(share: float) -> str:
 
 
 def _scores_grid(summary: dict[str, Any]) -> "Grid":
-    from evorules._evaluation.results import Grid
+    from evorules._report.grid import Grid
 
     rows = [
         [title, f"{summary[key]:.3f}" if key in ("auc", "kappa") else _percent(summary[key])]
@@ -164,7 +163,7 @@ def _scores_grid(summary: dict[str, Any]) -> "Grid":
 
 
 def _classes_grid(summary: dict[str, Any], known: Sequence["Label"]) -> "Grid":
-    from evorules._evaluation.results import Grid
+    from evorules._report.grid import Grid
 
     rows = [
         [

@@ -1,7 +1,5 @@
 """Choosing a method and varying its settings, the same way in every command."""
 
-import dataclasses
-import difflib
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -19,9 +17,6 @@ Assignments = Annotated[
 ]
 
 _WORDS = {"none": None, "true": True, "false": False}
-
-# These tell one method from another, so --method sets them.
-_FIXED = {"variant", "fitness"}
 
 
 def find_method(name: str, methods: Mapping[str, Settings]) -> Settings:
@@ -54,19 +49,3 @@ def parse_assignments(assignments: Iterable[str] | None) -> dict[str, Any]:
     """The settings that `--set` options give."""
     pairs = (split_assignment(assignment, "--set") for assignment in assignments or ())
     return {name: parse_value(text) for name, text in pairs}
-
-
-def setting_names(settings: Any) -> list[str]:
-    fields = dataclasses.fields(settings)
-    return [field.name for field in fields if field.init and field.name not in _FIXED]
-
-
-def vary(method: str, settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    """`settings` with `changes` made, each of which the method must have."""
-    names = setting_names(settings)
-    for name in changes:
-        if name not in names:
-            nearest = difflib.get_close_matches(name, names, n=1, cutoff=0.8)
-            advice = f"did you mean {nearest[0]}?" if nearest else f"it has {', '.join(names)}"
-            raise InputError(f"--method {method} has no setting {name!r}; {advice}")
-    return dataclasses.replace(settings, **changes)  # type: ignore[type-var]

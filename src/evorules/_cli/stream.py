@@ -35,7 +35,7 @@ def stream(
     outcome = run_job(request)
     try:
         if files.report:
-            from evorules._report.pages.stream import stream_page
+            from evorules._stream.page import stream_page
 
             scores = scores_text(outcome.result, outcome.counts)
             page = stream_page(source_name(data), outcome.result, outcome.snapshots, scores)

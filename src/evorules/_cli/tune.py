@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from evorules._cli.batch import AUTO, Group
-from evorules._cli.console import print_json
-from evorules._cli.grids import print_grids
+from evorules._cli.console import print_grids, print_json
 from evorules._cli.options import Json, Report, Seed
 from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import Reading
@@ -17,7 +16,7 @@ from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
-    from evorules._evaluation.results import Grid
+    from evorules._report.grid import Grid
 
 
 def tune(
@@ -73,7 +72,7 @@ def tune(
         study = analyse_file(responses, reading.options(), smaller_is_better)
         try:
             if report:
-                from evorules._report.pages.studies import responses_page
+                from evorules._evaluation.study_pages import responses_page
 
                 write_report(report, responses_page(source_name(responses), study))
         finally:  # a full disk must not cost the result
@@ -91,7 +90,7 @@ def tune(
                 advice = f"The untuned did better in the confirmation, so prefer it. {advice}"
             try:
                 if report:
-                    from evorules._report.pages.studies import tuning_page
+                    from evorules._evaluation.study_pages import tuning_page
 
                     write_report(report, tuning_page(source_name(data), result, command))
             finally:

@@ -14,7 +14,6 @@ from evorules._cli.settings import (
     parse_assignments,
     parse_value,
     split_assignment,
-    vary,
 )
 from evorules._cli.streaming.method import choose_settings
 from evorules._cli.streaming.options import Learning
@@ -26,7 +25,7 @@ from evorules._evaluation.runner import Runner
 from evorules._evaluation.taguchi import Setting, setting_at
 from evorules._evaluation.trials import Data
 from evorules._evaluation.tuning import Bench, default_factors, tune
-from evorules._methods import BATCH_METHODS, STREAM_METHODS
+from evorules._methods import BATCH_METHODS, STREAM_METHODS, vary
 from evorules._model.notation import printable
 
 

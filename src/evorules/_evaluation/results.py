@@ -1,6 +1,5 @@
 """What `evaluate`, `tune` and `reproduce` find, as plain data. Scores are fractions."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,23 +8,7 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
-
-_FIGURE = re.compile(r"(.*: )?[<+-]?\d[\d.,e%±+ -]*(of \d+)?")
-
-
-@dataclass(frozen=True)
-class Grid:
-    """A table of text, ready for a terminal or a page. `notes` are sentences that go under it."""
-
-    title: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    notes: Sequence[str] = ()
-
-    def figure_columns(self) -> list[bool]:
-        """Whether each column holds mostly figures, which are set to the right."""
-        columns = ([row[n] for row in self.rows if row[n]] for n in range(len(self.header)))
-        return [2 * sum(map(bool, map(_FIGURE.fullmatch, each))) >= len(each) for each in columns]
+from evorules._report.grid import Grid
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The results of `evaluate` and `tune` as tables of text, for the terminal and for reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 
 import numpy as np
@@ -10,39 +10,15 @@ from evorules._evaluation.results import (
     Anova,
     Effects,
     Evaluation,
-    Grid,
     MethodScores,
     Study,
     Tuning,
 )
 from evorules._evaluation.significance import ALPHA, LEAST_PAIRS, permutation_p, wilcoxon_mark
 from evorules._evaluation.taguchi import setting_at
-
-Format = Callable[[float], str]
+from evorules._report.grid import Format, Grid, p_value, percent, significant, spread
 
 _FEATURES_SHOWN = 15
-
-
-def percent(score: float, decimals: int = 1) -> str:
-    return f"{100 * score:.{decimals}f}"
-
-
-def significant(number: float) -> str:
-    """At least three significant digits, without an exponent."""
-    return f"{number:,.{max(0, 2 - int(np.floor(np.log10(abs(number) or 1))))}f}"
-
-
-def p_value(p: float) -> str:
-    return "<0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def deviation(scores: Floats) -> float:
-    return float(scores.std(ddof=1)) if len(scores) > 1 else np.nan
-
-
-def spread(scores: Floats, show: Format = percent) -> str:
-    """The mean and, of several scores, the standard deviation."""
-    return show(scores.mean()) + (f" ± {show(deviation(scores))}" if len(scores) > 1 else "")
 
 
 def wilcoxon_warning(n_splits: int) -> str:

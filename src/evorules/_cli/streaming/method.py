@@ -5,11 +5,11 @@ import re
 from dataclasses import asdict, fields
 from typing import Any
 
-from evorules._cli.settings import find_method, parse_assignments, setting_names, vary
+from evorules._cli.settings import find_method, parse_assignments
 from evorules._cli.streaming.options import DETECTORS, LateLabels, Learning
 from evorules._common.errors import InputError, import_extra
 from evorules._learning.stream import StreamSettings
-from evorules._methods import STREAM_METHODS
+from evorules._methods import STREAM_METHODS, setting_names, vary
 from evorules._stream.run import RunState
 from evorules._stream.schedules import MAX_WAITING, ById, Delay
 

@@ -11,13 +11,14 @@ from evorules._evaluation.papers import published
 from evorules._evaluation.papers.findings import Findings, measured_spread, true_of
 from evorules._evaluation.papers.incremental_gep import configure, table_2_setting
 from evorules._evaluation.papers.published import SEA_FACTORS
-from evorules._evaluation.results import Claim, Effects, Factor, Grid, Study
+from evorules._evaluation.results import Claim, Effects, Factor, Study
 from evorules._evaluation.runner import Runner
 from evorules._evaluation.significance import ALPHA
-from evorules._evaluation.summaries import Format, effects_grid, p_value, significant
+from evorules._evaluation.summaries import effects_grid
 from evorules._evaluation.taguchi import Setting, analyse, run_study, setting_at
 from evorules._evaluation.trials import Data
 from evorules._evaluation.tuning import Bench, varying
+from evorules._report.grid import Format, Grid, p_value, significant
 
 _NAMES = [factor.name for factor in SEA_FACTORS]
 

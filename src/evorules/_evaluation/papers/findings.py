@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from evorules._common.arrays import Floats
-from evorules._evaluation.results import Claim, Grid
-from evorules._evaluation.summaries import percent, spread
+from evorules._evaluation.results import Claim
+from evorules._report.grid import Grid, percent, spread
 
 _NEAR_ENOUGH = 2.0
 

@@ -14,14 +14,15 @@ from evorules._evaluation.papers.findings import (
     true_of,
 )
 from evorules._evaluation.papers.published import VARIANTS
-from evorules._evaluation.results import Anova, Claim, Grid
+from evorules._evaluation.results import Anova, Claim
 from evorules._evaluation.runner import Runner
 from evorules._evaluation.significance import ALPHA, anova
-from evorules._evaluation.summaries import describe_anova, p_value, percent, significant
+from evorules._evaluation.summaries import describe_anova
 from evorules._evaluation.taguchi import Setting
 from evorules._evaluation.trials import Data, Outcome, StreamTrial, column
 from evorules._learning.stream import StreamSettings
 from evorules._methods import STREAM_METHODS
+from evorules._report.grid import Grid, p_value, percent, significant
 from evorules._rules.incremental_gep import IncrementalGEP
 
 OURS = "adaptive"

@@ -14,13 +14,14 @@ from evorules._evaluation.papers.findings import (
     true_of,
 )
 from evorules._evaluation.papers.published import GP_METHODS
-from evorules._evaluation.results import Claim, Grid, MethodScores
+from evorules._evaluation.results import Claim, MethodScores
 from evorules._evaluation.runner import Runner
 from evorules._evaluation.significance import LEAST_PAIRS, wilcoxon_mark
 from evorules._evaluation.splits import Scheme
-from evorules._evaluation.summaries import percent, significant, wilcoxon_warning
+from evorules._evaluation.summaries import wilcoxon_warning
 from evorules._evaluation.trials import Data
 from evorules._methods import BATCH_METHODS
+from evorules._report.grid import Grid, percent, significant
 
 NEW = "gp-new"
 OURS = "formula"

@@ -1,1 +1,1 @@
-"""One function a chart, shared by the reports and `evorules.plot`. Importing needs matplotlib."""
+"""One function a chart, shared by the reports and `evorules.plot`. Drawing needs matplotlib."""

@@ -2,19 +2,20 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
-
-from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap
-from matplotlib.ticker import PercentFormatter
+from typing import TYPE_CHECKING, Any
 
 from evorules._model.notation import printable
+
+# A chart can be described without matplotlib, which is an extra and slow to import.
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes as Axes
+else:
+    Axes = Any
 
 # Okabe and Ito's colours, which the colour-blind can tell apart.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#333333")
 BLUE, RED = COLOURS[:2]
 GREY, PALE = "#8a929b", "#e6eaee"
-SHADES = LinearSegmentedColormap.from_list("shades", ["#f6f8fa", BLUE])
 
 FULL_WIDTH = 9.6
 HALF = (4.7, 3.7)
@@ -47,8 +48,17 @@ def name(text: object, length: int = 36) -> str:
     return literal(shortened(text, length))
 
 
+def shades(gamma: float = 1.0) -> Any:
+    """A colour map from 0 to 1. With `gamma` below 1, a small share still shows."""
+    from matplotlib.colors import LinearSegmentedColormap
+
+    return LinearSegmentedColormap.from_list("shades", ["#f6f8fa", BLUE], gamma=gamma)
+
+
 def tidy(ax: Axes, *, percent: str = "") -> None:
     """Drop the frame's far sides, and write fractions as percentages on the axes named."""
+    from matplotlib.ticker import PercentFormatter
+
     ax.spines[["top", "right"]].set_visible(False)
     ax.spines[["left", "bottom"]].set_color(GREY)
     ax.set_axisbelow(True)

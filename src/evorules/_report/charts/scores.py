@@ -1,12 +1,10 @@
-"""Charts of predictions against the truth. Classes are codes into `classes`."""
+"""Charts of predictions against the truth, and of scores. Classes are codes into `classes`."""
 
 from collections.abc import Mapping, Sequence
 from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
@@ -18,11 +16,12 @@ from evorules._report.charts.chart import (
     GREY,
     HALF,
     PALE,
-    SHADES,
+    Axes,
     Chart,
     legend,
     list_down,
     name,
+    shades,
     tidy,
 )
 
@@ -31,6 +30,8 @@ MOST_FEATURES = 20
 
 _SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
 _BINS = np.linspace(0, 1, 21)
+# About so many characters fit side by side across a chart.
+_ROOM = 95
 
 
 def confusion_matrix(counts: Ints, classes: Sequence[Label]) -> Chart:
@@ -43,7 +44,7 @@ def confusion_matrix(counts: Ints, classes: Sequence[Label]) -> Chart:
 
     def draw(ax: Axes) -> None:
         edges = np.arange(len(shown) + 1) - 0.5
-        ax.pcolormesh(edges, edges, shares, cmap=SHADES, vmin=0, vmax=1, edgecolors="white")
+        ax.pcolormesh(edges, edges, shares, cmap=shades(), vmin=0, vmax=1, edgecolors="white")
         for (row, column), count in np.ndenumerate(cells):
             text = f"{count:,}\n{shares[row, column]:.0%}" if is_small else f"{count:,}"
             colour = "white" if shares[row, column] > 0.65 else "black"
@@ -109,7 +110,7 @@ def feature_counts(times_chosen: Mapping[str, int], n_models: int) -> Chart:
         ax.bar_label(bars, padding=3, fontsize=9)
         list_down(ax, list(shown))
         ax.set(xlabel=f"models that use it, of {n_models:,}", xlim=(0, 1.08 * n_models))
-        ax.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        ax.locator_params("x", nbins=6, integer=True)
         tidy(ax)
 
     return Chart(draw, (HALF[0], max(HALF[1], 0.8 + 0.21 * len(shown))))
@@ -130,6 +131,45 @@ def scores_by_split(scores: Mapping[str, Floats], measure: str) -> Chart:
         tidy(ax, percent="x")
 
     return Chart(draw, (FULL_WIDTH, 0.8 + 0.5 * len(scores)))
+
+
+def main_effects(
+    factors: Mapping[str, Sequence[object]],
+    level_means: Sequence[Floats],
+    response: str,
+    *,
+    is_fraction: bool = False,
+) -> Chart:
+    """The factors side by side on one scale, each a line through its levels' mean responses."""
+    levels = [name(level, 16) for its in factors.values() for level in its]
+    titles = [name(factor, 24) for factor in factors]
+    sizes = [len(its) for its in factors.values()]
+    panels = np.split(np.arange(len(levels)), np.cumsum(sizes)[:-1])
+    slant_levels, slant_titles = (
+        len(texts) * (1 + max(map(len, texts))) > _ROOM for texts in (levels, titles)
+    )
+
+    def draw(ax: Axes) -> None:
+        for places, means, title in zip(panels, level_means, titles, strict=True):
+            ax.plot(places, means, "o-", color=BLUE)
+            ax.axvline(places[-1] + 0.5, color=GREY, lw=0.8)
+            ax.annotate(
+                title,
+                (places.mean(), 1.03),
+                xycoords=ax.get_xaxis_transform(),
+                ha="left" if slant_titles else "center",
+                rotation=30 * slant_titles,
+                weight="bold",
+            )
+        ax.axhline(np.concatenate(level_means).mean(), color=GREY, lw=1, ls="--")
+        ax.set_xticks(range(len(levels)), levels, rotation=90 * slant_levels)
+        ax.set(ylabel=name(response), xlim=(-0.5, len(levels) - 0.5))
+        ax.ticklabel_format(axis="y", useOffset=False)
+        ax.grid(axis="y", color=PALE)
+        ax.margins(y=0.1)
+        tidy(ax, percent="y" * is_fraction)
+
+    return Chart(draw, (FULL_WIDTH, 2.9 + 0.6 * (slant_levels + slant_titles)))
 
 
 def _commonest(counts: Ints) -> Ints:

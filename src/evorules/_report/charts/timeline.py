@@ -6,9 +6,6 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
-from matplotlib.ticker import MaxNLocator
 
 from evorules._common.arrays import Floats, Ints
 from evorules._model.expressions import columns_of
@@ -21,48 +18,55 @@ from evorules._report.charts.chart import (
     GREY,
     PALE,
     RED,
-    SHADES,
+    Axes,
     Chart,
     legend,
     list_down,
     literal,
+    shades,
     tidy,
 )
-from evorules._stream.timeline import Curves, Period
 
 MOST_COLUMNS = 20
 
 _MOST_POINTS, _FEWEST_ROWS_A_POINT = 100, 20
 _RULE_LINES = 4
-_DARKNESS = PowerNorm(0.5, vmin=0, vmax=1)  # so that a small share still shows
 # How many characters of a rule fit across the whole chart, and the fewest worth writing.
 _RULE_ROOM, _LEAST_ROOM = 112, 18
 
 
 def accuracy_over_time(
-    curves: Curves, changes: Sequence[int] = (), periods: Sequence[Period] = ()
+    rows: Ints,
+    accuracy: Floats,
+    majority_accuracy: Floats,
+    no_change_accuracy: Floats,
+    changes: Sequence[int] = (),
+    periods: Sequence[tuple[int, int, Model]] = (),
 ) -> Chart:
-    """The rule of each period is written above it, if the period is wide enough."""
+    """The accuracies are those of the stretches that end at `rows`.
+
+    A period is a first row, a last row and a model, which is written above it if there is room.
+    """
     lines = {
-        "the model": (curves.accuracy, BLUE, 2.0),
-        "repeating the last label": (curves.no_change_accuracy, COLOURS[4], 1.2),
-        "guessing the commonest label": (curves.majority_accuracy, GREY, 1.2),
+        "the model": (accuracy, BLUE, 2.0),
+        "repeating the last label": (no_change_accuracy, COLOURS[4], 1.2),
+        "guessing the commonest label": (majority_accuracy, GREY, 1.2),
     }
-    last_row = max([*curves.rows[-1:], *(period.last_row for period in periods), 1])
+    last_row = max([*rows[-1:], *(end for _, end, _ in periods), 1])
     n_points = np.clip(last_row // _FEWEST_ROWS_A_POINT, 1, _MOST_POINTS)
-    stretches = np.linspace(0, len(curves.rows), n_points, endpoint=False).astype(int)
-    starts = np.unique(stretches)[: len(curves.rows)]
+    stretches = np.linspace(0, len(rows), n_points, endpoint=False).astype(int)
+    starts = np.unique(stretches)[: len(rows)]
 
     def draw(ax: Axes) -> None:
-        for accuracy, colour, width in lines.values():
-            points = _coarser(curves.rows, accuracy, starts)
+        for curve, colour, width in lines.values():
+            points = _coarser(rows, curve, starts)
             marker = "o" if len(starts) == 1 else ""
             ax.plot(*points, color=colour, lw=width, marker=marker, zorder=2 + width)
         _mark_changes(ax, changes)
         names = [*lines, "the pattern changed"] if len(changes) else [*lines]
         legend(ax, names, ncols=4, loc="upper center", bbox_to_anchor=(0.5, -0.17), fontsize=9)
         for period in periods:
-            _write_rule(ax, period, last_row)
+            _write_rule(ax, *period, last_row)
         _along_rows(ax, 0, last_row)
         ax.set(ylabel="predicted right", ylim=(max(ax.get_ylim()[0], -0.02), 1.02))
         ax.grid(axis="y", color=PALE)
@@ -86,7 +90,9 @@ def columns_over_time(
     def draw(ax: Axes) -> None:
         for place, row in enumerate(cells):
             edges = [first_row, *rows], [place - 0.42, place + 0.42]
-            ax.pcolormesh(*edges, [row], cmap=SHADES, norm=_DARKNESS, edgecolors="face", lw=0.5)
+            ax.pcolormesh(
+                *edges, [row], cmap=shades(0.5), vmin=0, vmax=1, edgecolors="face", lw=0.5
+            )
         _mark_changes(ax, changes)
         _along_rows(ax, first_row, rows[-1])
         list_down(ax, names)
@@ -113,14 +119,14 @@ def _coarser(rows: Ints, accuracy: Floats, starts: Ints) -> tuple[Floats, Floats
     return np.maximum.reduceat(rows, starts) - scored / 2, right / scored
 
 
-def _write_rule(ax: Axes, period: Period, last_row: int) -> None:
-    room = int(_RULE_ROOM * (period.last_row - period.first_row) / last_row) - 2
-    statements = re.split(r"; | (?=THEN )", one_line(period.model, width=None))
+def _write_rule(ax: Axes, start: int, end: int, model: Model, last_row: int) -> None:
+    room = int(_RULE_ROOM * (end - start) / last_row) - 2
+    statements = re.split(r"; | (?=THEN )", one_line(model, width=None))
     lines = [line for statement in statements for line in textwrap.wrap(statement, max(room, 1))]
     if room >= _LEAST_ROOM and len(lines) <= _RULE_LINES:
         ax.annotate(
             literal("\n".join(lines)),
-            ((period.first_row + period.last_row) / 2, 1.03),
+            ((start + end) / 2, 1.03),
             xycoords=ax.get_xaxis_transform(),
             ha="center",
             va="bottom",
@@ -138,5 +144,5 @@ def _mark_changes(ax: Axes, changes: Sequence[int]) -> None:
 
 def _along_rows(ax: Axes, first: int, last: int) -> None:
     ax.set(xlabel="row", xlim=(first, last))
-    ax.xaxis.set_major_locator(MaxNLocator(8, integer=True, steps=[1, 2, 5, 10]))
+    ax.locator_params("x", nbins=8, integer=True, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter("{x:,.0f}")

@@ -4,14 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from matplotlib.axes import Axes
 from rich.cells import cell_len
 
 from evorules._model.expressions import Expression, IfNegative, Rule, children, count_nodes
 from evorules._model.model import Model
 from evorules._model.notation import Notation
 from evorules._model.spec import single_rule_classes
-from evorules._report.charts.chart import BLUE, GREY, Chart, literal, shortened
+from evorules._report.charts.chart import BLUE, GREY, Axes, Chart, literal, shortened
 
 _MOST_LEAVES = 80
 _LONGEST_TEXT = 64

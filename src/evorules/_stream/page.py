@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
+from evorules._report.blocks import BALANCED_ACCURACY, confusion_picture, model_blocks
 from evorules._report.charts import timeline
 from evorules._report.page import Block, Listing, Page, Picture, Section
-from evorules._report.pages.parts import BALANCED_ACCURACY, confusion_picture, model_blocks
 from evorules._stream.changes import Change
 from evorules._stream.run import StreamResult
 from evorules._stream.snapshots import Snapshots
@@ -21,11 +21,19 @@ def stream_page(source: str, result: StreamResult, snapshots: Snapshots, scores_
         return Page(title, lead, [], [ending])
 
     changes = [change.began_at for change in result.changes]
+    curves = result.curves
     over_time = Picture(
         "Accuracy over time",
         "The model is worth having where its line is above the other two, which use no column. "
         "A rule that is short enough stands above its period.",
-        timeline.accuracy_over_time(result.curves, changes, result.periods),
+        timeline.accuracy_over_time(
+            curves.rows,
+            curves.accuracy,
+            curves.majority_accuracy,
+            curves.no_change_accuracy,
+            changes,
+            [(period.first_row, period.last_row, period.model) for period in result.periods],
+        ),
     )
     scores: list[Block] = [
         confusion_picture(result.confusion, result.classes),

@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 
 from evorules._data.table import Labels, Table
-from evorules._evaluation.results import Evaluation, Grid, MethodScores
+from evorules._evaluation.results import Evaluation, MethodScores
 from evorules._evaluation.summaries import score_grids
 from evorules._learning import metrics
 from evorules._model.model import Model
 from evorules._model.prediction import probabilities, winners
+from evorules._report.blocks import BALANCED_ACCURACY, model_blocks, prediction_pictures
 from evorules._report.charts import scores as charts
+from evorules._report.grid import Grid
 from evorules._report.page import Block, Page, Picture, Section
-from evorules._report.pages.parts import BALANCED_ACCURACY, model_blocks, prediction_pictures
 
 
 def fit_page(

@@ -4,12 +4,10 @@ from collections.abc import Sequence
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
-from evorules._evaluation.results import Study
 from evorules._learning.metrics import confusion_matrix
 from evorules._model.expressions import Rule
 from evorules._model.model import Model
 from evorules._report.charts import scores
-from evorules._report.charts.effects import main_effects
 from evorules._report.charts.tree import tree
 from evorules._report.page import Block, Listing, Picture
 
@@ -60,33 +58,6 @@ def prediction_pictures(
             scores.roc(actual, probabilities, classes),
         ),
         confusion_picture(confusion_matrix(actual, predicted, len(classes)), classes, counted),
-    ]
-
-
-def effects_pictures(study: Study, response: str, *, is_fraction: bool) -> list[Picture]:
-    """The main effects on the mean, the signal-to-noise ratio and the time, if each is known."""
-    kinds = [
-        (
-            study.means,
-            f"mean {response}",
-            "Each dot is the mean of the trials that had that level, and the dashed line is the "
-            "mean of the dots. The steeper a line, the more its setting matters.",
-        ),
-        (
-            study.signal_to_noise,
-            "signal-to-noise ratio, dB",
-            "Higher means results that are both better and steadier from run to run.",
-        ),
-        (study.times, "seconds", "The processor time that one trial took."),
-    ]
-    return [
-        Picture(
-            f"Main effects: {name}",
-            caption,
-            main_effects(effects, name, is_fraction=is_fraction and effects is study.means),
-        )
-        for effects, name, caption in kinds
-        if effects
     ]
 
 

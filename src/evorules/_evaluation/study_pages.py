@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from evorules._evaluation.papers.designs import printed_sea_study
-from evorules._evaluation.results import Grid, Reproduction, Study, Tuning
+from evorules._evaluation.results import Reproduction, Study, Tuning
 from evorules._evaluation.summaries import metric_name, study_grids, tuning_grids, tuning_verdict
 from evorules._evaluation.taguchi import setting_at
-from evorules._report.charts.scores import scores_by_split
+from evorules._report.charts.scores import main_effects, scores_by_split
+from evorules._report.grid import Grid
 from evorules._report.page import Block, Listing, Page, Picture, Section
-from evorules._report.pages.parts import effects_pictures
 
 
 def tuning_page(source: str, tuning: Tuning, command: str) -> Page:
@@ -123,3 +123,35 @@ def _strongest(study: Study) -> list[tuple[str, str]]:
 
 def _setting(setting: Mapping[str, object]) -> Grid:
     return Grid("", ["setting", "value"], [[name, str(value)] for name, value in setting.items()])
+
+
+def effects_pictures(study: Study, response: str, *, is_fraction: bool) -> list[Picture]:
+    """The main effects on the mean, the signal-to-noise ratio and the time, if each is known."""
+    kinds = [
+        (
+            study.means,
+            f"mean {response}",
+            "Each dot is the mean of the trials that had that level, and the dashed line is the "
+            "mean of the dots. The steeper a line, the more its setting matters.",
+        ),
+        (
+            study.signal_to_noise,
+            "signal-to-noise ratio, dB",
+            "Higher means results that are both better and steadier from run to run.",
+        ),
+        (study.times, "seconds", "The processor time that one trial took."),
+    ]
+    return [
+        Picture(
+            f"Main effects: {name}",
+            caption,
+            main_effects(
+                {f.name: f.levels for f in study.factors},
+                effects.means,
+                name,
+                is_fraction=is_fraction and effects is study.means,
+            ),
+        )
+        for effects, name, caption in kinds
+        if effects
+    ]

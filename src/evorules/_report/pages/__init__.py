@@ -1,1 +1,0 @@
-"""What each command's report says, in words for a reader who has never run it."""
