@@ -1,12 +1,13 @@
 """The one place that owns compilation options and the cache of compiled code."""
 
+import ast
 import contextlib
 import functools
 import hashlib
 import inspect
 import os
+import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -37,7 +38,7 @@ def kernel(function: Function) -> Function:
     if not os.environ.get("EVORULES_NO_CACHE"):
         # Numba raises RuntimeError when it finds no folder that it can write to.
         with contextlib.suppress(RuntimeError):
-            dispatcher._cache = _EngineCache(function)
+            dispatcher._cache = _KernelCache(function)
     return cast(Function, dispatcher)
 
 
@@ -91,16 +92,31 @@ class _StepCompiler(Compiler):
         super().__init__(typing, target, _StepLibrary(target.codegen(), "step"), *rest)
 
 
-class _EngineCache(FunctionCache):
-    """Numba watches only a kernel's own file; this also watches the files that it calls into."""
+class _KernelCache(FunctionCache):
+    """Numba watches only a kernel's own file; this also watches the files that it imports."""
 
     def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        engine = Path(inspect.getfile(self._py_func)).parent
-        return (*super()._index_key(signature, codegen), _source_digest(engine))
+        return (*super()._index_key(signature, codegen), _source_digest(self._py_func.__module__))
 
 
 @functools.cache
-def _source_digest(engine: Path) -> str:
-    shared = Path(__file__).parent
-    sources = {*engine.glob("*.py"), *shared.glob("*.py"), shared.parent / "_common" / "bounds.py"}
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).hexdigest()
+def _source_digest(module: str) -> str:
+    """Of a module and of all that it imports from its own package, directly or not."""
+    modules = [module]
+    for name in modules:
+        modules += _imported_by(name) - set(modules)
+    sources = (inspect.getsource(sys.modules[name]) for name in sorted(modules))
+    return hashlib.sha256("".join(sources).encode()).hexdigest()
+
+
+@functools.cache
+def _imported_by(module: str) -> set[str]:
+    names = set()
+    for statement in ast.parse(inspect.getsource(sys.modules[module])).body:
+        if isinstance(statement, ast.Import):
+            names |= {alias.name for alias in statement.names}
+        elif isinstance(statement, ast.ImportFrom):
+            for alias in statement.names:
+                submodule = f"{statement.module}.{alias.name}"
+                names.add(submodule if submodule in sys.modules else str(statement.module))
+    return {name for name in names if name.split(".")[0] == module.split(".")[0]}
