@@ -30,9 +30,9 @@ from evorules._evaluation.papers.incremental_gep import configure, table_2_setti
 from evorules._evaluation.papers.published import STREAM_SETTINGS, VARIANTS
 from evorules._model.model import Model
 from evorules._rules.gep import GEP
-from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.bits import WORD, empty_bits
 from evorules._rules.kernels.comparisons import ABOVE, COMPARISON, NO_COLUMN
-from evorules._rules.samples import empty_bit_rows, padded_columns
+from evorules._rules.samples import padded_columns
 from evorules._stream.run import run_stream
 
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
@@ -80,7 +80,7 @@ def against_plain_loop() -> None:
     passes = vector_loop.list_passes(genes, len(problem.bits))
 
     def compare(n_rows: int) -> list:
-        bits = empty_bit_rows(len(problem.bits), n_rows)
+        bits = empty_bits(len(problem.bits), n_rows)
         bits[:] = np.random.default_rng(0).integers(2**64, size=bits.shape, dtype=np.uint64)
         repeats = max(_WORDS_TIMED // (len(passes) * bits.shape[1]), 1)
         loops = (

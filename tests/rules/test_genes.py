@@ -11,7 +11,7 @@ from evorules._model.expressions import Comparison, Not, Or
 from evorules._rules.decoding import decode_comparison, decode_gene
 from evorules._rules.gep import GEP
 from evorules._rules.kernels import comparisons, evolution, variation
-from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.bits import WORD, empty_bits, pack_rows
 from evorules._rules.kernels.comparisons import COMPARISON, NO_COLUMN, compare_rows
 from evorules._rules.kernels.evolution import Nursery, hold_tournaments, spin_roulette
 from evorules._rules.kernels.genes import (
@@ -28,7 +28,7 @@ from evorules._rules.kernels.genes import (
     same_expression,
 )
 from evorules._rules.kernels.proposals import short_between
-from evorules._rules.samples import Sample, empty_bit_rows, pack_rows, padded_columns
+from evorules._rules.samples import Sample, padded_columns
 from tests.rules import slow_twins as slow
 
 # Called from Python, the steps wrap around in NumPy's integers, which warn of it.
@@ -132,7 +132,7 @@ def test_a_base_gene_finds_a_rule_of_two_comparisons():
     sample = Sample(as_table(rows), (rows[:, 0] > 0.5) ^ (rows[:, 2] > 0.4))
     settings, columns = GEP(selection="tournament", generations=300), np.array([2, 1, 0])
     [gene] = settings.base_genes([random], sample.select(columns), columns, sample.table)
-    run, outcomes = gene.run, gene.outcomes(sample, empty_bit_rows(1100, 500))
+    run, outcomes = gene.run, gene.outcomes(sample, empty_bits(1100, 500))
     covered = evaluation.evaluate(run.rule(), sample.table)
     assert slow.unpacked(outcomes, 500).tolist() == covered.tolist()
     accuracy = (covered == sample.is_positive).mean()
@@ -214,7 +214,7 @@ def test_recombination_swaps_a_stretch_in_a_kernel_as_in_python(recombine, most_
         pairs, width = Nursery.allocate(2, head).genes, 2 * head + 1
         pairs[:, 1] = 1
         for swap, pair in zip((recombine, compiled), pairs, strict=True):
-            swap(new_generator(seed), pair[0, :width], pair[1, :width])
+            swap(new_generator(seed), *pair, width)
         gene, other = pairs[1]
         assert pairs[0].tolist() == pairs[1].tolist()
         assert (gene + other == 1).all()

@@ -6,17 +6,16 @@ import pytest
 
 from evorules._learning.random import new_generator
 from evorules._rules.kernels import metagene
-from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.bits import WORD, pack_rows, zero_bits
 from evorules._rules.kernels.cards import STATUS, Deck, Workspace
 from evorules._rules.kernels.fitness import N_PLANES, NO_ACCURACY, Objective, fitness_of
 from evorules._rules.kernels.genes import FIRST_TERMINAL, NOT, coding_part
-from evorules._rules.kernels.lines import cleared_lines
 from evorules._rules.kernels.logistic import START_RIDGE, Targets
 from evorules._rules.kernels.proposals import Rows
 from evorules._rules.kernels.residuals import gain_of_planes, slice_into_planes
 from evorules._rules.kernels.scales import SCALE, watch_for_drift
 from evorules._rules.kernels.scorecard import Window, refine_for
-from evorules._rules.samples import pack_rows, padded_columns
+from evorules._rules.samples import padded_columns
 from tests.rules import slow_twins as slow
 from tests.rules.samples import drifting
 
@@ -79,7 +78,7 @@ def test_counting_bit_planes_estimates_the_second_order_gain(first, n_words):
     residuals = ((random.random(len(covered)) < chances + 0.25 * covered) - chances).astype("f4")
     curvatures = (chances * (1 - chances)).astype("f4")
     # Outside the window, the rule covers every row and the planes have what an earlier one left.
-    planes, bits = ~cleared_lines(N_PLANES, last), cleared_lines(2, last)
+    planes, bits = ~zero_bits(N_PLANES, last * WORD), zero_bits(2, last * WORD)
     bits[0, first:last] = pack_rows(~covered[None])[0, :n_words]
     units = slice_into_planes(residuals, curvatures, np.zeros(len(covered), "u1"), planes, first)
     gain = gain_of_planes(planes, first, last, units, RIDGE, PRICE, 5)

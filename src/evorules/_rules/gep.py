@@ -14,13 +14,13 @@ from evorules._data.table import Table
 from evorules._model.expressions import Rule
 from evorules._rules.decoding import decode_comparison, decode_gene
 from evorules._rules.kernels.base_gene import Terminals, evolve_base_genes, express
-from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.bits import WORD, empty_bits
 from evorules._rules.kernels.comparisons import COMPARISON
 from evorules._rules.kernels.evolution import ROULETTE, Breeding, Nursery, Runs, evolve_gene
 from evorules._rules.kernels.fitness import NO_GAIN, Objective
 from evorules._rules.kernels.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes
 from evorules._rules.kernels.proposals import Rows
-from evorules._rules.samples import Sample, empty_bit_rows
+from evorules._rules.samples import Sample
 
 # Each base gene's terminals are drawn ahead, so that their outcomes can be packed into bits once.
 N_COMPARISONS = 1024
@@ -90,7 +90,7 @@ class GEP:
         terminals = Terminals(
             pools, _generators(randoms), rows, sample.ranges, columns, np.empty(WORD)
         )
-        bits = empty_bit_rows(N_COMPARISONS + self._head(len(columns)), n_rows)
+        bits = empty_bits(N_COMPARISONS + self._head(len(columns)), n_rows)
         runs = self._new_runs(randoms, sample, bits, N_COMPARISONS)
         bests = np.empty(len(randoms), np.int64)
         evolve_base_genes(runs, terminals, bests)
@@ -104,8 +104,8 @@ class GEP:
         self, random: np.random.Generator, sample: Sample, base: list[BaseGene]
     ) -> Evolved:
         """Evolve a rule whose terminals are the base genes."""
-        bits = empty_bit_rows(len(base) + self._head(len(base)), len(sample.table))
-        room = empty_bit_rows(N_COMPARISONS + LONGEST_HEAD, len(sample.table))
+        bits = empty_bits(len(base) + self._head(len(base)), len(sample.table))
+        room = empty_bits(N_COMPARISONS + LONGEST_HEAD, len(sample.table))
         for row, gene in enumerate(base):
             bits[row] = gene.outcomes(sample, room)
         rule_of = cache(lambda index: base[index].run.rule())

@@ -9,9 +9,8 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Ints, Words, aligned_empty
 from evorules._common.bounds import LARGEST
 from evorules._data.table import Table
-from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.bits import LINE, WORD, pack_rows
 from evorules._rules.kernels.fitness import Accuracy
-from evorules._rules.kernels.lines import LINE, whole_lines
 
 
 @dataclass(frozen=True)
@@ -59,16 +58,3 @@ def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:
     columns = aligned_empty((rows.shape[1], -(-len(rows) // multiple) * multiple), np.float64)
     columns[:, : len(rows)], columns[:, len(rows) :] = rows.T, np.nan
     return columns
-
-
-def empty_bit_rows(count: int, n_rows: int) -> Words:
-    return aligned_empty((count, whole_lines(-(-n_rows // WORD))), np.uint64)
-
-
-def pack_rows(outcomes: Bools) -> Words:
-    """(anything, rows) as (anything, words)."""
-    bits = empty_bit_rows(len(outcomes), outcomes.shape[1])
-    packed = np.packbits(outcomes, axis=1, bitorder="little")
-    bits.fill(0)
-    bits.view(np.uint8)[:, : packed.shape[1]] = packed
-    return bits

@@ -1,60 +1,59 @@
-"""The trees' functions on `LANES` rows at a time, written as LLVM vector instructions.
+"""The trees' functions on `LANES` rows at a time.
 
-A plain loop is vectorised too, but first checks its length and whether its slots overlap. On a few
-dozen rows those checks take longer than the arithmetic.
+Each takes `(target, at, addresses, width)`. From `at` on, it stores its value for the `width`
+float32 values at each operand's address. `width` is a multiple of `LANES`.
 """
 
+import operator
 from collections.abc import Callable
-from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
+import numpy as np
+
+from evorules._common.arrays import Floats32
+from evorules._learning import simd
+from evorules._learning.jit import inlined
+from evorules._learning.simd import Vector
 
 LANES = 32
 
-_VECTOR = ir.VectorType(ir.FloatType(), LANES)
-_ZEROS, _ONES = (ir.Constant(_VECTOR, [value] * LANES) for value in (0.0, 1.0))
+_BYTES = LANES * np.float32().itemsize
+_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
-def _on_lanes(build: Callable[..., ir.Value]) -> Any:
-    """A compiled function of `(target, at, addresses, width)`, for float32 vectors.
-
-    From `at` on, it puts what `build` makes of the `width` values at each of `addresses`. `width`
-    is a multiple of `LANES`.
-    """
-
-    def generate(context: Any, builder: ir.IRBuilder, signature: Any, arguments: Any) -> None:
-        target, at, addresses, width = arguments
-        values = context.make_array(signature.args[0])(context, builder, target).data
-        out = builder.bitcast(builder.gep(values, [at]), _VECTOR.as_pointer())
-        inputs = [
-            builder.inttoptr(each, _VECTOR.as_pointer())
-            for each in cgutils.unpack_tuple(builder, addresses)
-        ]
-        with cgutils.for_range(builder, builder.udiv(width, width.type(LANES))) as loop:
-            operands = [builder.load(builder.gep(each, [loop.index]), align=4) for each in inputs]
-            builder.store(build(builder, *operands), builder.gep(out, [loop.index]), align=4)
-
-    @intrinsic
-    def operate(_: Any, target: Any, at: Any, addresses: Any, width: Any) -> Any:
-        return types.void(target, at, addresses, width), generate
-
-    return operate
+@inlined
+def _operand(address: int, block: int) -> Vector:
+    return simd.load_floats(address + block * _BYTES, LANES)
 
 
-def _protected_quotient(builder: ir.IRBuilder, a: ir.Value, b: ir.Value) -> ir.Value:
-    return builder.select(builder.fcmp_ordered("==", b, _ZEROS), _ONES, builder.fdiv(a, b))
+def _binary(function: Callable[[Vector, Vector], Vector]) -> Callable[..., None]:
+    @inlined
+    def apply(target: Floats32, at: int, addresses: tuple[int, int], width: int) -> None:
+        a, b = addresses
+        for block in range(width // LANES):
+            simd.store(target, at + block * LANES, function(_operand(a, block), _operand(b, block)))
+
+    return apply
 
 
-def _if_negative(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value) -> ir.Value:
-    return builder.select(builder.fcmp_ordered("<", a, _ZEROS), b, c)
+@inlined
+def _protected_quotient(a: Vector, b: Vector) -> Vector:
+    return simd.where(b == _ZERO, _ONE, a / b)
 
 
-add = _on_lanes(ir.IRBuilder.fadd)
-subtract = _on_lanes(ir.IRBuilder.fsub)
-multiply = _on_lanes(ir.IRBuilder.fmul)
-divide = _on_lanes(_protected_quotient)
-choose = _on_lanes(_if_negative)
-copy = _on_lanes(lambda _, a: a)
+add, subtract, multiply = map(_binary, (operator.add, operator.sub, operator.mul))
+divide = _binary(_protected_quotient)
+
+
+@inlined
+def choose(target: Floats32, at: int, addresses: tuple[int, int, int], width: int) -> None:
+    """The second operand where the first is negative, and elsewhere the third."""
+    a, b, c = addresses
+    for block in range(width // LANES):
+        chosen = simd.where(_operand(a, block) < _ZERO, _operand(b, block), _operand(c, block))
+        simd.store(target, at + block * LANES, chosen)
+
+
+@inlined
+def copy(target: Floats32, at: int, addresses: tuple[int], width: int) -> None:
+    for block in range(width // LANES):
+        simd.store(target, at + block * LANES, _operand(addresses[0], block))

@@ -1,84 +1,47 @@
-"""Moving between one word of bits and 64 rows."""
+"""Rows as bits: 64 to a word, and eight words to a cache line, which kernels take as one vector.
 
-import math
-import operator
-from collections.abc import Callable, Iterable
-from typing import Any
+Arrays of bits are padded to whole lines, so a loop over them has no checks and no slow ending.
+"""
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats, Floats32
-from evorules._rules.kernels.emitting import compiled_as, load_lanes, repeat, store_lanes
+from evorules._common.arrays import Bools, Floats32, Words, aligned_empty
+from evorules._learning import simd
+from evorules._learning.jit import inlined
 
-WORD = 64
-_WORD_TYPE = ir.IntType(WORD)
-
-# Without AVX-512, LLVM carries a vector of more truths than this out of a branch a lane at a time.
-_PART = 16
+WORD, LINE = 64, 8
 
 
-def _pack(truths: Iterable[Any]) -> np.uint64:
-    return np.uint64(sum(1 << lane for lane, truth in enumerate(truths) if truth))
+def empty_bits(*shape: int) -> Words:
+    """The last axis counts rows, and becomes whole lines of words."""
+    return aligned_empty((*shape[:-1], -(-shape[-1] // (LINE * WORD)) * LINE), np.uint64)
 
 
-@compiled_as(types.int64, lambda builder, word: builder.ctpop(word))
-def count_ones(word: np.uint64) -> int:
-    return int(word).bit_count()
+def zero_bits(*shape: int) -> Words:
+    bits = empty_bits(*shape)
+    bits.fill(0)
+    return bits
 
 
-@compiled_as(types.int64, lambda builder, word: builder.ctlz(word, ir.IntType(1)(0)))
-def leading_zeros(word: np.uint64) -> int:
-    return WORD - int(word).bit_length()
+def pack_rows(outcomes: Bools) -> Words:
+    """(anything, rows) as (anything, words)."""
+    bits, packed = zero_bits(*outcomes.shape), np.packbits(outcomes, axis=1, bitorder="little")
+    bits.view(np.uint8)[:, : packed.shape[1]] = packed
+    return bits
 
 
-def _packer(symbol: str, holds: Callable[[float, float], bool]) -> Callable[..., np.uint64]:
-    def emit(builder: Any, values: Any, start: Any, value: Any) -> Any:
-        word, rivals = _WORD_TYPE(0), repeat(builder, value, _PART)
-        for first in map(_WORD_TYPE, range(0, WORD, _PART)):
-            lanes = load_lanes(builder, values, builder.add(start, first), _PART)
-            part = builder.bitcast(builder.fcmp_ordered(symbol, lanes, rivals), ir.IntType(_PART))
-            word = builder.or_(word, builder.shl(builder.zext(part, _WORD_TYPE), first))
-        return word
-
-    @compiled_as(types.uint64, emit)
-    def pack(values: Floats, start: int, value: float) -> np.uint64:
-        """Compare 64 values from `start` with `value`. NaN fails."""
-        return _pack(not math.isnan(x) and holds(x, value) for x in values[start : start + WORD])
-
-    return pack
+@inlined
+def line_start(word: int) -> int:
+    return word & -LINE
 
 
-pack_below = _packer("<", operator.lt)
-pack_at_most = _packer("<=", operator.le)
-pack_above = _packer(">", operator.gt)
-pack_at_least = _packer(">=", operator.ge)
-pack_equal = _packer("==", operator.eq)
-pack_unequal = _packer("!=", operator.ne)
+@inlined
+def zero_line() -> simd.Vector:
+    return simd.broadcast(np.uint64(0), LINE)
 
 
-def _emit_pack_bit(builder: Any, levels: Any, start: Any, bit: Any) -> Any:
-    mask = repeat(builder, builder.trunc(bit, ir.IntType(8)), WORD)
-    lanes = builder.and_(load_lanes(builder, levels, start, WORD), mask)
-    return builder.bitcast(builder.icmp_unsigned("==", lanes, mask), _WORD_TYPE)
-
-
-@compiled_as(types.uint64, _emit_pack_bit)
-def pack_bit(levels: NDArray[np.uint8], start: int, bit: int) -> np.uint64:
-    """Which of 64 bytes from `start` have `bit`, a power of two, set."""
-    return _pack(levels[start : start + WORD] & bit)
-
-
-def _emit_unpack(builder: Any, out: Any, start: Any, word: Any) -> None:
-    truths = builder.bitcast(word, ir.VectorType(ir.IntType(1), WORD))
-    lanes = ir.VectorType(ir.FloatType(), WORD)
-    ones = builder.select(truths, lanes([1.0] * WORD), lanes(None))
-    store_lanes(builder, out, start, ones)
-
-
-@compiled_as(types.none, _emit_unpack)
-def unpack(out: Floats32, start: int, word: np.uint64) -> None:
-    """Write the word's bits as 64 ones and zeros from `start`."""
-    out[start : start + WORD] = [int(word) >> lane & 1 for lane in range(WORD)]
+@inlined
+def unpack_word(out: Floats32, start: int, word: np.uint64) -> None:
+    """Write the word's bits as ones and zeros from `start`."""
+    zeros = simd.broadcast(np.float32(0), WORD)
+    simd.store(out, start, simd.where(simd.unpack(word), np.float32(1), zeros))

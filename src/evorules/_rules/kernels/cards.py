@@ -6,12 +6,11 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Records, Words, aligned_full
 from evorules._learning.jit import spliced
-from evorules._rules.kernels.bits import WORD
+from evorules._rules.kernels.bits import WORD, zero_bits
 from evorules._rules.kernels.comparisons import COMPARISON, IS_MISSING, NO_COLUMN, Record
 from evorules._rules.kernels.evolution import Nursery
 from evorules._rules.kernels.fitness import N_PLANES
 from evorules._rules.kernels.genes import FIRST_TERMINAL, Genes
-from evorules._rules.kernels.lines import cleared_lines
 from evorules._rules.kernels.logistic import Fit
 from evorules._rules.kernels.residuals import Levels
 
@@ -77,7 +76,7 @@ class Deck(NamedTuple):
             comparisons,
             # A terminal that has not been drawn yet costs too much to be chosen.
             np.full((n_cards, n_terminals), 1e30),
-            cleared_lines(n_cards, n_terminals + HEAD, n_words),
+            zero_bits(n_cards, n_terminals + HEAD, n_words * WORD),
             np.full((n_cards, status["population"].max(), length), FIRST_TERMINAL, np.int16),
             np.full((n_cards, n_rules, length), FIRST_TERMINAL, np.int16),
             np.zeros((n_cards, 1 + n_rules, n_classes), np.float32),
@@ -120,7 +119,7 @@ class Workspace(NamedTuple):
             aligned_full((2, n_words * WORD), np.float32),
             np.zeros((3, n_classes), np.float32),
             aligned_full((n_words * WORD,), np.uint8),
-            cleared_lines(N_PLANES, n_words),
+            zero_bits(N_PLANES, n_words * WORD),
             np.zeros(deck.costs.shape[1], np.bool_),
             np.zeros(1, COMPARISON),
             aligned_full((WORD,), np.float64),

@@ -1,28 +1,26 @@
 """Comparisons as records, and their outcomes on one row or as bits."""
 
 import math
+from collections.abc import Callable
+from operator import eq, ge, gt, le, lt
 from typing import Any
 
 import numpy as np
 
 from evorules._common.arrays import Floats, Words
 from evorules._common.bounds import LARGEST, SMALLEST
+from evorules._learning import simd
 from evorules._learning.jit import inlined, step
-from evorules._rules.kernels.bits import (
-    WORD,
-    pack_above,
-    pack_at_least,
-    pack_at_most,
-    pack_below,
-    pack_equal,
-    pack_unequal,
-)
+from evorules._rules.kernels.bits import WORD
 
 Record = Any
 
 # `operator ^ 1` is the opposite of each of the first six.
 AT_MOST, ABOVE, EQUAL, UNEQUAL, BELOW, AT_LEAST, IS_MISSING = range(7)
 NO_COLUMN = -1
+
+# Without AVX-512, LLVM carries a vector of more truths than this out of a branch a lane at a time.
+_LANES = 16
 
 # `column operator value`, or with another column `column + factor * other operator value`.
 COMPARISON = np.dtype(
@@ -63,21 +61,38 @@ def holds(comparison: Record, row: Floats) -> bool:
     return outcomes >> comparison.operator & 1 == 1
 
 
+def _packer(relation: Callable[..., Any]) -> Callable[[Floats, int, float], np.uint64]:
+    @inlined
+    def pack(values: Floats, start: int, value: float) -> np.uint64:
+        """Compare a word of values from `start` with `value`. NaN fails."""
+        word = np.uint64(0)
+        for first in range(0, WORD, _LANES):
+            outcomes = relation(simd.load(values, start + first, _LANES), value)
+            word |= simd.pack(outcomes) << np.uint64(first)
+        return word
+
+    return pack
+
+
+_pack_below, _pack_equal, _pack_above = map(_packer, (lt, eq, gt))
+_pack_at_most, _pack_at_least = map(_packer, (le, ge))
+
+
 @inlined
 def _pack_outcomes(operator: int, values: Floats, start: int, value: float) -> np.uint64:
     if operator == AT_MOST:
-        return pack_at_most(values, start, value)
+        return _pack_at_most(values, start, value)
     if operator == ABOVE:
-        return pack_above(values, start, value)
+        return _pack_above(values, start, value)
     if operator == EQUAL:
-        return pack_equal(values, start, value)
+        return _pack_equal(values, start, value)
     if operator == UNEQUAL:
-        return pack_unequal(values, start, value)
+        return _pack_below(values, start, value) | _pack_above(values, start, value)
     if operator == BELOW:
-        return pack_below(values, start, value)
+        return _pack_below(values, start, value)
     if operator == AT_LEAST:
-        return pack_at_least(values, start, value)
-    return ~pack_at_most(values, start, math.inf)
+        return _pack_at_least(values, start, value)
+    return ~_pack_at_most(values, start, math.inf)
 
 
 @step

@@ -5,11 +5,18 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints, Words, aligned_full
+from evorules._learning import simd
 from evorules._learning.jit import inlined, kernel, step, summing
 from evorules._learning.random import random_below, random_fraction
 from evorules._rules.kernels.fitness import Objective, fitness_of
-from evorules._rules.kernels.genes import Genes, coding_part, copy_gene, randomise
-from evorules._rules.kernels.spans import SPAN, copy_span, spans_differ
+from evorules._rules.kernels.genes import (
+    SPAN,
+    Genes,
+    coding_part,
+    copy_gene,
+    lanes_before,
+    randomise,
+)
 from evorules._rules.kernels.variation import (
     mutate,
     recombine_one_point,
@@ -123,7 +130,8 @@ def _wrapped(place: int, count: int) -> np.uint64:
 def _copy_parents(genes: Genes, parents: Ints, offspring: Genes) -> None:
     for start in range(0, genes.shape[1], SPAN):
         for child in range(len(parents)):
-            copy_span(genes[np.uint64(parents[child])], offspring[child], start)
+            span = simd.load(genes[np.uint64(parents[child])], start, SPAN)
+            simd.store(offspring[child], start, span)
 
 
 @inlined
@@ -140,18 +148,24 @@ def _vary(generator: Words, offspring: Genes, width: int, breeding: Breeding) ->
     mates = offspring[n_pairs:]
     for place in _share(generator, n_pairs, breeding.one_point_rate):
         pair = _wrapped(place, n_pairs)
-        recombine_one_point(generator, offspring[pair, :width], mates[pair, :width])
+        recombine_one_point(generator, offspring[pair], mates[pair], width)
     for place in _share(generator, n_pairs, breeding.two_point_rate):
         pair = _wrapped(place, n_pairs)
-        recombine_two_points(generator, offspring[pair, :width], mates[pair, :width])
+        recombine_two_points(generator, offspring[pair], mates[pair], width)
+
+
+@inlined
+def _spans_differ(gene: Genes, other: Genes, start: int, end: int) -> bool:
+    same = simd.load(gene, start, SPAN) == simd.load(other, start, SPAN)
+    return bool(simd.pack(lanes_before(start, end)) & ~simd.pack(same))
 
 
 @inlined
 def _has_changed(parent: Genes, child: Genes, length: int) -> bool:
     """It takes the same steps for any `length`, since a branch that is guessed wrong costs more."""
-    differ = spans_differ(parent, child, 0, length)
+    differ = _spans_differ(parent, child, 0, length)
     for start in range(SPAN, len(parent), SPAN):
-        differ |= spans_differ(parent, child, start, length)
+        differ |= _spans_differ(parent, child, start, length)
     return differ
 
 

@@ -6,17 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from evorules._common.arrays import Floats, Words
+from evorules._learning import simd
 from evorules._learning.jit import inlined
+from evorules._rules.kernels.bits import LINE, line_start, zero_line
 from evorules._rules.kernels.genes import FIRST_TERMINAL, CodingPart, Genes, evaluate
-from evorules._rules.kernels.lines import (
-    LINE,
-    Line,
-    add_up,
-    count_each,
-    line_start,
-    load_line,
-    zero_line,
-)
 
 # Rows of `planes` for `Accuracy`.
 POSITIVE, NEGATIVE = range(2)
@@ -74,18 +67,21 @@ NO_GAIN = Gain(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0)
 
 
 @inlined
-def sum_levels(rows: Line | np.uint64, planes: Words, word: int, low: int, n_bits: int) -> Line:
+def sum_levels(
+    rows: simd.Vector | np.uint64, planes: Words, word: int, low: int, n_bits: int
+) -> simd.Vector:
     """For each word of `rows`, the sum of their numbers, which are stored one bit to a plane."""
     total = zero_line()
     for bit in range(n_bits):
-        total = total + (count_each(rows & load_line(planes[low + bit], word)) << np.uint64(bit))
+        counts = simd.popcounts(rows & simd.load(planes[low + bit], word, LINE))
+        total = total + (counts << np.uint64(bit))
     return total
 
 
 @inlined
-def _add_up_both(low: Line, high: Line) -> tuple[int, int]:
+def _add_up_both(low: simd.Vector, high: simd.Vector) -> tuple[int, int]:
     """Two totals below 2**32 for the price of one, each in half a word."""
-    both = np.uint64(add_up(low + (high << _HALF)))
+    both = np.uint64(simd.sum_lanes(low + (high << _HALF)))
     return int(np.uint32(both)), int(np.uint32(both >> _HALF))
 
 
@@ -93,9 +89,9 @@ def _add_up_both(low: Line, high: Line) -> tuple[int, int]:
 def _accuracy(covered: Words, objective: Objective) -> float:
     planes, positives, negatives = objective.planes, zero_line(), zero_line()
     for word in range(line_start(objective.first), objective.last, LINE):
-        rows = load_line(covered, word)
-        positives = positives + count_each(rows & load_line(planes[POSITIVE], word))
-        negatives = negatives + count_each(rows & load_line(planes[NEGATIVE], word))
+        rows = simd.load(covered, word, LINE)
+        positives = positives + simd.popcounts(rows & simd.load(planes[POSITIVE], word, LINE))
+        negatives = negatives + simd.popcounts(rows & simd.load(planes[NEGATIVE], word, LINE))
     n_positive, n_negative = _add_up_both(positives, negatives)
     floor, positive_share, negative_share = objective.accuracy
     return floor + n_positive * positive_share - n_negative * negative_share
@@ -106,8 +102,8 @@ def _gain(covered: Words, objective: Objective) -> float:
     planes, gain = objective.planes, objective.gain
     agreements, curvatures = zero_line(), zero_line()
     for word in range(line_start(objective.first), objective.last, LINE):
-        rows = load_line(covered, word)
-        agreeing = rows ^ load_line(planes[IS_NEGATIVE], word)
+        rows = simd.load(covered, word, LINE)
+        agreeing = rows ^ simd.load(planes[IS_NEGATIVE], word, LINE)
         agreements = agreements + sum_levels(agreeing, planes, word, RESIDUAL, RESIDUAL_BITS)
         curvatures = curvatures + sum_levels(rows, planes, word, CURVATURE, CURVATURE_BITS)
     agreement, curvature = _add_up_both(agreements, curvatures)

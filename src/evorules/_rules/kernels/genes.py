@@ -10,18 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Records, Words
+from evorules._learning import simd
 from evorules._learning.jit import inlined
 from evorules._learning.random import random_below
-from evorules._rules.kernels.bits import WORD, leading_zeros
+from evorules._rules.kernels.bits import LINE, WORD, line_start
 from evorules._rules.kernels.comparisons import holds
-from evorules._rules.kernels.lines import LINE, line_start, load_line, store_line
-from evorules._rules.kernels.spans import QUAD, copy_quad
 
 Genes = NDArray[np.int16]
 
 AND, OR, XOR, NOR, NOT, FIRST_TERMINAL = range(6)
 
 LONGEST_HEAD = WORD
+
+# Symbols are moved 4 at a time or, in the padded rows of `Generations`, a cache line at a time.
+_QUAD, SPAN = 4, 32
+_POSITIONS = np.arange(2 * LONGEST_HEAD + SPAN, dtype=np.int16)
 
 # Whether each function keeps the rows that both operands have, those that one has, and inverts.
 # Computed from the symbol instead, they become branches, which are mostly guessed wrong.
@@ -64,10 +67,16 @@ def coding_length(gene: Genes) -> int:
 
 @inlined
 def copy_gene(source: Genes, target: Genes) -> None:
-    last = len(source) - QUAD
-    for start in range(0, last, QUAD):
-        copy_quad(source, target, start)
-    copy_quad(source, target, last)
+    last = len(source) - _QUAD
+    for start in range(0, last, _QUAD):
+        simd.store(target, start, simd.load(source, start, _QUAD))
+    simd.store(target, last, simd.load(source, last, _QUAD))
+
+
+@inlined
+def lanes_before(start: int, end: int) -> simd.Vector:
+    """Which symbols of the span from `start` lie before position `end`."""
+    return simd.load(_POSITIONS, start, SPAN) < end
 
 
 @inlined
@@ -128,7 +137,7 @@ def evaluate(gene: Genes, coding: CodingPart, bits: Words, first: int, last: int
     """
     operands, functions = coding
     while functions:
-        position = WORD - 1 - leading_zeros(functions)
+        position = WORD - 1 - simd.leading_zeros(functions)
         functions ^= np.uint64(1) << np.uint64(position)
         function = gene[np.uint64(position)]
         right = bits[_row_of(gene, operands - 1, bits)]
@@ -136,7 +145,8 @@ def evaluate(gene: Genes, coding: CodingPart, bits: Words, first: int, last: int
         left = bits[_row_of(gene, operands, bits)]
         out, masks = bits[np.uint64(_working_row(position, bits))], _masks_of(function)
         for word in range(line_start(first), last, LINE):
-            store_line(out, word, _apply(masks, load_line(left, word), load_line(right, word)))
+            line = _apply(masks, simd.load(left, word, LINE), simd.load(right, word, LINE))
+            simd.store(out, word, line)
     return _row_of(gene, 0, bits)
 
 

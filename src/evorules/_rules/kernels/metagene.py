@@ -11,9 +11,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evorules._common.arrays import Floats32, Ints, Records, aligned_full
+from evorules._learning import simd
 from evorules._learning.jit import inlined, step
+from evorules._learning.simd import Vector
 from evorules._rules.kernels.logistic import LEAST_EXPONENT, ONE, ZERO, exp_by_squaring
-from evorules._rules.kernels.vectors import LANES, Vector, at_least, at_most, each, load, store
+
+# Enough for seven cards, alone and in pairs.
+_LANES = 32
 
 # Rows of `Votes.standing`, two of each. `INFORMATION` is the curvature that each say has met. Of
 # the two losses, the first fades faster.
@@ -47,19 +51,29 @@ class Votes(NamedTuple):
     def allocate(cls, n_cards: int, n_classes: int) -> Self:
         alone = [(card, card) for card in range(n_cards)]
         cards = np.array([*alone, *itertools.combinations(range(n_cards), 2)]).T.copy()
-        seats = aligned_full((2, n_cards, LANES), np.float32)
+        seats = aligned_full((2, n_cards, _LANES), np.float32)
         seats[..., : cards.shape[1]] = cards[:, None] == np.arange(n_cards)[:, None]
-        standing = aligned_full((LOSSES + 2, LANES), np.float32)
+        standing = aligned_full((LOSSES + 2, _LANES), np.float32)
         standing[SAYS : SAYS + 2] = _FIRST_SAY
-        return cls(cards, seats, standing, aligned_full((n_classes, 3, LANES), np.float32))
+        return cls(cards, seats, standing, aligned_full((n_classes, 3, _LANES), np.float32))
+
+
+@inlined
+def _load(row: Floats32) -> Vector:
+    return simd.load(row, 0, _LANES)
+
+
+@inlined
+def _store(row: Floats32, vector: Vector) -> None:
+    simd.store(row, 0, vector)
 
 
 @inlined
 def _seated(seats: Floats32, scores: Floats32) -> Vector:
     """For each vote, the score of the card that has this seat in it."""
-    seated = each(ZERO)
+    seated = simd.broadcast(ZERO, _LANES)
     for card in range(len(seats)):
-        seated = seated + load(seats[card]) * scores[card]
+        seated = seated + _load(seats[card]) * scores[card]
     return seated
 
 
@@ -67,18 +81,18 @@ def _seated(seats: Floats32, scores: Floats32) -> Vector:
 def _find_odds(votes: Votes, evidence: Floats32, n_classes: int) -> None:
     """Fill `scratch`. Odds are against the class that a vote finds likeliest."""
     _, seats, standing, scratch = votes
-    highest = each(np.float32(-math.inf))
+    highest = simd.broadcast(np.float32(-math.inf), _LANES)
     for label in range(n_classes):
         scores = evidence[label * seats.shape[1] :]
         first, second = _seated(seats[0], scores), _seated(seats[1], scores)
-        total = load(standing[SAYS]) * first + load(standing[SAYS + 1]) * second
-        highest = at_least(highest, total)
-        store(scratch[label, 0], first)
-        store(scratch[label, 1], second)
-        store(scratch[label, _ODDS], total)
+        total = _load(standing[SAYS]) * first + _load(standing[SAYS + 1]) * second
+        highest = simd.maximum(highest, total)
+        _store(scratch[label, 0], first)
+        _store(scratch[label, 1], second)
+        _store(scratch[label, _ODDS], total)
     for label in range(n_classes):
-        behind = at_least(load(scratch[label, _ODDS]) - highest, LEAST_EXPONENT)
-        store(scratch[label, _ODDS], exp_by_squaring(behind))
+        behind = simd.maximum(_load(scratch[label, _ODDS]) - highest, LEAST_EXPONENT)
+        _store(scratch[label, _ODDS], exp_by_squaring(behind))
 
 
 @inlined
@@ -87,33 +101,33 @@ def _step_say(
 ) -> None:
     """An online Newton step, from the mean and variance of the card's score under the vote."""
     _, _, standing, scratch = votes
-    mean = mean_square = each(ZERO)
+    mean = mean_square = simd.broadcast(ZERO, _LANES)
     for other in range(n_classes):
-        odds, score = load(scratch[other, _ODDS]), load(scratch[other, seat])
+        odds, score = _load(scratch[other, _ODDS]), _load(scratch[other, seat])
         mean, mean_square = mean + odds * score, mean_square + odds * score * score
     mean = share * mean
-    curvature = at_least(share * mean_square - mean * mean, ZERO)
-    information = load(standing[INFORMATION + seat]) * _INFORMATION_KEPT + weight * curvature
-    change = weight * (load(scratch[label, seat]) - mean) / (information + _PRIOR_INFORMATION)
-    say = at_most(at_least(load(standing[SAYS + seat]) + change, ZERO), _MOST_SAY)
-    store(standing[INFORMATION + seat], information)
-    store(standing[SAYS + seat], say)
+    curvature = simd.maximum(share * mean_square - mean * mean, ZERO)
+    information = _load(standing[INFORMATION + seat]) * _INFORMATION_KEPT + weight * curvature
+    change = weight * (_load(scratch[label, seat]) - mean) / (information + _PRIOR_INFORMATION)
+    say = simd.minimum(simd.maximum(_load(standing[SAYS + seat]) + change, ZERO), _MOST_SAY)
+    _store(standing[INFORMATION + seat], information)
+    _store(standing[SAYS + seat], say)
 
 
 @inlined
 def judge(votes: Votes, evidence: Floats32, n_classes: int, label: int, weight: np.float32) -> None:
     """Score each vote on one row, and move its says."""
     _find_odds(votes, evidence, n_classes)
-    total = squares = each(ZERO)
+    total = squares = simd.broadcast(ZERO, _LANES)
     for other in range(n_classes):
-        odds = load(votes.scratch[other, _ODDS])
+        odds = _load(votes.scratch[other, _ODDS])
         total, squares = total + odds, squares + odds * odds
     share = ONE / total
-    truth = share * load(votes.scratch[label, _ODDS])
+    truth = share * _load(votes.scratch[label, _ODDS])
     brier = ONE - truth - truth + share * share * squares
     for pace in range(2):
         losses, fading = votes.standing[LOSSES + pace], min(weight * _LOSS_FADING[pace], ONE)
-        store(losses, load(losses) + (weight * brier - fading * load(losses)))
+        _store(losses, _load(losses) + (weight * brier - fading * _load(losses)))
     for seat in range(2):
         _step_say(votes, seat, n_classes, label, share, weight)
 

@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats32, Words
+from evorules._learning import simd
 from evorules._learning.jit import inlined, step
 from evorules._learning.random import random_below
-from evorules._rules.kernels.bits import WORD, count_ones, pack_bit
+from evorules._rules.kernels.bits import LINE, WORD, line_start, zero_line
 from evorules._rules.kernels.fitness import (
     CURVATURE,
     CURVATURE_BITS,
@@ -16,14 +17,6 @@ from evorules._rules.kernels.fitness import (
     RESIDUAL_BITS,
     Gain,
     sum_levels,
-)
-from evorules._rules.kernels.lines import (
-    LINE,
-    add_up,
-    line_start,
-    load_line,
-    store_line,
-    zero_line,
 )
 from evorules._rules.kernels.logistic import START_RIDGE
 
@@ -65,11 +58,13 @@ def slice_into_planes(
         )
     n_words = len(residuals) // WORD
     for plane in range(N_PLANES):
-        store_line(planes[plane], line_start(first), zero_line())
-        store_line(planes[plane], line_start(first + n_words - 1), zero_line())
+        simd.store(planes[plane], line_start(first), zero_line())
+        simd.store(planes[plane], line_start(first + n_words - 1), zero_line())
     for word in range(n_words):
+        row_levels = simd.load(levels, word * WORD, WORD)
         for plane in range(N_PLANES):
-            planes[plane, np.uint64(first + word)] = pack_bit(levels, word * WORD, 1 << plane)
+            bit = np.uint8(1 << plane)
+            planes[plane, np.uint64(first + word)] = simd.pack(row_levels & bit == bit)
     return residual_unit, curvature_unit
 
 
@@ -85,10 +80,10 @@ def gain_of_planes(
 ) -> Gain:
     negative = magnitude = curvature = 0
     for word in range(line_start(first), last, LINE):
-        is_negative = load_line(planes[IS_NEGATIVE], word)
-        negative += add_up(sum_levels(is_negative, planes, word, RESIDUAL, RESIDUAL_BITS))
-        magnitude += add_up(sum_levels(_ALL_ROWS, planes, word, RESIDUAL, RESIDUAL_BITS))
-        curvature += add_up(sum_levels(_ALL_ROWS, planes, word, CURVATURE, CURVATURE_BITS))
+        is_negative = simd.load(planes[IS_NEGATIVE], word, LINE)
+        negative += simd.sum_lanes(sum_levels(is_negative, planes, word, RESIDUAL, RESIDUAL_BITS))
+        magnitude += simd.sum_lanes(sum_levels(_ALL_ROWS, planes, word, RESIDUAL, RESIDUAL_BITS))
+        curvature += simd.sum_lanes(sum_levels(_ALL_ROWS, planes, word, CURVATURE, CURVATURE_BITS))
     residual_unit, curvature_unit = units
     return Gain(
         float(negative),
@@ -112,7 +107,7 @@ def draw_hard_row(generator: Words, planes: Words, first: int, last: int, negati
             large |= planes[RESIDUAL + bit, word]
         rows &= large
         if rows:
-            for _ in range(random_below(generator, count_ones(rows))):
+            for _ in range(random_below(generator, simd.popcount(rows))):
                 rows &= rows - np.uint64(1)
-            return word * WORD + count_ones(~rows & (rows - np.uint64(1)))
+            return word * WORD + simd.popcount(~rows & (rows - np.uint64(1)))
     return -1

@@ -11,7 +11,7 @@ import numpy as np
 from evorules._common.arrays import Floats32, Words
 from evorules._learning.jit import inlined, kernel, step, summing
 from evorules._learning.random import random_fraction
-from evorules._rules.kernels.bits import WORD, unpack
+from evorules._rules.kernels.bits import WORD, unpack_word
 from evorules._rules.kernels.cards import (
     BARE_START,
     LONGEST_RULE,
@@ -72,7 +72,7 @@ def _compare_new_rows(card: Card, window: Window, work: Workspace) -> None:
 def _cover(gene: Genes, bits: Words, first: int, last: int, covered: Floats32) -> None:
     outcomes = bits[evaluate(gene, coding_part(gene), bits, first, last)]
     for word in range(first, last):
-        unpack(covered, (word - first) * WORD, outcomes[word])
+        unpack_word(covered, (word - first) * WORD, outcomes[word])
 
 
 @inlined

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Floats, Floats32, Records, Words, aligned_full
 from evorules._learning.jit import inlined, step
-from evorules._rules.kernels.bits import WORD, unpack
+from evorules._rules.kernels.bits import WORD, unpack_word, zero_bits
 from evorules._rules.kernels.cards import Deck
 from evorules._rules.kernels.comparisons import compare_run
 from evorules._rules.kernels.genes import (
@@ -20,7 +20,6 @@ from evorules._rules.kernels.genes import (
     evaluate,
     evaluate_row,
 )
-from evorules._rules.kernels.lines import cleared_lines
 from evorules._rules.kernels.logistic import add_rule, fill, scored_classes
 
 # (cards, 1 + rules, classes): the published model, as the deck's weights in whole points.
@@ -40,7 +39,7 @@ class RunScores(NamedTuple):
         n_cards, _, n_classes = deck.weights.shape
         return cls(
             aligned_full((n_classes, n_cards + 1, WORD), np.float32),
-            cleared_lines(deck.bits.shape[1], 1),
+            zero_bits(deck.bits.shape[1], WORD),
             aligned_full((WORD,), np.float64),
             aligned_full((WORD,), np.float32),
         )
@@ -97,4 +96,4 @@ def _cover_run(gene: Genes, comparisons: Records, rows: Floats, run: RunScores) 
         if symbol >= FIRST_TERMINAL:
             terminal = np.uint64(symbol - FIRST_TERMINAL)
             run.bits[terminal, 0] = compare_run(comparisons[terminal], rows, run.left_sides)
-    unpack(run.covered, 0, run.bits[evaluate(gene, coding, run.bits, 0, 1), 0])
+    unpack_word(run.covered, 0, run.bits[evaluate(gene, coding, run.bits, 0, 1), 0])

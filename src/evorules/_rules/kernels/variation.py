@@ -3,18 +3,20 @@
 import numpy as np
 
 from evorules._common.arrays import Words
+from evorules._learning import simd
 from evorules._learning.jit import inlined, step
 from evorules._learning.random import random_below
 from evorules._rules.kernels.genes import (
     FIRST_TERMINAL,
+    SPAN,
     Genes,
     arity,
     coding_length,
     copy_gene,
     head_length,
+    lanes_before,
     random_terminal,
 )
-from evorules._rules.kernels.spans import SPAN, swap_in_spans
 
 LONGEST_TRANSPOSON = 3
 
@@ -60,19 +62,22 @@ def transpose_root(generator: Words, gene: Genes) -> None:
 
 @inlined
 def _exchange(gene: Genes, other: Genes, cut: int, other_cut: int) -> None:
-    """Both genes must stand in a nursery, whose rows are padded to whole spans."""
+    """Swap what lies between two cuts, in any order. Both genes must be padded to whole spans."""
     for start in range(0, len(gene), SPAN):
-        swap_in_spans(gene, other, start, cut, other_cut)
+        between = lanes_before(start, cut) ^ lanes_before(start, other_cut)
+        ours, theirs = simd.load(gene, start, SPAN), simd.load(other, start, SPAN)
+        simd.store(gene, start, simd.where(between, theirs, ours))
+        simd.store(other, start, simd.where(between, ours, theirs))
 
 
 @inlined
-def recombine_one_point(generator: Words, gene: Genes, other: Genes) -> None:
-    _exchange(gene, other, 1 + random_below(generator, len(gene) - 1), len(gene))
+def recombine_one_point(generator: Words, gene: Genes, other: Genes, width: int) -> None:
+    _exchange(gene, other, 1 + random_below(generator, width - 1), width)
 
 
 @inlined
-def recombine_two_points(generator: Words, gene: Genes, other: Genes) -> None:
-    one, two = random_below(generator, len(gene) + 1), random_below(generator, len(gene) + 1)
+def recombine_two_points(generator: Words, gene: Genes, other: Genes, width: int) -> None:
+    one, two = random_below(generator, width + 1), random_below(generator, width + 1)
     _exchange(gene, other, one, two)
 
 
