@@ -31,8 +31,7 @@ from evorules._evaluation.papers.published import STREAM_SETTINGS, VARIANTS
 from evorules._model.model import Model
 from evorules._rules.gep import GEP
 from evorules._rules.kernels.bits import WORD, empty_bits
-from evorules._rules.kernels.comparisons import ABOVE, COMPARISON, NO_COLUMN
-from evorules._rules.samples import padded_columns
+from evorules._rules.kernels.comparisons import ABOVE, COMPARISON, NO_COLUMN, padded_columns
 from evorules._stream.run import run_stream
 
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))

@@ -13,10 +13,9 @@ from benchmarks.stream_learners import encode
 from benchmarks.streams import load
 from evorules._common.arrays import Bools, Words
 from evorules._model.expressions import Always
-from evorules._rules.gep import GEP, TOURNAMENT_SIZE, Evolved
+from evorules._rules.gep import GEP, TOURNAMENT_SIZE, Evolved, Sample
 from evorules._rules.kernels.bits import pack_rows
 from evorules._rules.kernels.genes import coding_length
-from evorules._rules.samples import Sample
 
 with contextlib.redirect_stdout(io.StringIO()):  # geppy lists the optional packages that it lacks
     import geppy

@@ -62,14 +62,14 @@ def holds(comparison, row):
     return not math.isnan(left) and OPERATORS[relation](left, value)
 
 
-def chances(scores):
+def probabilities(scores):
     """`scores` is (classes, anything)."""
     odds = np.exp(scores - scores.max(axis=0))
     return odds / odds.sum(axis=0)
 
 
 def log_loss(scores, labels, weights):
-    return -(weights * np.log(chances(scores)[labels, np.arange(len(labels))])).sum()
+    return -(weights * np.log(probabilities(scores)[labels, np.arange(len(labels))])).sum()
 
 
 def unpacked(words, n_rows):

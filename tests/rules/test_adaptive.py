@@ -56,7 +56,7 @@ def test_a_card_whose_window_keeps_being_cut_gets_less_search():
     def effort_after(alarms):
         scale = Adaptive().start()._arrays.scales.view(np.recarray)[-1]
         scale.alarms = alarms
-        return effort_for(scale, is_error=True, say=1.0, n_learned=0)
+        return effort_for(scale, is_error=True, weight=1.0, n_learned=0)
 
     assert effort_after(0) == effort_after(1) == 4 * effort_after(2)
 

@@ -9,11 +9,11 @@ from evorules._learning.random import new_generator
 from evorules._model import evaluation
 from evorules._model.expressions import Comparison, Not, Or
 from evorules._rules.decoding import decode_comparison, decode_gene
-from evorules._rules.gep import GEP
+from evorules._rules.gep import GEP, Sample
 from evorules._rules.kernels import comparisons, evolution, variation
 from evorules._rules.kernels.bits import WORD, empty_bits, pack_rows
-from evorules._rules.kernels.comparisons import COMPARISON, NO_COLUMN, compare_rows
-from evorules._rules.kernels.evolution import Nursery, hold_tournaments, spin_roulette
+from evorules._rules.kernels.comparisons import COMPARISON, NO_COLUMN, compare_rows, padded_columns
+from evorules._rules.kernels.evolution import Buffers, hold_tournaments, spin_roulette
 from evorules._rules.kernels.genes import (
     AND,
     FIRST_TERMINAL,
@@ -28,7 +28,6 @@ from evorules._rules.kernels.genes import (
     same_expression,
 )
 from evorules._rules.kernels.proposals import short_between
-from evorules._rules.samples import Sample, padded_columns
 from tests.rules import slow_twins as slow
 
 # Called from Python, the steps wrap around in NumPy's integers, which warn of it.
@@ -66,7 +65,7 @@ def test_figure_1_reads_breadth_first():
     gene = np.array([OR, T, NOT, T + 1, T, T, T], np.int16)
     table = as_table({f"attribute{number}": [0.0] for number in range(1, 11)})
     assert coding_length(gene) == 4
-    assert decode_gene(gene.tolist(), lambda index: decode_comparison(pool[index], table)) == Or(
+    assert decode_gene(gene.tolist(), lambda index: decode_comparison(pool, table, index)) == Or(
         (Comparison("attribute1", ">", 0.57), Not(Comparison("attribute10", "<=", 0.16)))
     )
 
@@ -103,7 +102,8 @@ def test_comparisons_as_bits_on_one_row_and_in_a_model_agree():
         expected = [slow.holds(comparison, row) for row in rows]
         assert slow.unpacked(bits[index], 150).tolist() == expected
         assert [on_one_row(np.array([T + index], np.int16), pool, row) for row in rows] == expected
-        assert evaluation.evaluate(decode_comparison(comparison, table), table).tolist() == expected
+        rule = decode_comparison(pool, table, index)
+        assert evaluation.evaluate(rule, table).tolist() == expected
 
 
 @pytest.mark.parametrize("selection", ["roulette", "tournament"])
@@ -156,7 +156,7 @@ def test_base_genes_evolved_in_one_call_are_as_if_each_were_alone(head):
 
 @pytest.mark.parametrize("head", [2, 7, 15, 16, 64])
 def test_only_the_coding_part_counts_for_sameness(head):
-    parent, child = Nursery.allocate(1, head).genes[:, 0]
+    parent, child = Buffers.allocate(1, head).genes[:, 0]
     gene, other = parent[: 2 * head + 1], child[: 2 * head + 1]
     for n_functions in range(head + 1):
         gene[:] = np.where(np.arange(len(gene)) < n_functions, OR, T + np.arange(len(gene)))
@@ -211,7 +211,7 @@ def test_transposition_inserts_a_copied_run_into_the_head(is_root):
 def test_recombination_swaps_a_stretch_in_a_kernel_as_in_python(recombine, most_cuts):
     compiled, cuts = numba.njit(lambda *arguments: recombine(*arguments)), set()
     for seed, head in enumerate([2, 6, 15, 16, 64] * 40):
-        pairs, width = Nursery.allocate(2, head).genes, 2 * head + 1
+        pairs, width = Buffers.allocate(2, head).genes, 2 * head + 1
         pairs[:, 1] = 1
         for swap, pair in zip((recombine, compiled), pairs, strict=True):
             swap(new_generator(seed), *pair, width)

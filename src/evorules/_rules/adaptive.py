@@ -112,7 +112,7 @@ class AdaptiveLearner:
         weights = np.ones(len(rows))
         for first in range(0, len(steps), _STEPS_AT_ONCE):
             some_steps = steps[first : first + _STEPS_AT_ONCE]
-            kernels.play(
+            kernels.process(
                 self._arrays, rows, codes, weights, some_steps, evidence, facts, probabilities
             )
         label, version, size = facts

@@ -9,7 +9,7 @@ from evorules._common.arrays import Floats32, aligned_full
 from evorules._rules.kernels.adaptive import CLASS, SPARE_WORDS, STATE, Learner
 from evorules._rules.kernels.bits import WORD
 from evorules._rules.kernels.cards import STATUS, Deck, Workspace
-from evorules._rules.kernels.metagene import Votes
+from evorules._rules.kernels.mixtures import Mixtures
 from evorules._rules.kernels.scales import SCALE, Memory
 from evorules._rules.kernels.scoring import RunScores
 
@@ -24,23 +24,23 @@ class Scale(NamedTuple):
     effort_when_right: float
     max_rules: int
     max_comparisons: int
-    base_price: float
-    price_growth: float
+    base_penalty: float
+    penalty_growth: float
     ridge: float
     population: int
     proposals: int
     generations: int
-    tilt_rate: float
+    oblique_rate: float
     alarm_level: float
     pair_cost: float = 1.7
     new_rate: float = 0.4
     credit: float = 1.0
-    duty: float = 1.0
+    mean_weight: float = 1.0
 
 
 # fmt: off
 SCALES = (
-    #     window        rounds      size    price      ridge  search     tilt  alarm
+    #     window        rounds      size    penalty    ridge  search  oblique  alarm
     Scale(8,    1.0,    1,  1, 1.0, 0,  0,  0.0, 0.0,  1.0,   2,  0,  0, 0.0,  0.0),
     Scale(16,   3.0,    1,  1, 0.4, 1,  2,  0.1, 0.0,  0.1,   6,  4,  1, 0.0,  0.0),
     Scale(96,   20.0,   3,  2, 0.3, 4,  5,  0.5, 0.0,  0.5,   6,  4,  1, 0.0,  0.0),
@@ -91,11 +91,11 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         generator=np.zeros(1, np.uint64),
         classes=np.zeros(n_classes, CLASS),
         scales=scales,
-        votes=Votes.allocate(len(SCALES), n_classes),
+        mixtures=Mixtures.allocate(len(SCALES), n_classes),
         points=np.zeros(deck.weights.shape, np.int32),
         class_weights=np.zeros(n_classes, np.float32),
         weight_sums=np.zeros(2),
-        chances=np.zeros(n_classes),
+        scratch=np.zeros(n_classes),
         memory=memory,
         deck=deck,
         work=Workspace.allocate(deck),
@@ -108,12 +108,12 @@ def no_evidence(n_rows: int, n_classes: int) -> np.ndarray:
 
 
 def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
-    """Everything but the rows that decides what the learner does next."""
+    """All but the rows that decides what the learner does next, by its name in a checkpoint."""
     own = ("state", "generator", "classes", "scales", "points", "weight_sums")
     return (
         {name: getattr(learner, name) for name in own}
         | {name: getattr(learner.memory, name) for name in ("usable", "is_usable")}
-        | {"standing": learner.votes.standing}
+        | {"standing": learner.mixtures.statistics}
         | learner.deck._asdict()
         | {"bits": learner.deck.bits[:, :, : len(learner.memory.labels) // WORD]}  # no padding
     )

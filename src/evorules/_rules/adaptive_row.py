@@ -39,7 +39,7 @@ class OneRow:
 
 def _compiled_for(*arguments: object) -> Any:
     """The kernel without Numba's look at the type of each of its arrays on every call."""
-    play: Any = kernels.play
+    play: Any = kernels.process
     if not hasattr(play, "compile"):  # NUMBA_DISABLE_JIT
         return play
     return play.compile(tuple(map(play.typeof_pyval, arguments)))

@@ -13,8 +13,7 @@ from evorules._learning.threads import map_on_threads
 from evorules._model.evaluation import evaluate
 from evorules._model.expressions import Always, Rule
 from evorules._model.spec import Term
-from evorules._rules.gep import BaseGene, Evolved
-from evorules._rules.samples import Sample
+from evorules._rules.gep import BaseGene, Evolved, Sample
 
 if TYPE_CHECKING:
     from evorules._rules.incremental_gep import IncrementalGEP

@@ -1,10 +1,11 @@
 """The Boolean engine's genes and cards as rules and terms."""
 
-import functools
 from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
+from evorules._common.arrays import Records
 from evorules._data.table import Table
 from evorules._model.expressions import (
     And,
@@ -20,7 +21,6 @@ from evorules._model.expressions import (
 from evorules._model.spec import Term
 from evorules._rules.kernels import comparisons, genes
 from evorules._rules.kernels.cards import Deck
-from evorules._rules.kernels.comparisons import Record
 
 _OPERATORS: dict[int, Operator] = {
     comparisons.AT_MOST: "<=",
@@ -39,8 +39,8 @@ _FUNCTIONS: dict[int, Callable[..., Rule]] = {
 }
 
 
-def decode_comparison(comparison: Record, table: Table) -> Rule:
-    column, other, operator, factor, value = comparison.item()
+def decode_comparison(pool: Records, table: Table, index: int) -> Rule:
+    column, other, operator, factor, value = pool[index].item()
     name = table.names[column]
     if operator == comparisons.IS_MISSING:
         return Missing(name)
@@ -68,7 +68,7 @@ def decode_gene(gene: Sequence[int], terminal: Callable[[int], Rule]) -> Rule:
 
 def decode_card(deck: Deck, card: int, points: np.ndarray, table: Table) -> list[Term]:
     """The card's rules that have any of `points`, which is (rules, classes)."""
-    terminal = functools.partial(_terminal, deck.comparisons[card], table)
+    terminal = partial(decode_comparison, deck.comparisons[card], table)
     n_rules = deck.status["n_rules"][card]
     return [
         Term(decode_gene(gene, terminal), tuple(rule_points))
@@ -79,7 +79,3 @@ def decode_card(deck: Deck, card: int, points: np.ndarray, table: Table) -> list
         )
         if any(rule_points)
     ]
-
-
-def _terminal(pool: np.ndarray, table: Table, index: int) -> Rule:
-    return decode_comparison(pool[index], table)

@@ -1,26 +1,26 @@
 """Algorithms 1 and 2 of Jędrzejowicz and Jędrzejowicz (2018): base genes and their metagene."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
-from functools import cache, partial
+from dataclasses import dataclass, fields, replace
+from functools import cache, cached_property, partial
 from operator import attrgetter
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints, Records, Words
+from evorules._common.arrays import Bools, Floats, Ints, Records, Words
+from evorules._common.bounds import LARGEST
 from evorules._common.checks import check_choice, check_integer, check_number
 from evorules._data.table import Table
 from evorules._model.expressions import Rule
 from evorules._rules.decoding import decode_comparison, decode_gene
-from evorules._rules.kernels.base_gene import Terminals, evolve_base_genes, express
-from evorules._rules.kernels.bits import WORD, empty_bits
-from evorules._rules.kernels.comparisons import COMPARISON
-from evorules._rules.kernels.evolution import ROULETTE, Breeding, Nursery, Runs, evolve_gene
-from evorules._rules.kernels.fitness import NO_GAIN, Objective
+from evorules._rules.kernels.bits import LINE, WORD, empty_bits, pack_rows
+from evorules._rules.kernels.comparisons import COMPARISON, padded_columns
+from evorules._rules.kernels.evolution import ROULETTE, Breeding, Buffers
+from evorules._rules.kernels.fitness import NO_GAIN, Accuracy, Objective
 from evorules._rules.kernels.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes
+from evorules._rules.kernels.gep import Runs, Terminals, evolve_base_genes, evolve_gene, express
 from evorules._rules.kernels.proposals import Rows
-from evorules._rules.samples import Sample
 
 # Each base gene's terminals are drawn ahead, so that their outcomes can be packed into bits once.
 N_COMPARISONS = 1024
@@ -28,6 +28,46 @@ SHORTEST_HEAD = 8
 TOURNAMENT_SIZE = 3
 
 _rates = attrgetter(*Breeding._fields[3:])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows, which of them are of class 1, and the weights of that class and of the rest."""
+
+    table: Table
+    is_positive: Bools
+    class_weights: tuple[float, float] = (1.0, 1.0)
+
+    def reduced(self, random: np.random.Generator, percent: float) -> Self:
+        """So many percent of the rows, drawn with replacement."""
+        rows = random.integers(len(self.table), size=max(round(len(self.table) * percent / 100), 1))
+        return replace(self, table=self.table.take(rows), is_positive=self.is_positive[rows])
+
+    def select(self, columns: Ints) -> Self:
+        return replace(self, table=self.table.select(columns))
+
+    @cached_property
+    def columns(self) -> Floats:
+        return padded_columns(self.table.values, LINE * WORD)
+
+    @cached_property
+    def ranges(self) -> Floats:
+        """(2, columns): each one's least and greatest finite value, or NaN."""
+        finite = np.where(np.isfinite(self.columns), self.columns, np.nan)
+        extremes = [extreme.reduce(finite, axis=1) for extreme in (np.fmin, np.fmax)]
+        return np.clip(extremes, -LARGEST, LARGEST)
+
+    @cached_property
+    def planes(self) -> Words:
+        return pack_rows(np.array([self.is_positive, ~self.is_positive]))
+
+    @cached_property
+    def accuracy(self) -> Accuracy:
+        positive, negative = self.class_weights
+        n_positive = int(np.count_nonzero(self.is_positive))
+        n_negative = len(self.is_positive) - n_positive
+        total = n_positive * positive + n_negative * negative or 1.0
+        return Accuracy(n_negative * negative / total, positive / total, negative / total)
 
 
 @dataclass(frozen=True)
@@ -96,7 +136,7 @@ class GEP:
         evolve_base_genes(runs, terminals, bests)
         results = zip(runs.genes, bests.tolist(), runs.histories, pools, strict=True)
         return [
-            BaseGene(Evolved(genes, best, history, partial(_terminal, pool, table)), pool)
+            BaseGene(Evolved(genes, best, history, partial(decode_comparison, pool, table)), pool)
             for genes, best, history, pool in results
         ]
 
@@ -137,13 +177,9 @@ class GEP:
             np.empty((len(randoms), self.generations, 3)),
             Objective(bits, sample.planes, 0, bits.shape[1], np.zeros(0), sample.accuracy, NO_GAIN),
             Breeding(FIRST_TERMINAL, n_terminals, tournament, *map(float, _rates(self))),
-            Nursery.allocate(self.population_size, head),
+            Buffers.allocate(self.population_size, head),
         )
 
 
 def _generators(randoms: Sequence[np.random.Generator]) -> Words:
     return np.array([random.bit_generator.random_raw(1) for random in randoms])
-
-
-def _terminal(pool: Records, table: Table, index: int) -> Rule:
-    return decode_comparison(pool[index], table)

@@ -17,9 +17,8 @@ from evorules._model.expressions import Rule
 from evorules._model.files import to_dict
 from evorules._model.model import Model, from_dict, simplified_model
 from evorules._rules.chunk_training import Contest, Trainer, vote
-from evorules._rules.gep import GEP, Evolved
+from evorules._rules.gep import GEP, Evolved, Sample
 from evorules._rules.retraining import Detector, Retraining
-from evorules._rules.samples import Sample
 
 VARIANTS = ("inc-gep1", "inc-gep2", "inc-gep3")
 

@@ -18,10 +18,10 @@ from evorules._model.spec import Support, Term
 from evorules._rules.decoding import decode_card
 from evorules._rules.kernels.bits import WORD
 from evorules._rules.kernels.cards import LOG_ODDS_PER_POINT, STATUS, Deck, Workspace
+from evorules._rules.kernels.comparisons import padded_columns
 from evorules._rules.kernels.logistic import Targets
 from evorules._rules.kernels.proposals import Rows
 from evorules._rules.kernels.scorecard import Window, refine_for
-from evorules._rules.samples import padded_columns
 
 MOST_COMPARISONS = 1000
 
@@ -34,8 +34,8 @@ _ROUNDS_PER_COMPARISON = 4
 _CELLS_AT_ONCE = 4_000_000
 
 # The log-likelihood that a comparison must add: a base, and so much more per root of the rows.
-_BASE_PRICE, _PRICE_GROWTH = 1.6, 0.03
-_FIRST_PRICE_PER_ROW = 0.01
+_BASE_PENALTY, _PENALTY_GROWTH = 1.6, 0.03
+_FIRST_PENALTY_PER_ROW = 0.01
 
 # `STATUS` in the kernels explains these.
 _SEARCH = {
@@ -44,7 +44,7 @@ _SEARCH = {
     "generations": 4,
     "ridge": 3.0,
     "pair_cost": 1.8,
-    "tilt_rate": 0.3,
+    "oblique_rate": 0.3,
     "new_rate": 0.3,
 }
 
@@ -97,9 +97,9 @@ class _Search:
     def _enter_next_stage(self) -> None:
         """Comparisons start dear and get cheaper, so that the strongest rules get the room."""
         n_rows, status = self._window.targets.weights.sum(), self.deck.status
-        final = _BASE_PRICE + _PRICE_GROWTH * np.sqrt(n_rows)
-        first = max(_FIRST_PRICE_PER_ROW * n_rows, final)
-        status["price"] = final * (first / final) ** max(1 - self._stage / _COOLING_STAGES, 0)
+        final = _BASE_PENALTY + _PENALTY_GROWTH * np.sqrt(n_rows)
+        first = max(_FIRST_PENALTY_PER_ROW * n_rows, final)
+        status["penalty"] = final * (first / final) ** max(1 - self._stage / _COOLING_STAGES, 0)
         self._rounds_left = _ROUNDS_PER_COMPARISON * max(int(status["max_comparisons"][0]), 5)
         self._stage += 1
 
@@ -109,7 +109,7 @@ def _window(training: Training, weights: Floats) -> Window:
     if len(table) > _MOST_ROWS:
         rows, weights = _thin_out(codes, weights, np.random.default_rng(training.seed))
         table, codes = table.take(rows), codes[rows]
-    # A few heavy rows are thin evidence, so the weights add up to the effective number of rows.
+    # A few heavy rows are a small sample, so the weights add up to the effective number of rows.
     weights = weights * (effective_rows(weights) / weights.sum())
     columns = padded_columns(table.values)
     padded = columns.shape[1:]

@@ -1,4 +1,4 @@
-"""The adaptive learner's loop: predict rows, learn labels, refine cards and publish their vote."""
+"""The adaptive learner's loop: predict rows, learn labels, refine cards and publish a mixture."""
 
 import math
 from typing import NamedTuple
@@ -12,7 +12,12 @@ from evorules._rules.kernels.cards import LOG_ODDS_PER_POINT, Deck, Workspace, c
 from evorules._rules.kernels.comparisons import Record
 from evorules._rules.kernels.genes import coding_length
 from evorules._rules.kernels.logistic import scored_classes
-from evorules._rules.kernels.metagene import Votes, elect, judge, say_of
+from evorules._rules.kernels.mixtures import (
+    Mixtures,
+    mixture_weight,
+    select_mixture,
+    update_mixtures,
+)
 from evorules._rules.kernels.scales import (
     Memory,
     effort_for,
@@ -33,17 +38,17 @@ _MOST_SLOWING = 6.0
 # Fewer rows are quicker to score one by one.
 _SHORTEST_RUN = 4
 
-# A row's evidence starts with the number of labels learned before it, wrapped to fit a float32.
+# A row's cached scores start with the number of labels learned before it, wrapped to fit a float32.
 _CLOCK_PERIOD = 2**24
 
-# Rows of a forecast's `facts`.
+# Rows of `outputs`.
 LABEL, VERSION, SIZE = range(3)
 
 STATE = np.dtype(
     [
         *[(name, "i8") for name in ("update_every", "max_comparisons", "is_balanced")],
         *[(name, "i8") for name in ("n_learned", "n_stored", "n_columns", "n_classes")],
-        *[(name, "i8") for name in ("n_published", "vote", "version", "size", "revisions")],
+        *[(name, "i8") for name in ("n_published", "selected", "version", "size", "revisions")],
         ("weight_judged", "f8"),
     ]
 )
@@ -53,17 +58,17 @@ CLASS = np.dtype([("rank", "i8"), ("cost", "f8"), ("count", "f8")])
 
 
 class Learner(NamedTuple):
-    """`points` is the published model: the deck's weights, times their card's say, rounded."""
+    """`points` is the published model: the deck's weights, times their mixture weight, rounded."""
 
     state: Records
     generator: Words
     classes: Records
     scales: Records
-    votes: Votes
+    mixtures: Mixtures
     points: Points
     class_weights: Floats32
     weight_sums: Floats
-    chances: Floats
+    scratch: Floats
     memory: Memory
     deck: Deck
     work: Workspace
@@ -71,7 +76,7 @@ class Learner(NamedTuple):
 
 
 @inlined
-def _turn_into_chances(totals: Floats) -> None:
+def _softmax(totals: Floats) -> None:
     highest, total = totals[0], 0.0
     for points in totals:
         highest = max(highest, points)
@@ -83,7 +88,7 @@ def _turn_into_chances(totals: Floats) -> None:
 
 
 @inlined
-def _winner(totals: Floats, classes: Records) -> int:
+def _best_class(totals: Floats, classes: Records) -> int:
     best = 0
     for label in range(1, len(totals)):
         is_tie = totals[label] == totals[best]
@@ -107,43 +112,42 @@ def _weight_scale(sums: Floats, weight: float) -> float:
 def _count_class(learner: Learner, state: Record, label: int, row_weight: float) -> None:
     """Keep the class weights current, scaled to add up to the effective number of rows.
 
-    A few heavy rows then count as the thin evidence that they are.
+    A few heavy rows then count as the small sample that they are.
     """
     classes, total, squares = learner.classes, 0.0, 0.0
     scale = _weight_scale(learner.weight_sums, row_weight)
     state.n_classes = max(state.n_classes, label + 1)
     for other in range(state.n_classes):
-        count = classes[other].count * (1.0 - 1.0 / _CLASS_MEMORY) + (other == label) * (
-            scale * row_weight
-        )
+        added = scale * row_weight * (other == label)
+        count = classes[other].count * (1.0 - 1.0 / _CLASS_MEMORY) + added
         weight = 1.0 / (count + 1.0) if state.is_balanced else classes[other].cost
-        classes[other].count, learner.chances[other] = count, weight
+        classes[other].count, learner.scratch[other] = count, weight
         total, squares = total + count * weight, squares + count * weight * weight
     for other in range(state.n_classes):
-        learner.class_weights[other] = learner.chances[other] * total / max(squares, 1e-30) * scale
+        learner.class_weights[other] = learner.scratch[other] * total / max(squares, 1e-30) * scale
 
 
 @inlined
 def _judge_cards(
-    learner: Learner, state: Record, label: int, weight: np.float32, evidence: Floats32, lag: int
+    learner: Learner, state: Record, label: int, weight: np.float32, card_scores: Floats32, lag: int
 ) -> None:
     """Learn from how each card had scored this row, unless its class was unknown then."""
     n_cards, n_classes = len(learner.scales), state.n_classes
-    while n_classes > 0 and math.isnan(evidence[(n_classes - 1) * n_cards]):
+    while n_classes > 0 and math.isnan(card_scores[(n_classes - 1) * n_cards]):
         n_classes -= 1
     if label < n_classes:
-        judge(learner.votes, evidence, n_classes, label, weight)
+        update_mixtures(learner.mixtures, card_scores, n_classes, label, weight)
         state.weight_judged += weight
     # Rarer updates are asked for to save time, so they make up only part of the missed rounds.
     pace = 1.0 / min(math.sqrt(state.update_every), _MOST_SLOWING)
     for card in range(n_cards):
         scale, is_error = learner.scales[card], label >= n_classes
         for other in range(n_classes):
-            is_error |= evidence[other * n_cards + card] > evidence[label * n_cards + card]
+            is_error |= card_scores[other * n_cards + card] > card_scores[label * n_cards + card]
         if scale.alarm_level > 0.0:
             watch_for_drift(scale, is_error, state.n_learned, lag)
-        say = say_of(learner.votes, state.vote, card)
-        scale.credit += pace * effort_for(scale, is_error, say, state.n_learned)
+        card_weight = mixture_weight(learner.mixtures, state.selected, card)
+        scale.credit += pace * effort_for(scale, is_error, card_weight, state.n_learned)
 
 
 @inlined
@@ -176,17 +180,17 @@ def _refine_cards(learner: Learner, state: Record) -> None:
         end, n_columns = state.n_stored, state.n_columns
         window = window_of(learner.memory, index, n_rows, end, n_columns, class_weights)
         card = card_at(learner.deck, index)
-        card.status.price = scale.base_price + scale.price_growth * math.sqrt(n_rows)
+        card.status.penalty = scale.base_penalty + scale.penalty_growth * math.sqrt(n_rows)
         for _ in range(n_rounds):
             refine(learner.generator, card, window, learner.work)
 
 
 @inlined
-def _publish_term(points: Points, weights: Floats32, say: float) -> tuple[bool, bool]:
+def _publish_term(points: Points, weights: Floats32, card_weight: float) -> tuple[bool, bool]:
     """Round one term to whole points. Returns whether it has any, and whether they changed."""
     has_points = changed = False
     for label in scored_classes(len(points)):
-        rounded = int(np.rint(say * weights[label] * (1 / LOG_ODDS_PER_POINT)))
+        rounded = int(np.rint(card_weight * weights[label] * (1 / LOG_ODDS_PER_POINT)))
         has_points |= rounded != 0
         changed |= rounded != points[label]
         points[label] = rounded
@@ -195,23 +199,28 @@ def _publish_term(points: Points, weights: Floats32, say: float) -> tuple[bool, 
 
 @inlined
 def _publish(learner: Learner, state: Record) -> None:
-    """Make the elected vote the model. Only its cards and the last vote's have points to change."""
+    """Make the best mixture the model. Only its and the last one's cards have points to change."""
     deck, n_classes = learner.deck, state.n_classes
-    votes, before = learner.votes, state.vote
-    state.vote = elect(votes, before, deck.status, state.weight_judged, state.max_comparisons)
+    mixtures, before = learner.mixtures, state.selected
+    state.selected = select_mixture(
+        mixtures, before, deck.status, state.weight_judged, state.max_comparisons
+    )
     changed, size, revisions = state.n_published != n_classes, 0, 0
     for card in range(len(deck.status)):
-        say = say_of(votes, state.vote, card)
-        if say == 0.0 and card not in (votes.cards[0, before], votes.cards[1, before]):
+        card_weight = mixture_weight(mixtures, state.selected, card)
+        if card_weight == 0.0 and card not in (
+            mixtures.members[0, before],
+            mixtures.members[1, before],
+        ):
             continue
         status, points, weights = deck.status[card], learner.points[card], deck.weights[card]
         for term in range(1 + status.max_rules):
-            term_say = say if term <= status.n_rules else 0.0
-            has_points, moved = _publish_term(points[term, :n_classes], weights[term], term_say)
+            term_weight = card_weight if term <= status.n_rules else 0.0
+            has_points, moved = _publish_term(points[term, :n_classes], weights[term], term_weight)
             changed |= moved
             if has_points and term > 0:
                 size += (coding_length(deck.rules[card, term - 1]) + 1) // 2
-        revisions += status.revision * (say > 0.0)
+        revisions += status.revision * (card_weight > 0.0)
     state.version += changed or revisions != state.revisions
     state.n_published, state.size, state.revisions = n_classes, size, revisions
 
@@ -228,29 +237,29 @@ def _labels_until_update(state: Record) -> int:
 
 
 @kernel
-def play(
+def process(
     learner: Learner,
     rows: Floats,
     labels: Ints,
     weights: Floats,
     steps: Ints,
-    evidence: Floats32,
-    facts: Ints,
+    cached_scores: Floats32,
+    outputs: Ints,
     probabilities: Floats,
 ) -> None:
     """Carry out `steps`: `row` predicts that row and `~row` learns its label.
 
-    `evidence` is (rows, 1 + classes * cards): when a row was scored and how, or NaN if it was not.
+    `cached_scores` is (rows, 1 + classes * cards): when and how a row was scored, or else NaN.
     Labels number the classes in the order in which they are first learned. Weights are above 0.
     """
     state, deck, points = learner.state[0], learner.deck, learner.points
     until_update, run = _labels_until_update(state), range(0)
     for move in steps:
         row = move if move >= 0 else ~move
-        now, scores = state.n_learned % _CLOCK_PERIOD, evidence[row, 1:]
+        now, scores = state.n_learned % _CLOCK_PERIOD, cached_scores[row, 1:]
         if state.version > 0 and (move >= 0 or math.isnan(scores[0])):
-            evidence[row, 0] = now
-            totals = (probabilities[row] if move >= 0 else learner.chances)[: state.n_published]
+            cached_scores[row, 0] = now
+            totals = (probabilities[row] if move >= 0 else learner.scratch)[: state.n_published]
             if row >= run.stop and min(until_update, len(rows) - row) >= _SHORTEST_RUN:
                 run = range(row, min(row + min(until_update, WORD), len(rows)))
                 score_run(deck, points, rows[run.start : run.stop], len(totals), learner.run)
@@ -259,13 +268,13 @@ def play(
             else:
                 score_row(deck, points, rows[row], scores, totals)
             if move >= 0:
-                facts[LABEL, row] = _winner(totals, learner.classes)
-                facts[VERSION, row], facts[SIZE, row] = state.version, state.size
-                _turn_into_chances(totals)
+                outputs[LABEL, row] = _best_class(totals, learner.classes)
+                outputs[VERSION, row], outputs[SIZE, row] = state.version, state.size
+                _softmax(totals)
         if move < 0:
             _count_class(learner, state, labels[row], weights[row])
             weight = np.float32(learner.class_weights[labels[row]] * weights[row])
-            lag = 0 if math.isnan(scores[0]) else (now - int(evidence[row, 0])) % _CLOCK_PERIOD
+            lag = 0 if math.isnan(scores[0]) else (now - int(cached_scores[row, 0])) % _CLOCK_PERIOD
             _judge_cards(learner, state, labels[row], weight, scores, lag)
             _remember(learner, state, rows[row], labels[row], weights[row])
             until_update -= 1

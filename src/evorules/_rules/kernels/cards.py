@@ -8,11 +8,10 @@ from evorules._common.arrays import Bools, Floats, Floats32, Records, Words, ali
 from evorules._learning.jit import spliced
 from evorules._rules.kernels.bits import WORD, zero_bits
 from evorules._rules.kernels.comparisons import COMPARISON, IS_MISSING, NO_COLUMN, Record
-from evorules._rules.kernels.evolution import Nursery
-from evorules._rules.kernels.fitness import N_PLANES
+from evorules._rules.kernels.evolution import Buffers
+from evorules._rules.kernels.fitness import N_PLANES, Levels
 from evorules._rules.kernels.genes import FIRST_TERMINAL, Genes
 from evorules._rules.kernels.logistic import Fit
-from evorules._rules.kernels.residuals import Levels
 
 # Heads of seven hold any rule of four comparisons, and a chain of five.
 HEAD = 7
@@ -22,15 +21,15 @@ LONGEST_RULE = 5
 LOG_ODDS_PER_POINT = 0.1
 
 # Rows of `Workspace.weights`.
-TRIAL_WEIGHTS, TRIAL_START, BARE_START = range(3)
+TRIAL_WEIGHTS, TRIAL_INTERCEPT, BARE_INTERCEPT = range(3)
 
-# How a card searches, then where it stands. `price` is the log-likelihood that a comparison must
+# How a card searches, then where it stands. `penalty` is the log-likelihood that a comparison must
 # add, and `ridge` the precision of the prior on a rule's weight.
 STATUS = np.dtype(
     [
         *[(name, "i8") for name in ("max_rules", "max_comparisons", "n_terminals")],
         *[(name, "i8") for name in ("population", "proposals", "generations")],
-        *[(name, "f8") for name in ("price", "ridge", "tilt_rate", "pair_cost", "new_rate")],
+        *[(name, "f8") for name in ("penalty", "ridge", "oblique_rate", "pair_cost", "new_rate")],
         *[(name, "i8") for name in ("n_rules", "size", "revision")],
         *[(name, "i8") for name in ("next_terminal", "compared_rows")],
     ]
@@ -40,7 +39,7 @@ STATUS = np.dtype(
 class Card(NamedTuple):
     """Rules with weights, and the population and the terminals from which they come.
 
-    `weights` is (1 + rules, classes), the starting scores first. `bits` has the outcomes of
+    `weights` is (1 + rules, classes), the intercepts first. `bits` has the outcomes of
     `comparisons` on the rows before `compared_rows`. `revision` counts changes to the rules.
     """
 
@@ -101,7 +100,7 @@ class Workspace(NamedTuple):
     """Scratch arrays. Nothing in them outlasts a round."""
 
     fit: Fit
-    nursery: Nursery
+    buffers: Buffers
     covered: Floats32
     weights: Floats32
     levels: Levels
@@ -115,7 +114,7 @@ class Workspace(NamedTuple):
         n_words, n_classes = deck.bits.shape[2], deck.weights.shape[2]
         return cls(
             Fit.allocate(n_classes, n_words * WORD),
-            Nursery.allocate(deck.population.shape[1], HEAD),
+            Buffers.allocate(deck.population.shape[1], HEAD),
             aligned_full((2, n_words * WORD), np.float32),
             np.zeros((3, n_classes), np.float32),
             aligned_full((n_words * WORD,), np.uint8),

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Words
+from evorules._common.arrays import Floats, Words, aligned_empty
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._learning import simd
 from evorules._learning.jit import inlined, step
@@ -15,9 +15,11 @@ from evorules._rules.kernels.bits import WORD
 
 Record = Any
 
-# `operator ^ 1` is the opposite of each of the first six.
 AT_MOST, ABOVE, EQUAL, UNEQUAL, BELOW, AT_LEAST, IS_MISSING = range(7)
 NO_COLUMN = -1
+
+# Each operator's opposite, for all but `IS_MISSING`.
+OPPOSITES = np.array((ABOVE, AT_MOST, UNEQUAL, EQUAL, AT_LEAST, BELOW))
 
 # Without AVX-512, LLVM carries a vector of more truths than this out of a branch a lane at a time.
 _LANES = 16
@@ -27,6 +29,13 @@ COMPARISON = np.dtype(
     [("column", "i4"), ("other", "i4"), ("operator", "i8"), ("factor", "f8"), ("value", "f8")],
     align=True,
 )
+
+
+def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:
+    """(rows, columns) as (columns, rows), with missing values up to a multiple of rows."""
+    columns = aligned_empty((rows.shape[1], -(-len(rows) // multiple) * multiple), np.float64)
+    columns[:, : len(rows)], columns[:, len(rows) :] = rows.T, np.nan
+    return columns
 
 
 @inlined

@@ -6,7 +6,7 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints, Words, aligned_full
 from evorules._learning import simd
-from evorules._learning.jit import inlined, kernel, step, summing
+from evorules._learning.jit import inlined, step, summing
 from evorules._learning.random import random_below, random_fraction
 from evorules._rules.kernels.fitness import Objective, fitness_of
 from evorules._rules.kernels.genes import (
@@ -15,7 +15,6 @@ from evorules._rules.kernels.genes import (
     coding_part,
     copy_gene,
     lanes_before,
-    randomise,
 )
 from evorules._rules.kernels.variation import (
     mutate,
@@ -41,7 +40,7 @@ class Breeding(NamedTuple):
     two_point_rate: float
 
 
-class Nursery(NamedTuple):
+class Buffers(NamedTuple):
     """Room for two generations, and for the parents of the second. Genes are padded to spans."""
 
     genes: Genes
@@ -66,8 +65,8 @@ class _Generation(NamedTuple):
 
 
 @inlined
-def _generation(nursery: Nursery, side: int, size: int) -> _Generation:
-    genes, _, fitness, lengths = nursery
+def _generation(buffers: Buffers, side: int, size: int) -> _Generation:
+    genes, _, fitness, lengths = buffers
     return _Generation(genes[side, :size], fitness[side, :size], lengths[side, :size])
 
 
@@ -210,16 +209,16 @@ def evolve(
     objective: Objective,
     breeding: Breeding,
     generations: int,
-    nursery: Nursery,
+    buffers: Buffers,
     history: Floats,
 ) -> int:
-    """Evolve `genes` in place and return the index of the fittest. The nursery may be larger.
+    """Evolve `genes` in place and return the index of the fittest. `buffers` may be larger.
 
     Where `history` has a row for a generation, it gets the best and mean fitness and mean length.
     """
     size, width = genes.shape
-    parents = nursery.parents[:size]
-    old, new = _generation(nursery, 0, size), _generation(nursery, 1, size)
+    parents = buffers.parents[:size]
+    old, new = _generation(buffers, 0, size), _generation(buffers, 1, size)
     for index in range(size):
         parents[index] = index
         copy_gene(genes[index], old.genes[index])
@@ -238,32 +237,3 @@ def evolve(
     for index in range(size):
         copy_gene(old.genes[index, :width], genes[index])
     return best
-
-
-class Runs(NamedTuple):
-    """Evolutions from scratch. The first three have a row for each; they share the rest in turn.
-
-    A run lasts for as many generations as its history has rows.
-    """
-
-    generators: Words
-    genes: Genes
-    histories: Floats
-    objective: Objective
-    breeding: Breeding
-    nursery: Nursery
-
-
-@step
-def evolve_from_scratch(runs: Runs, number: int) -> int:
-    generators, populations, histories, objective, breeding, nursery = runs
-    generator, genes, history = generators[number], populations[number], histories[number]
-    for index in range(len(genes)):
-        randomise(generator, genes[index], breeding.n_functions, breeding.n_terminals)
-    return evolve(generator, genes, objective, breeding, len(history), nursery, history)
-
-
-@kernel
-def evolve_gene(runs: Runs) -> int:
-    """A lone run, on terminals whose outcomes are already in the objective."""
-    return evolve_from_scratch(runs, 0)

@@ -22,7 +22,7 @@ AND, OR, XOR, NOR, NOT, FIRST_TERMINAL = range(6)
 
 LONGEST_HEAD = WORD
 
-# Symbols are moved 4 at a time or, in the padded rows of `Generations`, a cache line at a time.
+# Symbols are moved 4 at a time or, in the padded rows of `Buffers`, a cache line at a time.
 _QUAD, SPAN = 4, 32
 _POSITIONS = np.arange(2 * LONGEST_HEAD + SPAN, dtype=np.int16)
 

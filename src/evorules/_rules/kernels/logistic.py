@@ -1,6 +1,7 @@
 """The logistic loss of a scorecard on a window of rows, and Newton steps on its weights.
 
 Arrays of scores are (classes, rows) in float32. With two classes only the second has a score.
+Gradients are of the log-likelihood, so a step goes along them; hessians are of the loss.
 """
 
 import math
@@ -15,8 +16,8 @@ from evorules._learning.jit import inlined, step, summing
 ZERO, HALF, ONE = np.float32(0.0), np.float32(0.5), np.float32(1.0)
 LEAST_EXPONENT = np.float32(-30.0)
 
-# A weak prior keeps the starting score finite in a window that holds one class.
-START_RIDGE = 0.1
+# A weak prior keeps the intercept finite in a window that holds one class.
+INTERCEPT_RIDGE = 0.1
 LONGEST_STEP = 2.0
 _LARGE_WEIGHT = 2.0
 
@@ -36,8 +37,8 @@ class Fit(NamedTuple):
     """Each row's scores and the loss's derivatives there. All may be longer than the window."""
 
     scores: Floats32
-    residuals: Floats32
-    curvatures: Floats32
+    gradients: Floats32
+    hessians: Floats32
     spare: Floats32
 
     @classmethod
@@ -79,23 +80,23 @@ def quick_log(x: np.float32) -> np.float32:
 
 
 @summing
-def _measure_two(targets: Targets, fit: Fit) -> float:
+def _binomial_loss(targets: Targets, fit: Fit) -> float:
     labels, weights = targets.labels, targets.weights
-    scores, residuals, curvatures = fit.scores[1], fit.residuals[1], fit.curvatures[1]
+    scores, gradients, hessians = fit.scores[1], fit.gradients[1], fit.hessians[1]
     loss = ZERO
     for row in range(len(labels)):
         sign = ONE if labels[row] == 1 else -ONE
         margin = sign * scores[row]
         odds = quick_exp(-abs(margin))
         likelier = ONE / (ONE + odds)
-        residuals[row] = weights[row] * sign * (odds * likelier if margin > 0 else likelier)
-        curvatures[row] = weights[row] * odds * likelier * likelier
+        gradients[row] = weights[row] * sign * (odds * likelier if margin > 0 else likelier)
+        hessians[row] = weights[row] * odds * likelier * likelier
         loss += weights[row] * (max(-margin, ZERO) + quick_log(ONE + odds))
     return float(loss)
 
 
 @summing
-def _measure_several(targets: Targets, fit: Fit) -> float:
+def _multinomial_loss(targets: Targets, fit: Fit) -> float:
     labels, weights, n_classes = targets
     highest, total = fit.spare[0], fit.spare[1]
     for row in range(len(labels)):
@@ -106,7 +107,7 @@ def _measure_several(targets: Targets, fit: Fit) -> float:
             highest[row] = max(highest[row], scores[row])
     loss = ZERO
     for label in range(n_classes):
-        scores, odds = fit.scores[label], fit.residuals[label]
+        scores, odds = fit.scores[label], fit.gradients[label]
         for row in range(len(labels)):
             shortfall = highest[row] - scores[row]
             odds[row] = quick_exp(-shortfall)
@@ -115,19 +116,23 @@ def _measure_several(targets: Targets, fit: Fit) -> float:
     for row in range(len(labels)):
         loss += weights[row] * quick_log(total[row])
     for label in range(n_classes):
-        residuals, curvatures = fit.residuals[label], fit.curvatures[label]
+        gradients, hessians = fit.gradients[label], fit.hessians[label]
         for row in range(len(labels)):
-            chance = residuals[row] / total[row]
+            probability = gradients[row] / total[row]
             truth = ONE if labels[row] == np.int32(label) else ZERO
-            residuals[row] = weights[row] * (truth - chance)
-            curvatures[row] = weights[row] * chance * (ONE - chance) * _SEVERAL_CLASS_CAUTION
+            gradients[row] = weights[row] * (truth - probability)
+            hessians[row] = (
+                weights[row] * probability * (ONE - probability) * _SEVERAL_CLASS_CAUTION
+            )
     return float(loss)
 
 
 @step
-def measure(targets: Targets, fit: Fit) -> float:
-    """The loss at `fit.scores`. Brings the residuals and curvatures up to date."""
-    return _measure_two(targets, fit) if targets.n_classes <= 2 else _measure_several(targets, fit)
+def compute_loss(targets: Targets, fit: Fit) -> float:
+    """The loss at `fit.scores`. Brings the gradients and hessians up to date."""
+    return (
+        _binomial_loss(targets, fit) if targets.n_classes <= 2 else _multinomial_loss(targets, fit)
+    )
 
 
 @inlined
@@ -145,16 +150,16 @@ def add_rule(scores: Floats32, covered: Floats32, weight: float, shift: float) -
 
 @summing
 def sum_derivatives(
-    covered: Floats32, residuals: Floats32, curvatures: Floats32
+    covered: Floats32, gradients: Floats32, hessians: Floats32
 ) -> tuple[float, float, float, float]:
-    """The residual and curvature of the covered rows, then of all."""
-    residual = curvature = total_residual = total_curvature = ZERO
+    """The gradient and hessian of the covered rows, then of all."""
+    gradient = hessian = total_gradient = total_hessian = ZERO
     for row in range(len(covered)):
-        residual += covered[row] * residuals[row]
-        curvature += covered[row] * curvatures[row]
-        total_residual += residuals[row]
-        total_curvature += curvatures[row]
-    return float(residual), float(curvature), float(total_residual), float(total_curvature)
+        gradient += covered[row] * gradients[row]
+        hessian += covered[row] * hessians[row]
+        total_gradient += gradients[row]
+        total_hessian += hessians[row]
+    return float(gradient), float(hessian), float(total_gradient), float(total_hessian)
 
 
 @inlined
@@ -173,28 +178,33 @@ def _limit(change: float) -> float:
 
 @step
 def newton_step(
-    covered: Floats32, fit: Fit, n_classes: int, ridge: float, weights: Floats32, start: Floats32
+    covered: Floats32,
+    fit: Fit,
+    n_classes: int,
+    ridge: float,
+    weights: Floats32,
+    intercept: Floats32,
 ) -> None:
-    """Improve one rule's `weights` together with the scorecard's `start`, class by class.
+    """Improve one rule's `weights` together with the scorecard's `intercept`, class by class.
 
-    The residuals follow to first order, so that other rules can step without a new `measure`.
+    The gradients follow to first order, so that other rules can step without a new `compute_loss`.
     """
     for label in scored_classes(n_classes):
-        scores, residuals = fit.scores[label], fit.residuals[label]
-        curvatures = fit.curvatures[label]
-        residual, curvature, total_residual, total_curvature = sum_derivatives(
-            covered, residuals, curvatures
+        scores, gradients = fit.scores[label], fit.gradients[label]
+        hessians = fit.hessians[label]
+        gradient, hessian, total_gradient, total_hessian = sum_derivatives(
+            covered, gradients, hessians
         )
-        total_residual -= START_RIDGE * start[label]
-        total_curvature += START_RIDGE
-        share = curvature / total_curvature
-        pull = ridge / (1.0 + (weights[label] / _LARGE_WEIGHT) ** 2)
-        slope = residual - share * total_residual - pull * weights[label]
-        change = _limit(slope / (curvature * (1.0 - share) + pull))
-        shift = _limit(total_residual / total_curvature) - share * change
+        total_gradient -= INTERCEPT_RIDGE * intercept[label]
+        total_hessian += INTERCEPT_RIDGE
+        share = hessian / total_hessian
+        shrinkage = ridge / (1.0 + (weights[label] / _LARGE_WEIGHT) ** 2)
+        centred = gradient - share * total_gradient - shrinkage * weights[label]
+        change = _limit(centred / (hessian * (1.0 - share) + shrinkage))
+        shift = _limit(total_gradient / total_hessian) - share * change
         weights[label] += change
-        start[label] += shift
+        intercept[label] += shift
         for row in range(len(covered)):
             moved = covered[row] * np.float32(change) + np.float32(shift)
             scores[row] += moved
-            residuals[row] -= moved * curvatures[row]
+            gradients[row] -= moved * hessians[row]

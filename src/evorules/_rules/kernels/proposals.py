@@ -12,6 +12,7 @@ from evorules._rules.kernels.comparisons import (
     ABOVE,
     AT_LEAST,
     AT_MOST,
+    BELOW,
     EQUAL,
     IS_MISSING,
     NO_COLUMN,
@@ -19,6 +20,9 @@ from evorules._rules.kernels.comparisons import (
     Record,
     bounded,
 )
+
+_RELATIONS = np.array((AT_MOST, ABOVE, EQUAL, UNEQUAL, BELOW, AT_LEAST))
+_EQUALITIES = np.array((EQUAL, UNEQUAL) * 3)
 
 _COLUMN_ATTEMPTS = 24
 _WIDEST_FACTOR = 1e12
@@ -150,7 +154,7 @@ def _spread(generator: Words, rows: Rows, column: int) -> float:
 
 
 @step
-def tilt(generator: Words, rows: Rows, comparison: Record) -> bool:
+def make_oblique(generator: Words, rows: Rows, comparison: Record) -> bool:
     """Turn the boundary about a point on it: bring in a second column, or change its factor."""
     pivot = _nearest(generator, rows, comparison, 4)[0]
     other, factor = comparison.other, comparison.factor
@@ -173,18 +177,18 @@ def tilt(generator: Words, rows: Rows, comparison: Record) -> bool:
 
 
 @step
-def vary_comparison(generator: Words, rows: Rows, tilt_rate: float, comparison: Record) -> bool:
+def vary_comparison(generator: Words, rows: Rows, oblique_rate: float, comparison: Record) -> bool:
     """A small change to a comparison of numbers."""
-    if comparison.operator > ABOVE:
+    if comparison.operator not in (AT_MOST, ABOVE):
         return False
-    if random_fraction(generator) >= (tilt_rate if comparison.other == NO_COLUMN else 0.5):
+    if random_fraction(generator) >= (oblique_rate if comparison.other == NO_COLUMN else 0.5):
         return move_threshold(generator, rows, comparison)
     if comparison.other != NO_COLUMN and random_below(generator, 8) == 0:
         pivot = _nearest(generator, rows, comparison, 4)[0]
         comparison.other, comparison.factor = NO_COLUMN, 0.0
         comparison.value = rows.columns[comparison.column, pivot]
         return math.isfinite(comparison.value) and move_threshold(generator, rows, comparison)
-    return tilt(generator, rows, comparison)
+    return make_oblique(generator, rows, comparison)
 
 
 @step
@@ -192,9 +196,8 @@ def draw_uniformly(generator: Words, rows: Rows, ranges: Floats, comparisons: Re
     """The 2018 paper's terminals. `ranges` is (2, columns): each one's least and greatest value."""
     for comparison in comparisons:
         column = _any_column(generator, rows)
-        operator = random_below(generator, AT_LEAST + 1)
-        if rows.is_categorical[column]:
-            operator = EQUAL + operator % 2
+        drawn = random_below(generator, len(_RELATIONS))
+        operator = (_EQUALITIES if rows.is_categorical[column] else _RELATIONS)[drawn]
         low, high = ranges[0, column], ranges[1, column]
         if math.isnan(low):
             operator, low = IS_MISSING, 0.0

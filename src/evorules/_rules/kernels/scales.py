@@ -16,24 +16,24 @@ from evorules._rules.kernels.proposals import Rows
 from evorules._rules.kernels.scorecard import Window
 
 # A scale looks back at most `span` rows, and never before row `since`. Rows earn it `credit`, and a
-# round on its full window costs `interval`. `duty` is its card's usual say in the model. The last
-# five fields watch its errors for a drift; `alarms` is a fading count.
+# round on its full window costs `interval`. `mean_weight` is its card's usual mixture weight. The
+# last five fields watch its errors for a drift; `alarms` is a fading count.
 SCALE = np.dtype(
     [
         *[(name, "i8") for name in ("span", "interval", "shortest_interval", "since")],
-        *[(name, "f8") for name in ("half_life", "base_price", "price_growth", "alarm_level")],
-        *[(name, "f8") for name in ("effort_when_right", "credit", "duty")],
-        *[(name, "f8") for name in ("error_rate", "n_judged", "surprise", "alarms")],
-        ("surprised_since", "i8"),
+        *[(name, "f8") for name in ("half_life", "base_penalty", "penalty_growth", "alarm_level")],
+        *[(name, "f8") for name in ("effort_when_right", "credit", "mean_weight")],
+        *[(name, "f8") for name in ("error_rate", "n_judged", "cusum", "alarms")],
+        ("cusum_since", "i8"),
     ]
 )
 
 _ERROR_MEMORY = 2000.0
-_DUTY_MEMORY, _FULL_DUTY = 500.0, 0.2
+_WEIGHT_MEMORY, _FULL_WEIGHT = 500.0, 0.2
 _IDLE_EFFORT = 0.15
 _YOUTH = 500.0
 _LAG_UNIT = 10.0
-_ALARMS_KEPT, _PRICE_OF_ALARM = 1 - 1 / 3000, 3.0
+_ALARMS_KEPT, _SLOWING_PER_ALARM = 1 - 1 / 3000, 3.0
 _SPAN_PER_ROUND = 8
 
 # Left to fade for ever, a count would become a subnormal number, on which processors are slow.
@@ -102,17 +102,18 @@ def window_of(
 
 
 @inlined
-def effort_for(scale: Record, is_error: bool, say: float, n_learned: int) -> float:
-    """Search goes where it pays: to cards that have a say, have just erred or have started anew.
+def effort_for(scale: Record, is_error: bool, weight: float, n_learned: int) -> float:
+    """Search goes where it pays: to cards that are in the model, have just erred or started anew.
 
     A long window that is cut again and again never gets to be of use, so its card gets less.
     """
-    scale.duty += (say - scale.duty) * (1.0 / _DUTY_MEMORY)
-    effort = _IDLE_EFFORT + (1.0 - _IDLE_EFFORT) * min(scale.duty * (1.0 / _FULL_DUTY), 1.0)
+    scale.mean_weight += (weight - scale.mean_weight) * (1.0 / _WEIGHT_MEMORY)
+    usage = min(scale.mean_weight * (1.0 / _FULL_WEIGHT), 1.0)
+    effort = _IDLE_EFFORT + (1.0 - _IDLE_EFFORT) * usage
     effort *= max(scale.effort_when_right, 1.0 * is_error)  # a branch would often be guessed wrong
     effort += _YOUTH / (_YOUTH + n_learned - scale.since)
     if scale.alarms > 1.0:
-        effort /= 1.0 + _PRICE_OF_ALARM * (scale.alarms - 1.0)
+        effort /= 1.0 + _SLOWING_PER_ALARM * (scale.alarms - 1.0)
     return float(effort)
 
 
@@ -133,13 +134,13 @@ def watch_for_drift(scale: Record, is_error: bool, n_learned: int, lag: int) -> 
     """
     scale.alarms = scale.alarms * _ALARMS_KEPT if scale.alarms > _FORGOTTEN else 0.0
     scale.n_judged = min(scale.n_judged + 1.0, _ERROR_MEMORY)
-    if is_error or scale.surprise > 0.0:
+    if is_error or scale.cusum > 0.0:
         usual = min(max(scale.error_rate, 0.01), 0.6)
         raised = usual + 0.2 * math.sqrt(usual * (1.0 - usual))
-        scale.surprise += math.log(raised / usual if is_error else (1.0 - raised) / (1.0 - usual))
+        scale.cusum += math.log(raised / usual if is_error else (1.0 - raised) / (1.0 - usual))
     scale.error_rate += (is_error - scale.error_rate) / scale.n_judged
-    if scale.surprise <= 0.0:
-        scale.surprise, scale.surprised_since = 0.0, n_learned
-    elif scale.surprise > scale.alarm_level * math.sqrt(1.0 + lag / _LAG_UNIT):
-        scale.since, scale.duty = scale.surprised_since, 1.0
-        scale.surprise, scale.n_judged, scale.alarms = 0.0, 0.0, scale.alarms + 1.0
+    if scale.cusum <= 0.0:
+        scale.cusum, scale.cusum_since = 0.0, n_learned
+    elif scale.cusum > scale.alarm_level * math.sqrt(1.0 + lag / _LAG_UNIT):
+        scale.since, scale.mean_weight = scale.cusum_since, 1.0
+        scale.cusum, scale.n_judged, scale.alarms = 0.0, 0.0, scale.alarms + 1.0

@@ -1,4 +1,4 @@
-"""One round of improving a scorecard: refit its weights, then challenge one of its places.
+"""One round of improving a scorecard: refit its weights, then challenge one of its slots.
 
 Genes are ranked by a quick estimate, but a rule enters or leaves only if the exact penalised loss
 falls.
@@ -13,9 +13,9 @@ from evorules._learning.jit import inlined, kernel, step, summing
 from evorules._learning.random import random_fraction
 from evorules._rules.kernels.bits import WORD, unpack_word
 from evorules._rules.kernels.cards import (
-    BARE_START,
+    BARE_INTERCEPT,
     LONGEST_RULE,
-    TRIAL_START,
+    TRIAL_INTERCEPT,
     TRIAL_WEIGHTS,
     Card,
     Deck,
@@ -23,7 +23,13 @@ from evorules._rules.kernels.cards import (
     card_at,
 )
 from evorules._rules.kernels.comparisons import compare_rows
-from evorules._rules.kernels.fitness import NO_ACCURACY, Objective, size_and_cost
+from evorules._rules.kernels.fitness import (
+    NO_ACCURACY,
+    Objective,
+    gain_of_planes,
+    size_and_cost,
+    slice_into_planes,
+)
 from evorules._rules.kernels.genes import (
     Genes,
     coding_length,
@@ -33,19 +39,18 @@ from evorules._rules.kernels.genes import (
     same_expression,
 )
 from evorules._rules.kernels.logistic import (
-    START_RIDGE,
+    INTERCEPT_RIDGE,
     Targets,
     add_rule,
+    compute_loss,
     fill,
-    measure,
     newton_step,
     prior,
     scored_classes,
     sum_derivatives,
 )
 from evorules._rules.kernels.proposals import Rows, any_row
-from evorules._rules.kernels.residuals import gain_of_planes, slice_into_planes
-from evorules._rules.kernels.search import search_rule
+from evorules._rules.kernels.rule_search import search_rule
 
 _NEWTON_STEPS = 2
 
@@ -90,50 +95,50 @@ def _prior(weights: Floats32, ridge: float) -> float:
 
 
 @inlined
-def _start_prior(start: Floats32) -> float:
+def _intercept_prior(intercept: Floats32) -> float:
     total = 0.0
-    for score in start:
-        total += 0.5 * START_RIDGE * score * score
+    for score in intercept:
+        total += 0.5 * INTERCEPT_RIDGE * score * score
     return total
 
 
 @inlined
 def _refit(card: Card, window: Window, work: Workspace) -> float:
     """Score the window, step each weight once, and return the loss."""
-    status, targets, fit, start = card.status, window.targets, work.fit, card.weights[0]
+    status, targets, fit, intercept = card.status, window.targets, work.fit, card.weights[0]
     covered = work.covered[0, : len(targets.labels)]
     for label in scored_classes(targets.n_classes):
-        fill(fit.scores[label, : len(covered)], start[label])
+        fill(fit.scores[label, : len(covered)], intercept[label])
     for rule in range(status.n_rules):
         _cover(card.rules[rule], card.bits, window.first, window.last, covered)
         for label in scored_classes(targets.n_classes):
             add_rule(fit.scores[label], covered, card.weights[1 + rule, label], 0.0)
-    measure(targets, fit)
+    compute_loss(targets, fit)
     for rule in range(status.n_rules):
         _cover(card.rules[rule], card.bits, window.first, window.last, covered)
-        newton_step(covered, fit, targets.n_classes, status.ridge, card.weights[1 + rule], start)
+        newton_step(
+            covered, fit, targets.n_classes, status.ridge, card.weights[1 + rule], intercept
+        )
     if status.n_rules == 0:
         fill(covered, 0.0)
         fill(work.weights[TRIAL_WEIGHTS], 0.0)
-        newton_step(covered, fit, targets.n_classes, 1.0, work.weights[TRIAL_WEIGHTS], start)
-    return measure(targets, fit) + _start_prior(start)
+        newton_step(covered, fit, targets.n_classes, 1.0, work.weights[TRIAL_WEIGHTS], intercept)
+    return compute_loss(targets, fit) + _intercept_prior(intercept)
 
 
 @inlined
-def _take_out(card: Card, slot: int, window: Window, work: Workspace) -> float:
-    """Score the window without one rule, whose mean the start takes over, and return the loss."""
+def _loss_without(card: Card, slot: int, window: Window, work: Workspace) -> float:
+    """Score the window without one rule, whose mean goes to the intercept; return the loss."""
     fit, covered = work.fit, work.covered[0, : len(window.targets.labels)]
-    start = work.weights[BARE_START]
+    intercept = work.weights[BARE_INTERCEPT]
     _cover(card.rules[slot], card.bits, window.first, window.last, covered)
     for label in scored_classes(window.targets.n_classes):
         weight = card.weights[1 + slot, label]
-        _, curvature, _, total = sum_derivatives(
-            covered, fit.residuals[label], fit.curvatures[label]
-        )
-        mean = weight * curvature / (total + START_RIDGE)
-        start[label] += mean
+        _, hessian, _, total = sum_derivatives(covered, fit.gradients[label], fit.hessians[label])
+        mean = weight * hessian / (total + INTERCEPT_RIDGE)
+        intercept[label] += mean
         add_rule(fit.scores[label], covered, -weight, mean)
-    return measure(window.targets, fit) + _start_prior(start)
+    return compute_loss(window.targets, fit) + _intercept_prior(intercept)
 
 
 @inlined
@@ -143,18 +148,18 @@ def _class_to_improve(generator: Words, window: Window, work: Workspace) -> int:
     if window.targets.n_classes > 2:
         for _ in range(8):
             row = any_row(generator, window.rows) - window.first * WORD
-            if work.fit.residuals[labels[row], row] > worst:
-                chosen, worst = labels[row], work.fit.residuals[labels[row], row]
+            if work.fit.gradients[labels[row], row] > worst:
+                chosen, worst = labels[row], work.fit.gradients[labels[row], row]
     return chosen
 
 
 @inlined
 def _objective(card: Card, label: int, room: int, window: Window, work: Workspace) -> Objective:
     n_rows, first, last = len(window.targets.labels), window.first, window.last
-    residuals, curvatures = work.fit.residuals[label, :n_rows], work.fit.curvatures[label, :n_rows]
-    units = slice_into_planes(residuals, curvatures, work.levels, work.planes, first)
+    gradients, hessians = work.fit.gradients[label, :n_rows], work.fit.hessians[label, :n_rows]
+    units = slice_into_planes(gradients, hessians, work.levels, work.planes, first)
     status, longest = card.status, min(room, LONGEST_RULE)
-    gain = gain_of_planes(work.planes, first, last, units, status.ridge, status.price, longest)
+    gain = gain_of_planes(work.planes, first, last, units, status.ridge, status.penalty, longest)
     return Objective(card.bits, work.planes, first, last, card.costs, NO_ACCURACY, gain)
 
 
@@ -170,41 +175,44 @@ def _resembles(covered: Floats32, other: Floats32, weights: Floats32) -> bool:
 
 
 @inlined
-def _try_out(card: Card, slot: int, challenger: Genes, window: Window, work: Workspace) -> float:
+def _trial_loss(card: Card, slot: int, challenger: Genes, window: Window, work: Workspace) -> float:
     """Fit trial weights to a challenger, on scores without the slot's rule; return the loss."""
     targets, fit, ridge = window.targets, work.fit, card.status.ridge
-    weights, start = work.weights[TRIAL_WEIGHTS], work.weights[TRIAL_START]
+    weights, intercept = work.weights[TRIAL_WEIGHTS], work.weights[TRIAL_INTERCEPT]
     covered = work.covered[1, : len(targets.labels)]
     _cover(challenger, card.bits, window.first, window.last, covered)
     fill(weights, 0.0)
-    _copy(work.weights[BARE_START], start)
+    _copy(work.weights[BARE_INTERCEPT], intercept)
     # A few steps from zero do not reach a strong rule's weights, so its near twin starts at them.
     if slot < card.status.n_rules and _resembles(covered, work.covered[0], targets.weights):
         for label in scored_classes(targets.n_classes):
             weights[label] = card.weights[1 + slot, label]
             add_rule(
-                fit.scores[label], covered, weights[label], card.weights[0, label] - start[label]
+                fit.scores[label],
+                covered,
+                weights[label],
+                card.weights[0, label] - intercept[label],
             )
-            start[label] = card.weights[0, label]
-        measure(targets, fit)
+            intercept[label] = card.weights[0, label]
+        compute_loss(targets, fit)
     loss = 0.0
     for _ in range(_NEWTON_STEPS):
-        newton_step(covered, fit, targets.n_classes, ridge, weights, start)
-        loss = measure(targets, fit)
-    return loss + _prior(weights, ridge) + _start_prior(start)
+        newton_step(covered, fit, targets.n_classes, ridge, weights, intercept)
+        loss = compute_loss(targets, fit)
+    return loss + _prior(weights, ridge) + _intercept_prior(intercept)
 
 
 @inlined
-def _size_and_price(card: Card, gene: Genes) -> tuple[int, float]:
+def _size_and_penalty(card: Card, gene: Genes) -> tuple[int, float]:
     size, cost = size_and_cost(gene, coding_length(gene), card.costs)
-    return size, cost * card.status.price
+    return size, cost * card.status.penalty
 
 
 @inlined
-def _place(card: Card, slot: int, gene: Genes, weights: Floats32, start: Floats32) -> None:
+def _place(card: Card, slot: int, gene: Genes, weights: Floats32, intercept: Floats32) -> None:
     copy_gene(gene, card.rules[slot])
     _copy(weights, card.weights[1 + slot])
-    _copy(start, card.weights[0])
+    _copy(intercept, card.weights[0])
     card.status.revision += 1
 
 
@@ -219,7 +227,7 @@ def _choose_slot(generator: Words, card: Card) -> int:
 
 @step
 def refine(generator: Words, card: Card, window: Window, work: Workspace) -> None:
-    """Refit the card, then keep, replace or drop the rule in one place, or fill an empty one."""
+    """Refit the card, then keep, replace or drop the rule in one slot, or fill an empty one."""
     status = card.status
     _compare_new_rows(card, window, work)
     loss_as_is = loss_without = _refit(card, window, work)
@@ -227,28 +235,30 @@ def refine(generator: Words, card: Card, window: Window, work: Workspace) -> Non
         return
     slot, size = _choose_slot(generator, card), 0
     is_taken = slot < status.n_rules
-    _copy(card.weights[0], work.weights[BARE_START])
+    _copy(card.weights[0], work.weights[BARE_INTERCEPT])
     if is_taken:
-        size, price = _size_and_price(card, card.rules[slot])
-        loss_as_is += price + _prior(card.weights[1 + slot], status.ridge)
-        loss_without = _take_out(card, slot, window, work)
+        size, penalty = _size_and_penalty(card, card.rules[slot])
+        loss_as_is += penalty + _prior(card.weights[1 + slot], status.ridge)
+        loss_without = _loss_without(card, slot, window, work)
 
     room = status.max_comparisons - status.size + size
     objective = _objective(card, _class_to_improve(generator, window, work), room, window, work)
     search_rule(generator, card, slot, window.rows, objective, work)
     challenger = card.population[0]
-    new_size, new_price = _size_and_price(card, challenger)
+    new_size, new_penalty = _size_and_penalty(card, challenger)
     is_new = not (is_taken and same_expression(challenger, card.rules[slot]))
-    if is_new and new_size <= min(room, LONGEST_RULE) and new_price < loss_as_is:
-        loss = _try_out(card, slot, challenger, window, work) + new_price
+    if is_new and new_size <= min(room, LONGEST_RULE) and new_penalty < loss_as_is:
+        loss = _trial_loss(card, slot, challenger, window, work) + new_penalty
         if loss < min(loss_as_is, loss_without):
-            _place(card, slot, challenger, work.weights[TRIAL_WEIGHTS], work.weights[TRIAL_START])
+            _place(
+                card, slot, challenger, work.weights[TRIAL_WEIGHTS], work.weights[TRIAL_INTERCEPT]
+            )
             status.n_rules += not is_taken
             status.size += new_size - size
             return
     if loss_without < loss_as_is:
         last = status.n_rules - 1
-        _place(card, slot, card.rules[last], card.weights[1 + last], work.weights[BARE_START])
+        _place(card, slot, card.rules[last], card.weights[1 + last], work.weights[BARE_INTERCEPT])
         status.n_rules, status.size = last, status.size - size
 
 
@@ -262,6 +272,6 @@ def refine_for(
         refine(generator, card, window, work)
     loss = _refit(card, window, work)
     for rule in range(card.status.n_rules):
-        loss += _size_and_price(card, card.rules[rule])[1]
+        loss += _size_and_penalty(card, card.rules[rule])[1]
         loss += _prior(card.weights[1 + rule], card.status.ridge)
     return loss

@@ -1,4 +1,4 @@
-"""What the cards say of a stream's rows: one row, or a run of rows while the cards stand still.
+"""The cards' scores for a stream's rows: one row, or a run of rows while the cards stand still.
 
 Both ways add the same numbers in the same order, so which is taken changes no result.
 """
@@ -46,19 +46,21 @@ class RunScores(NamedTuple):
 
 
 @step
-def score_row(deck: Deck, points: Points, row: Floats, evidence: Floats32, totals: Floats) -> None:
-    """Each card's own scores for a row, as `evidence`, and each class's published points."""
+def score_row(
+    deck: Deck, points: Points, row: Floats, card_scores: Floats32, totals: Floats
+) -> None:
+    """A row's `card_scores`, (classes * cards), and each class's published points."""
     n_cards, n_classes = len(deck.status), len(totals)
     for label in range(n_classes):
         totals[label] = 0.0
     for card in range(n_cards):
         for label in range(n_classes):
-            evidence[label * n_cards + card] = deck.weights[card, 0, label]
+            card_scores[label * n_cards + card] = deck.weights[card, 0, label]
             totals[label] += points[card, 0, label]
         for rule in range(deck.status[card].n_rules):
             fires = evaluate_row(deck.rules[card, rule], deck.comparisons[card], row)
             for label in scored_classes(n_classes):
-                evidence[label * n_cards + card] += fires * deck.weights[card, 1 + rule, label]
+                card_scores[label * n_cards + card] += fires * deck.weights[card, 1 + rule, label]
                 totals[label] += fires * points[card, 1 + rule, label]
 
 
@@ -67,11 +69,11 @@ def score_run(deck: Deck, points: Points, rows: Floats, n_classes: int, run: Run
     """`score_row` for up to a word of rows at once. `read_lane` then gives each row's results."""
     n_cards, scores = len(deck.status), run.scores
     for label in range(n_classes):
-        start = 0
+        intercept = 0
         for card in range(n_cards):
             fill(scores[label, card], deck.weights[card, 0, label])
-            start += points[card, 0, label]
-        fill(scores[label, n_cards], start)
+            intercept += points[card, 0, label]
+        fill(scores[label, n_cards], intercept)
     for card in range(n_cards):
         for rule in range(deck.status[card].n_rules):
             _cover_run(deck.rules[card, rule], deck.comparisons[card], rows, run)
@@ -81,11 +83,13 @@ def score_run(deck: Deck, points: Points, rows: Floats, n_classes: int, run: Run
 
 
 @inlined
-def read_lane(run: RunScores, lane: int, evidence: Floats32, totals: Floats) -> None:
+def read_lane(run: RunScores, lane: int, card_scores: Floats32, totals: Floats) -> None:
     n_cards = run.scores.shape[1] - 1
     for label in range(len(totals)):
         for card in range(n_cards):
-            evidence[np.uint64(label * n_cards + card)] = run.scores[label, card, np.uint64(lane)]
+            card_scores[np.uint64(label * n_cards + card)] = run.scores[
+                label, card, np.uint64(lane)
+            ]
         totals[label] = run.scores[label, np.uint64(n_cards), np.uint64(lane)]
 
 

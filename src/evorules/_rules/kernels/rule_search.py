@@ -1,5 +1,7 @@
 """The search for one rule: seed a card's population with informed guesses, then evolve it."""
 
+import numpy as np
+
 from evorules._common.arrays import Words
 from evorules._learning.jit import inlined, spliced
 from evorules._learning.random import random_below
@@ -7,11 +9,12 @@ from evorules._rules.kernels.cards import Card, Workspace
 from evorules._rules.kernels.comparisons import (
     IS_MISSING,
     NO_COLUMN,
+    OPPOSITES,
     Record,
     compare_rows,
 )
 from evorules._rules.kernels.evolution import Breeding, evolve
-from evorules._rules.kernels.fitness import Objective
+from evorules._rules.kernels.fitness import Objective, draw_hard_row
 from evorules._rules.kernels.genes import (
     AND,
     FIRST_TERMINAL,
@@ -21,13 +24,17 @@ from evorules._rules.kernels.genes import (
     copy_gene,
 )
 from evorules._rules.kernels.proposals import Rows, any_row, separate, vary_comparison
-from evorules._rules.kernels.residuals import draw_hard_row
 from evorules._rules.kernels.variation import graft, prune
 
 # Rules are made of AND and OR alone: they read best, and a negative weight does the work of NOT.
 _N_FUNCTIONS = 2
 _TOURNAMENT = 3
 _OPERATOR_RATES = (0.8, 0.2, 0.2, 0.3, 0.3)
+
+# How a proposal is made, drawn evenly from `_MOVES`. Pruning that fails goes on to vary, and any
+# other move that fails proposes a new comparison alone.
+_PRUNE, _VARY, _ALONE, _GRAFT_AND, _GRAFT_OR = range(5)
+_MOVES = np.array((_PRUNE, _VARY, _VARY, _ALONE, _ALONE, _GRAFT_AND, _GRAFT_OR, _GRAFT_AND))
 
 
 @inlined
@@ -75,8 +82,8 @@ def _draft_separator(generator: Words, rows: Rows, objective: Objective, draft: 
     rival = any_row(generator, rows) if rival < 0 else rival
     if not separate(generator, rows, row, rival, draft):
         return False
-    if draft.operator != IS_MISSING:
-        draft.operator ^= random_below(generator, 2)
+    if draft.operator != IS_MISSING and random_below(generator, 2):
+        draft.operator = OPPOSITES[draft.operator]
     return True
 
 
@@ -89,7 +96,7 @@ def _any_terminal_position(generator: Words, gene: Genes) -> int:
 
 
 @inlined
-def _plant(
+def _propose(
     generator: Words,
     card: Card,
     rows: Rows,
@@ -99,19 +106,20 @@ def _plant(
     child: Genes,
 ) -> None:
     """Overwrite `child` with a variant of `parent`, or with a new comparison on its own."""
-    draft, kind = work.draft[0], random_below(generator, 8)
-    if kind == 0 and prune(generator, parent, child):
+    draft, move = work.draft[0], _MOVES[random_below(generator, len(_MOVES))]
+    if move == _PRUNE and prune(generator, parent, child):
         return
     position = _any_terminal_position(generator, parent)
     _copy_comparison(card.comparisons[parent[position] - FIRST_TERMINAL], draft)
-    varied = kind <= 2 and vary_comparison(generator, rows, card.status.tilt_rate, draft)
+    varies, grafts = move in (_PRUNE, _VARY), move in (_GRAFT_AND, _GRAFT_OR)
+    varied = varies and vary_comparison(generator, rows, card.status.oblique_rate, draft)
     if not varied and not _draft_separator(generator, rows, objective, draft):
         return
     terminal = _adopt_draft(card, rows, objective, work)
     if varied:
         copy_gene(parent, child)
         child[position] = terminal
-    elif not (kind >= 5 and graft(parent, AND if kind & 1 else OR, terminal, child)):
+    elif not (grafts and graft(parent, AND if move == _GRAFT_AND else OR, terminal, child)):
         child[0] = terminal
 
 
@@ -119,7 +127,7 @@ def _plant(
 def search_rule(
     generator: Words, card: Card, slot: int, rows: Rows, objective: Objective, work: Workspace
 ) -> None:
-    """Search for a place on the card, whether or not a rule holds it, and put the best gene first.
+    """Search for a slot on the card, whether or not a rule holds it, and put the best gene first.
 
     The population lives on between searches.
     """
@@ -132,7 +140,7 @@ def search_rule(
         copy_gene(card.rules[random_below(generator, status.n_rules)], population[0])
     for _ in range(status.generations):
         for child in range(len(population) - status.proposals, len(population)):
-            _plant(generator, card, rows, objective, work, population[0], population[child])
-        no_history = work.nursery.fitness[:0]
-        best = evolve(generator, population, objective, breeding, 1, work.nursery, no_history)
+            _propose(generator, card, rows, objective, work, population[0], population[child])
+        no_history = work.buffers.fitness[:0]
+        best = evolve(generator, population, objective, breeding, 1, work.buffers, no_history)
         copy_gene(population[best], population[0])

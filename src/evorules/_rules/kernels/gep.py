@@ -1,13 +1,43 @@
-"""Base genes of the 2018 paper, several to a call, so that threads seldom need the interpreter."""
+"""The 2018 paper's evolutions, several to a call, so that threads seldom need the interpreter."""
 
 from typing import NamedTuple
 
 from evorules._common.arrays import Floats, Ints, Records, Words
-from evorules._learning.jit import kernel
+from evorules._learning.jit import kernel, step
 from evorules._rules.kernels.comparisons import compare_rows
-from evorules._rules.kernels.evolution import Runs, evolve_from_scratch
-from evorules._rules.kernels.genes import FIRST_TERMINAL, Genes, coding_part, evaluate
+from evorules._rules.kernels.evolution import Breeding, Buffers, evolve
+from evorules._rules.kernels.fitness import Objective
+from evorules._rules.kernels.genes import FIRST_TERMINAL, Genes, coding_part, evaluate, randomise
 from evorules._rules.kernels.proposals import Rows, draw_uniformly
+
+
+class Runs(NamedTuple):
+    """Evolutions from scratch. The first three have a row for each; they share the rest in turn.
+
+    A run lasts for as many generations as its history has rows.
+    """
+
+    generators: Words
+    genes: Genes
+    histories: Floats
+    objective: Objective
+    breeding: Breeding
+    buffers: Buffers
+
+
+@step
+def _evolve_from_scratch(runs: Runs, number: int) -> int:
+    generators, populations, histories, objective, breeding, buffers = runs
+    generator, genes, history = generators[number], populations[number], histories[number]
+    for index in range(len(genes)):
+        randomise(generator, genes[index], breeding.n_functions, breeding.n_terminals)
+    return evolve(generator, genes, objective, breeding, len(history), buffers, history)
+
+
+@kernel
+def evolve_gene(runs: Runs) -> int:
+    """A lone run, on terminals whose outcomes are already in the objective."""
+    return _evolve_from_scratch(runs, 0)
 
 
 class Terminals(NamedTuple):
@@ -35,7 +65,7 @@ def evolve_base_genes(runs: Runs, terminals: Terminals, best: Ints) -> None:
         for index, comparison in enumerate(pools[number]):
             compare_rows(comparison, rows.columns, 0, bits.shape[1], sums, bits[index])
             comparison.column = places[comparison.column]
-        best[number] = evolve_from_scratch(runs, number)
+        best[number] = _evolve_from_scratch(runs, number)
 
 
 @kernel
