@@ -16,14 +16,14 @@ from evorules._cli.batch import (
     suggest_group,
 )
 from evorules._cli.console import print_grids, print_json, say
-from evorules._cli.csv_output import as_text, write_rows
 from evorules._cli.options import Json, Report, Seed
-from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.report import check_report, source_name, write_report
 from evorules._cli.trials import Workers
+from evorules._common.csv_output import as_text, write_rows
 from evorules._common.errors import InputError
 from evorules._common.files import write_atomically
+from evorules._common.outputs import check_outputs
 
 if TYPE_CHECKING:
     from evorules._data.reading import Dataset

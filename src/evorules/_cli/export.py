@@ -7,8 +7,8 @@ from typing import Annotated
 import typer
 
 from evorules._cli.options import ModelFile
-from evorules._cli.outputs import check_outputs
 from evorules._common.files import write_atomically
+from evorules._common.outputs import check_outputs
 
 
 def export(

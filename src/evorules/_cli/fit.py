@@ -9,10 +9,10 @@ import typer
 from evorules._cli.batch import AUTO, METHODS_HELP, Learning, check_methods, describe_data
 from evorules._cli.console import announce_compiling, print_grids, print_json, progress, say
 from evorules._cli.options import Jobs, Json, Report, Seed
-from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.report import check_report, source_name, write_report
 from evorules._common.errors import InputError
+from evorules._common.outputs import check_outputs
 
 if TYPE_CHECKING:
     from evorules._data.reading import Dataset

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from evorules._cli.csv_output import as_text, label_cells, write_rows
 from evorules._cli.options import ModelFile
-from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.saved_model import blocks_for
+from evorules._common.csv_output import as_text, label_cells, write_rows
+from evorules._common.outputs import check_outputs
 
 if TYPE_CHECKING:
     from evorules._data.table import Table

@@ -7,10 +7,10 @@ import typer
 
 from evorules._cli.console import print_grids, print_json, say
 from evorules._cli.options import Json, Report, Seed
-from evorules._cli.outputs import check_outputs
 from evorules._cli.report import check_report, write_report
 from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
+from evorules._common.outputs import check_outputs
 
 if TYPE_CHECKING:
     from evorules._evaluation.results import Reproduction

@@ -8,10 +8,10 @@ import typer
 
 from evorules._cli.console import print_grids, print_json, say
 from evorules._cli.options import Json, ModelFile
-from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.saved_model import blocks_for
 from evorules._common.errors import InputError
+from evorules._common.outputs import check_outputs
 
 if TYPE_CHECKING:
     from evorules._common.arrays import Floats, Ints

@@ -2,7 +2,7 @@
 
 from evorules._cli.console import print_json
 from evorules._cli.options import Json, ModelFile
-from evorules._cli.outputs import check_outputs
+from evorules._common.outputs import check_outputs
 
 
 def show(model_file: ModelFile, as_json: Json = False) -> None:

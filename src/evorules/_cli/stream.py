@@ -7,10 +7,10 @@ import typer
 
 from evorules._cli.console import announce_compiling, print_json, say
 from evorules._cli.options import Jobs, Json, Seed
-from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.report import check_report, source_name, write_report
 from evorules._cli.streaming.options import Files, LateLabels, Learning, Request
+from evorules._common.outputs import check_outputs
 
 
 def stream(

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from evorules._cli.outputs import check_outputs
 from evorules._common.errors import InputError
+from evorules._common.outputs import check_outputs
 
 
 def trace(

@@ -8,12 +8,12 @@ import typer
 from evorules._cli.batch import AUTO, Group
 from evorules._cli.console import print_grids, print_json
 from evorules._cli.options import Json, Report, Seed
-from evorules._cli.outputs import check_outputs
 from evorules._cli.reading import Reading
 from evorules._cli.report import check_report, source_name, write_report
 from evorules._cli.settings import Assignments
 from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
+from evorules._common.outputs import check_outputs
 
 if TYPE_CHECKING:
     from evorules._report.grid import Grid

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from evorules._cli.csv_output import as_text, write_rows
+from evorules._common.csv_output import as_text, write_rows
 from evorules._data.table import NO_LABEL
 from evorules._stream.run import Answers
 
