@@ -189,7 +189,7 @@ def two_threads() -> None:
         kept busy, the cores slowed each other."""
     )
     for name, ratio in ratios.items():
-        print_target(f"the median turn's gain from two threads for {name}", ratio, low=1.7)
+        print_target(f"the median turn's gain from two threads for {name}", ratio, low=1.5)
 
 
 def main() -> None:

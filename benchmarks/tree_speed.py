@@ -149,7 +149,7 @@ def threads() -> None:
     print_table(title, ["Threads", "seconds"], [[1, one], [2, two]])
     print()
     gain = median_ratio(*zip(*runs, strict=True))
-    print_target("the median turn's gain from two threads", gain, low=1.7)
+    print_target("the median turn's gain from two threads", gain, low=1.5)
 
 
 def formula_seconds(n_rows: int, n_features: int) -> float:

@@ -4,14 +4,13 @@ import multiprocessing
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import numpy as np
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import cross_validate
 
-from evorules._learning.threads import Crew, map_on_threads, take_turns
+from evorules._learning.threads import map_on_threads
 from tests.conftest import ended_by_ctrl_c
 from tests.estimators.conftest import NAMES, numbers, quick
 
@@ -62,7 +61,7 @@ HOURS_OF_WORK = {
 
 
 def all_end(but):
-    """A thread that Ctrl-C met as it started cannot be joined, but it finds no work and ends."""
+    """A thread that Ctrl-C met as it started cannot be joined, but it ends after its piece."""
     for _ in range(6000):
         if set(threading.enumerate()) <= but:
             return True
@@ -88,14 +87,14 @@ def test_threads_keep_the_order_of_their_pieces(jobs):
 
 
 @pytest.mark.parametrize("error", [KeyboardInterrupt, ValueError])
-@pytest.mark.parametrize("in_caller", [True, False])
-def test_an_error_on_any_thread_drops_the_pieces_that_have_not_begun(error, in_caller):
-    caller, both_at_work, done = threading.current_thread(), threading.Barrier(2), []
+@pytest.mark.parametrize("failing", [0, 1])
+def test_an_error_on_any_thread_drops_the_pieces_that_have_not_begun(error, failing):
+    both_at_work, done = threading.Barrier(2), []
 
     def work(piece):
         if piece < 2:
             both_at_work.wait()
-        if (threading.current_thread() is caller) == in_caller:
+        if piece == failing:
             raise error
         time.sleep(0.05)
         done.append(piece)
@@ -103,72 +102,6 @@ def test_an_error_on_any_thread_drops_the_pieces_that_have_not_begun(error, in_c
     with pytest.raises(error):
         map_on_threads(work, range(1000), 2)
     assert 1 <= len(done) < 999
-
-
-@pytest.mark.parametrize("jobs", [1, 2, 50])
-def test_each_item_takes_turns_until_it_is_done(jobs):
-    items, order = [["a"] * 3, ["b"], ["c"] * 2], []
-
-    def advance(item):
-        order.append(item.pop())
-        return bool(item)
-
-    take_turns(advance, items, jobs)
-    assert sorted(order) == list("aaabcc")
-    assert jobs > 1 or order == list("abcaca")
-
-
-def test_a_slow_turn_holds_up_no_other_item():
-    turns, quick_is_done = iter(range(100, -1, -1)), threading.Event()
-
-    def advance(item):
-        if item == "slow":
-            assert quick_is_done.wait(60)
-        elif not next(turns):
-            quick_is_done.set()
-        return not quick_is_done.is_set()
-
-    take_turns(advance, ["slow", "quick"], 2)
-
-
-@pytest.mark.parametrize("in_caller", [True, False])
-def test_an_error_on_any_thread_ends_all_turns(in_caller):
-    caller, turns = threading.current_thread(), iter(range(6000, -1, -1))
-
-    def advance(_):
-        if (threading.current_thread() is caller) == in_caller:
-            raise ValueError("out of luck")
-        time.sleep(0.01)
-        return next(turns) > 0
-
-    with pytest.raises(ValueError, match="out of luck"):
-        take_turns(advance, "ab", 2)
-    assert next(turns, 0) > 0
-
-
-def test_a_helper_goes_on_with_later_pieces_whose_error_waits_until_they_are_asked_for():
-    caller, threads = threading.current_thread(), set(threading.enumerate())
-    both_at_work = threading.Barrier(2)
-
-    def outlast_the_helper(_):
-        both_at_work.wait()
-        return threading.current_thread() is not caller or all_end(threads)
-
-    with closing(Crew(2)) as crew:
-        first = crew.queue(outlast_the_helper, range(2))
-        later = crew.queue(lambda number: 1 / number, [2, 0, 1])
-        assert crew.results(first) == [True, True]
-        assert later[0].result == 0.5
-        with pytest.raises(ZeroDivisionError):
-            crew.results(later)
-
-
-def test_one_thread_does_no_piece_before_it_is_needed():
-    done = []
-    with closing(Crew(1)) as crew:
-        first, _ = crew.queue(done.append, "ab"), crew.queue(done.append, "cd")
-        crew.results(first)
-    assert done == ["a", "b"]
 
 
 def test_ctrl_c_as_a_thread_starts_leaves_no_work_behind(monkeypatch):
@@ -187,8 +120,9 @@ def test_ctrl_c_as_a_thread_starts_leaves_no_work_behind(monkeypatch):
     monkeypatch.setattr(threading.Thread, "start", interrupted_start)
     with pytest.raises(KeyboardInterrupt):
         map_on_threads(work, range(1000), 2)
+    assert all_end(threads)
     assert begun == done
-    assert set(threading.enumerate()) <= threads
+    assert len(done) <= 1
 
 
 def test_after_ctrl_c_a_stream_learner_goes_on():

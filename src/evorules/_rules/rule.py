@@ -1,16 +1,17 @@
 """Our default for ordinary tables: a scorecard of evolved rules, within a limit of comparisons."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import msgspec
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints, enlarged
+from evorules._common.arrays import Floats, Ints, Words, enlarged
 from evorules._common.checks import check_integer
 from evorules._data.table import Table
 from evorules._learning.batch import Fitted, Training
 from evorules._learning.random import new_generator
-from evorules._learning.threads import take_turns
+from evorules._learning.threads import map_on_threads
 from evorules._learning.weights import ClassWeight, check_class_weight, effective_rows, row_weights
 from evorules._model.evaluation import evaluate
 from evorules._model.model import Model, simplified_model
@@ -61,47 +62,46 @@ class Rules:
     def fit(self, training: Training) -> Fitted:
         """Evolve several cards apart, and keep the one with the least penalised loss."""
         window = _window(training, row_weights(training, self.class_weight))
-        searches = [_Search(self.max_comparisons, window, training, i) for i in range(_N_CARDS)]
-        take_turns(_Search.advance, searches, training.jobs)
-        best = min(searches, key=lambda search: search.loss)
-        return Fitted(_model(best.deck, training))
+        decks = [_new_deck(self.max_comparisons, window) for _ in range(_N_CARDS)]
+        searches = [
+            _search(new_generator(training.seed, index), deck, window)
+            for index, deck in enumerate(decks)
+        ]
+        # Every search has the same number of pieces, and at least one.
+        while None not in (latest := map_on_threads(_advance, searches, training.jobs)):
+            losses = np.array(latest)
+            if training.out_of_time():
+                break
+        return Fitted(_model(decks[losses.argmin()], training))
 
 
-class _Search:
-    """One card's evolution, in pieces short enough for Ctrl-C and the time limit."""
+def _new_deck(limit: int, window: Window) -> Deck:
+    status = np.zeros(1, STATUS)
+    status["max_rules"] = status["max_comparisons"] = limit
+    for name, value in _SEARCH.items():
+        status[name] = value
+    status["n_terminals"] = limit + status["proposals"] * status["generations"]
+    return Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
 
-    def __init__(self, limit: int, window: Window, training: Training, index: int) -> None:
-        status = np.zeros(1, STATUS)
-        status["max_rules"] = status["max_comparisons"] = limit
-        for name, value in _SEARCH.items():
-            status[name] = value
-        status["n_terminals"] = limit + status["proposals"] * status["generations"]
-        self.deck = Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
-        self.loss, self._stage, self._rounds_left = np.inf, 0, 0
-        self._window, self._training = window, training
-        self._work = Workspace.allocate(self.deck)
-        self._generator = new_generator(training.seed, index)
 
-    def advance(self) -> bool:
-        """Do the next piece, and say whether there is another."""
-        if self._training.out_of_time() and self.loss < np.inf:
-            return False
-        if not self._rounds_left:
-            self._enter_next_stage()
-        cells = self._window.rows.end * self._window.targets.n_classes
-        n_rounds = min(self._rounds_left, max(_CELLS_AT_ONCE // cells, 1))
-        self.loss = refine_for(self._generator, self.deck, self._window, self._work, n_rounds)
-        self._rounds_left -= n_rounds
-        return self._rounds_left > 0 or self._stage < _STAGES
+def _search(generator: Words, deck: Deck, window: Window) -> Iterator[float]:
+    """Evolve a card, in pieces short enough for Ctrl-C and the time limit. Each yields its loss.
 
-    def _enter_next_stage(self) -> None:
-        """Comparisons start dear and get cheaper, so that the strongest rules get the room."""
-        n_rows, status = self._window.targets.weights.sum(), self.deck.status
-        final = _BASE_PENALTY + _PENALTY_GROWTH * np.sqrt(n_rows)
-        first = max(_FIRST_PENALTY_PER_ROW * n_rows, final)
-        status["penalty"] = final * (first / final) ** max(1 - self._stage / _COOLING_STAGES, 0)
-        self._rounds_left = _ROUNDS_PER_COMPARISON * max(int(status["max_comparisons"][0]), 5)
-        self._stage += 1
+    The penalty starts high and falls, so that the strongest rules get the room.
+    """
+    work, n_rows = Workspace.allocate(deck), window.targets.weights.sum()
+    final = _BASE_PENALTY + _PENALTY_GROWTH * np.sqrt(n_rows)
+    first = max(_FIRST_PENALTY_PER_ROW * n_rows, final)
+    n_rounds = _ROUNDS_PER_COMPARISON * max(int(deck.status["max_comparisons"][0]), 5)
+    at_once = max(_CELLS_AT_ONCE // (window.rows.end * window.targets.n_classes), 1)
+    for stage in range(_STAGES):
+        deck.status["penalty"] = final * (first / final) ** max(1 - stage / _COOLING_STAGES, 0)
+        for done in range(0, n_rounds, at_once):
+            yield refine_for(generator, deck, window, work, min(at_once, n_rounds - done))
+
+
+def _advance(search: Iterator[float]) -> float | None:
+    return next(search, None)
 
 
 def _window(training: Training, weights: Floats) -> Window:
