@@ -9,6 +9,12 @@ if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
     from evorules._data.public import read_table as read_table
     from evorules._estimators.adaptive import AdaptiveRuleClassifier as AdaptiveRuleClassifier
+    from evorules._estimators.experiments import analyse_trials as analyse_trials
+    from evorules._estimators.experiments import evaluate as evaluate
+    from evorules._estimators.experiments import fit as fit
+    from evorules._estimators.experiments import reproduce as reproduce
+    from evorules._estimators.experiments import score as score
+    from evorules._estimators.experiments import tune as tune
     from evorules._estimators.formula import FormulaClassifier as FormulaClassifier
     from evorules._estimators.incremental_gep import (
         IncrementalGEPClassifier as IncrementalGEPClassifier,
@@ -29,6 +35,12 @@ _HOMES = {
     "FormulaClassifier": "_estimators.formula",
     "GPClassifier": "_estimators.trees",
     "TreeReuseClassifier": "_estimators.trees",
+    "fit": "_estimators.experiments",
+    "evaluate": "_estimators.experiments",
+    "score": "_estimators.experiments",
+    "tune": "_estimators.experiments",
+    "analyse_trials": "_estimators.experiments",
+    "reproduce": "_estimators.experiments",
     "read_table": "_data.public",
     "InputError": "_common.errors",
     "Model": "_model.model",

@@ -2,7 +2,8 @@
 
 import dataclasses
 import difflib
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, TypeVar
 
 from evorules._common.errors import InputError
@@ -33,14 +34,45 @@ BATCH_METHODS: dict[str, BatchLearner] = {
     "gp-new": TreeReuse(),
 }
 
+METHODS = {**BATCH_METHODS, **STREAM_METHODS}
+AUTO = "auto"
+
 _FEWEST_WIDE_COLUMNS = 50
 # These tell one method from another, so its name sets them.
 _FIXED = {"variant", "fitness"}
 
 
-def choose_method(table: Table) -> str:
+@dataclasses.dataclass(frozen=True)
+class Method:
+    """A learner's settings under the name that results give them, and the seconds for one fit."""
+
+    name: str
+    settings: Any
+    max_time: float = math.inf
+
+
+def name_of(settings: object) -> str:
+    """The method of which these are the settings: `gp` with a fitness of the user's."""
+    for name, defaults in METHODS.items():
+        if type(settings) is type(defaults) and all(
+            getattr(settings, each, None) == getattr(defaults, each, None) for each in _FIXED
+        ):
+            return name
+    return "gp"
+
+
+def choose_method(table: Table, settings: Collection[str], note: Callable[[str], None]) -> str:
+    """What `auto` stands for. A setting that only one of the two has decides, or else the shape."""
+    able = [m for m in ("rule", "formula") if set(settings) <= set(setting_names(METHODS[m]))]
+    if len(able) == 1:
+        note(f"Method: {able[0]}, the only one that takes these options.")
+        return able[0]
     n_numeric = int((~table.is_categorical).sum())
-    return "formula" if n_numeric >= _FEWEST_WIDE_COLUMNS and len(table) < 2 * n_numeric else "rule"
+    method = (
+        "formula" if n_numeric >= _FEWEST_WIDE_COLUMNS and len(table) < 2 * n_numeric else "rule"
+    )
+    note(f"Method: {method}, chosen for a table of this shape; --method picks another.")
+    return method
 
 
 def setting_names(settings: Any) -> list[str]:

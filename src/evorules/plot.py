@@ -15,13 +15,11 @@ import_extra("matplotlib", extra="report")
 import numpy as np
 from matplotlib.axes import Axes
 
-from evorules._common.arrays import Ints
 from evorules._common.checks import check_choice
 from evorules._data.labels import as_labels
-from evorules._data.table import NO_LABEL, Label
-from evorules._learning import metrics
+from evorules._data.table import NO_LABEL
+from evorules._learning.predictions import Predictions
 from evorules._model.model import Model
-from evorules._model.prediction import winners
 from evorules._report.charts import scores, timeline
 from evorules._report.charts.chart import Chart
 from evorules._report.charts.tree import tree as tree_chart
@@ -52,7 +50,9 @@ def accuracy_over_time(
     `changes` are row numbers to mark.
     """
     labels = as_labels(y)
-    predicted = _codes(predictions, labels.classes, len(labels))
+    predicted = as_labels(predictions).codes_in(labels.classes)
+    if len(predicted) != len(labels):
+        raise InputError(f"there are {len(labels):,} labels for {len(predicted):,} predictions")
     rows = np.flatnonzero(labels.codes != NO_LABEL)
     actual = labels.codes[rows]
     majority, no_change = Baselines().follow(actual, len(labels.classes))
@@ -70,22 +70,17 @@ def columns_over_time(models: Mapping[int, Model], *, ax: Axes | None = None) ->
 
 def score_distributions(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """For each true class, a histogram of the probabilities that the model gives."""
-    chances = _checked(model).predict_proba(X)
-    actual = _true_codes(y, model, len(chances))
-    return _show(scores.score_distributions(actual, chances, model.classes), ax)
+    return _show(scores.score_distributions(_predictions(model, X, y)), ax)
 
 
 def roc(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """The ROC curve of the rarer of two classes, or of each of more against the rest."""
-    chances = _checked(model).predict_proba(X)
-    return _show(scores.roc(_true_codes(y, model, len(chances)), chances, model.classes), ax)
+    return _show(scores.roc(_predictions(model, X, y)), ax)
 
 
 def confusion_matrix(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
     """How many rows of each true class get each prediction."""
-    predicted = winners(_checked(model).points(X))
-    actual = _true_codes(y, model, len(predicted))
-    counts = metrics.confusion_matrix(actual, predicted, len(model.classes))
+    counts = _predictions(model, X, y).confusion
     return _show(scores.confusion_matrix(counts, model.classes), ax)
 
 
@@ -130,16 +125,8 @@ def _checked(model: object) -> Model:
     return model
 
 
-def _codes(y: Any, classes: Sequence[Label], n_rows: int) -> Ints:
-    """Each label's place in `classes`, or `NO_LABEL`."""
+def _predictions(model: Model, X: Any, y: Any) -> Predictions:
     labels = as_labels(y)
-    if len(labels) != n_rows:
-        raise InputError(f"there are {len(labels):,} labels for {n_rows:,} rows")
-    return labels.codes_in(classes)
-
-
-def _true_codes(y: Any, model: Model, n_rows: int) -> Ints:
-    codes = _codes(y, model.classes, n_rows)
-    for row in np.flatnonzero(codes == NO_LABEL)[:1]:
+    for row in np.flatnonzero(labels.codes_in(_checked(model).classes) == NO_LABEL)[:1]:
         raise InputError(f"y[{row}] is none of the model's classes, {list(model.classes)}")
-    return codes
+    return Predictions.of(model, X, labels)

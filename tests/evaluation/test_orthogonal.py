@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evorules import InputError
-from evorules._evaluation.orthogonal import choose_design, is_orthogonal, standard_arrays
+from evorules._evaluation.orthogonal import choose_design, standard_arrays
 
 
 def test_the_arrays_have_the_textbook_shapes():
@@ -60,6 +60,16 @@ def test_l9_is_the_array_of_the_2018_paper():
 def test_the_smallest_design_is_chosen(n_levels, name, n_rows):
     design = choose_design(n_levels)
     assert (design.name, len(design.rows)) == (name, n_rows)
+
+
+def is_orthogonal(rows):
+    """Whether each column's levels meet every other column's in proportion."""
+    for first, second in itertools.combinations(rows.T, 2):
+        meetings = np.zeros((first.max() + 1, second.max() + 1), dtype=np.int64)
+        np.add.at(meetings, (first, second), 1)
+        if np.any(meetings * len(rows) != np.outer(meetings.sum(axis=1), meetings.sum(axis=0))):
+            return False
+    return True
 
 
 @given(st.lists(st.integers(2, 5), min_size=1, max_size=6))

@@ -14,10 +14,11 @@ from msgspec import structs
 from evorules import InputError
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
-from evorules._evaluation import cluster, runner
-from evorules._evaluation.runner import Runner
+from evorules._evaluation import runner
+from evorules._evaluation.data import Data
+from evorules._evaluation.runner import TrialRunner
 from evorules._evaluation.splits import Scheme
-from evorules._evaluation.trials import Data, HoldOutTrial
+from evorules._evaluation.trials import HoldOutTrial
 from evorules._formulas.paper_methods import GP
 from tests.conftest import environment
 
@@ -40,7 +41,7 @@ class Memory:
 
 
 def results(tasks=TASKS, after_each=lambda done, total: None, **options):
-    [outcomes] = Runner(progress=lambda _: nullcontext(after_each), **options).run("", [tasks])
+    [outcomes] = TrialRunner(progress=lambda _: nullcontext(after_each), **options).run("", [tasks])
     return [repr(structs.replace(outcome, seconds=0)) for outcome in outcomes]
 
 
@@ -62,9 +63,9 @@ def test_an_interrupted_run_goes_on_where_it_stopped(serial):
 
     store = Memory()
     with pytest.raises(KeyboardInterrupt):
-        results(store=store, after_each=interrupt)
+        results(folder=store, after_each=interrupt)
     assert store.n_put == 5
-    assert results(store=store) == serial
+    assert results(folder=store) == serial
     assert store.n_put == len(TASKS)
 
 
@@ -75,22 +76,24 @@ def test_a_kept_trial_is_not_reused_for_other_data_settings_seed_or_code(monkeyp
         (replace(DATA, table=as_table(X + 1e-9)), TRIAL),
         (replace(DATA, labels=as_labels(X[:, 1] > 0.5)), TRIAL),
         (replace(DATA, groups=np.arange(80) // 2), TRIAL),
+        (replace(DATA, weights=np.arange(1.0, 81)), TRIAL),
         (DATA, replace(TRIAL, settings=replace(TRIAL.settings, generations=6))),
         (DATA, replace(TRIAL, seed=1)),
     ]
     for task in tasks * 2:
-        results([task], store=store)
+        results([task], folder=store)
     assert store.n_put == len(tasks)
     monkeypatch.setattr(runner, "_code_digest", lambda: "another release")
-    results(tasks[:1], store=store)
+    results(tasks[:1], folder=store)
     assert store.n_put == len(tasks) + 1
 
 
-def test_a_damaged_record_is_made_again(serial):
-    store = Memory()
-    results(TASKS[:1], store=store)
-    store.kept = {key: outcome[:-3] for key, outcome in store.kept.items()}
-    assert results(TASKS[:1], store=store) == serial[:1]
+def test_a_damaged_record_is_made_again(serial, tmp_path):
+    store = runner.TrialFolder(tmp_path, print)
+    results(TASKS[:1], folder=store)
+    [record] = tmp_path.iterdir()
+    record.write_bytes(record.read_bytes()[:-3])
+    assert results(TASKS[:1], folder=store) == serial[:1]
 
 
 @pytest.fixture
@@ -140,13 +143,13 @@ def test_a_real_cluster_gives_the_serial_results_whatever_befalls_it(
         with pytest.raises(InputError, match="a worker has another version"):
             results(TASKS[:1], scheduler=address)
 
-    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 2)
+    monkeypatch.setattr(runner, "_SECONDS_TO_CONNECT", 2)
     with pytest.raises(ConnectionError, match="lost its scheduler"):
         results(scheduler=address, after_each=killing(scheduler))
 
 
 def test_an_address_without_a_scheduler_is_named(monkeypatch):
-    monkeypatch.setattr(cluster, "_SECONDS_TO_CONNECT", 0.3)
+    monkeypatch.setattr(runner, "_SECONDS_TO_CONNECT", 0.3)
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))
         address = "tcp://{}:{}".format(*ours.getsockname())

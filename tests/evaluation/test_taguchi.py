@@ -3,8 +3,7 @@ import pytest
 
 from evorules._evaluation.orthogonal import choose_design
 from evorules._evaluation.papers import published
-from evorules._evaluation.results import Factor
-from evorules._evaluation.taguchi import Measured, analyse, search, setting_at
+from evorules._evaluation.taguchi import Factor, Replicates, analyse, search, setting_at
 
 FACTORS = [Factor(name, (0, 1, 2)) for name in "abcd"]
 
@@ -12,7 +11,9 @@ FACTORS = [Factor(name, (0, 1, 2)) for name in "abcd"]
 def measuring(response, tried):
     def measure(settings):
         tried.extend(settings)
-        return [Measured(response(**each) + np.array([-0.1, 0.1]), each["d"]) for each in settings]
+        return [
+            Replicates(response(**each) + np.array([-0.1, 0.1]), each["d"]) for each in settings
+        ]
 
     return measure
 

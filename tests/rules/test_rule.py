@@ -5,7 +5,7 @@ import pytest
 
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
-from evorules._evaluation.trade_off import sizes_and_scores
+from evorules._evaluation.fitting import sizes_and_scores
 from evorules._learning.batch import Training
 from evorules._model.evaluation import evaluate
 from evorules._rules import rule

@@ -3,7 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, TextIO
 
@@ -40,10 +40,6 @@ def print_json(result: object) -> None:
     import msgspec
 
     print(msgspec.json.format(msgspec.json.encode(result)).decode())
-
-
-def print_grids(grids: Iterable[object]) -> None:
-    print(*grids, sep="\n\n")
 
 
 def announce_compiling() -> None:

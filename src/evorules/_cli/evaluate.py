@@ -1,35 +1,18 @@
 """`evorules evaluate`."""
 
-import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from evorules._cli.batch import (
-    AUTO,
-    METHODS_HELP,
-    Group,
-    Learning,
-    check_methods,
-    describe_data,
-    suggest_group,
-)
-from evorules._cli.console import print_grids, print_json, say
+from evorules._cli.batch import AUTO, METHODS_HELP, Group, Learning, check_methods, read_data
 from evorules._cli.options import Json, Report, Seed
 from evorules._cli.reading import DataFile, Reading
-from evorules._cli.report import check_report, source_name, write_report
+from evorules._cli.report import check_report, deliver
 from evorules._cli.trials import Workers
 from evorules._common.csv_output import as_text, write_rows
-from evorules._common.errors import InputError
 from evorules._common.files import write_atomically
 from evorules._common.outputs import check_outputs
-
-if TYPE_CHECKING:
-    from evorules._data.reading import Dataset
-    from evorules._evaluation.results import Evaluation, MethodScores
-
-_SPLITS = 30
 
 
 def evaluate(
@@ -76,90 +59,38 @@ def evaluate(
     reading: Reading,
 ) -> None:
     """Estimate how well a method predicts unseen rows, and which features it keeps choosing."""
-    from evorules._data.reading import read_dataset
     from evorules._evaluation import evaluation
-    from evorules._evaluation.splits import Scheme
-    from evorules._evaluation.summaries import evaluation_grids
-    from evorules._evaluation.trials import Data
+    from evorules._evaluation.data import refuse_hidden_groups
 
-    if folds and test_share is not None:
-        raise InputError("--folds and --test-share are two ways to split; give only one")
     check_methods(method or [])
     check_outputs(reading.files(data), [predictions, report])
     check_report(report)
-    dataset = read_dataset(data, reading.options(), group=group, note=say)
-    learners = learning.learners(method or [AUTO], dataset)
-    if group is None:
-        suggest_group(dataset)
-    splits_a_run = folds or 1
+    rows = read_data(data, reading, group)
+    methods = learning.methods(method or [AUTO], rows.table)
+    refuse_hidden_groups(rows, reading.categorical or ())
     with workers.runner() as runner:
         result = evaluation.evaluate(
-            Data(dataset.table, dataset.labels, dataset.groups),
-            learners,
+            rows,
+            methods,
             runner,
-            scheme=Scheme(folds=folds) if test_share is None else Scheme(test_share),
-            n_splits=splits_a_run * (runs or math.ceil(_SPLITS / splits_a_run)),
-            seed=seed,
+            runs=runs,
+            test_share=test_share,
+            folds=folds,
             permutations=permutations,
-            max_time=learning.seconds,
+            seed=seed,
         )
-        try:
+
+        def save() -> None:
             if predictions:
-                _write_predictions(predictions, result, dataset)
-            if report:
-                from evorules._evaluation.table_pages import evaluation_page
+                _write_predictions(predictions, result.predictions)
 
-                write_report(report, evaluation_page(source_name(data), result))
-        finally:  # a full disk must not cost the result
-            if as_json:
-                methods = [_method_json(scores, result) for scores in result.methods]
-                print_json({**describe_data(dataset), "scheme": result.scheme, "methods": methods})
-            else:
-                print_grids(evaluation_grids(result))
+        deliver(result, data, as_json, report, save)
 
 
-def _method_json(scores: "MethodScores", result: "Evaluation") -> dict[str, Any]:
-    from evorules._evaluation.significance import permutation_p, wilcoxon_mark
-    from evorules._report.grid import deviation
-
-    balanced, first = scores.balanced_accuracy, result.methods[0]
-    recalls = scores.recalls.mean(axis=0).tolist()
-    means = ("accuracy", "auc", "n_features", "n_nodes", "n_comparisons", "seconds")
-    summary = {
-        "method": scores.method,
-        "balanced_accuracy": {
-            "mean": float(balanced.mean()),
-            "std": deviation(balanced),
-            "best": float(balanced.max()),
-            "splits": balanced.tolist(),
-        },
-        "recall": dict(zip(map(str, result.classes), recalls, strict=True)),
-        **{name: float(getattr(scores, name).mean()) for name in means},
-        "times_chosen": scores.times_chosen,
-    }
-    if scores is not first:
-        mark, p = wilcoxon_mark(first.balanced_accuracy, balanced)
-        summary["wilcoxon"] = {"of": first.method, "mark": mark, "p": p}
-    if len(scores.shuffled):
-        p = permutation_p(balanced.mean(), scores.shuffled)
-        summary["permutations"] = {"p": p, "balanced_accuracy": scores.shuffled.tolist()}
-    return summary
-
-
-def _write_predictions(path: Path, result: "Evaluation", dataset: "Dataset") -> None:
-    """A line each time a row was held out. Splits and the file's rows are counted from 1."""
-    labels = [as_text(label) for label in result.classes]
+def _write_predictions(path: Path, columns: dict[str, Any]) -> None:
+    """In a file, splits and rows are counted from 1."""
+    texts = {name: map(as_text, columns[name].tolist()) for name in ("label", "prediction")}
+    cells = columns | texts | {name: columns[name] + 1 for name in ("split", "row")}
     with write_atomically(path) as stream:
-        names = [f"probability_{label}" for label in result.classes]
-        write_rows(stream, [["method", "split", "row", "label", "prediction", *names]])
-        for scores in result.methods:
-            held = scores.held_out
-            columns = held.splits + 1, dataset.rows[held.rows] + 1, held.actual, held.predicted
-            lines = zip(*columns, held.probabilities.tolist(), strict=True)
-            write_rows(
-                stream,
-                (
-                    [scores.method, split, row, labels[actual], labels[predicted], *chances]
-                    for split, row, actual, predicted, chances in lines
-                ),
-            )
+        write_rows(stream, [cells])
+        write_rows(stream, zip(*cells.values(), strict=True))

@@ -1,15 +1,17 @@
-"""`--report`."""
+"""Giving a result: as text or `--json`, and as the page of `--report`."""
 
 import shlex
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from evorules._cli.console import say
+from evorules._cli.console import print_json, say
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
     from evorules._report.page import Page
+    from evorules._report.result import Result
 
 
 def check_report(path: Path | None) -> None:
@@ -30,5 +32,29 @@ def source_name(data: Path) -> str:
 
 
 def write_report(path: Path, page: "Page") -> None:
-    page.write(path, shlex.join(["evorules", *sys.argv[1:]]))
+    page.write(path, _command_line())
     say(f"Saved the report as {path}.")
+
+
+def deliver(
+    result: "Result",
+    source: Path,
+    as_json: bool,
+    report: Path | None,
+    save: Callable[[], object] = lambda: None,
+) -> None:
+    """`save` writes the command's other files. A full disk must not cost the printed result."""
+    try:
+        save()
+        if report:
+            result.report(report, source=source_name(source), command=_command_line())
+            say(f"Saved the report as {report}.")
+    finally:
+        if as_json:
+            print_json(dict(result))
+        else:
+            print(result)
+
+
+def _command_line() -> str:
+    return shlex.join(["evorules", *sys.argv[1:]])

@@ -1,22 +1,31 @@
 """`evorules tune`."""
 
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from evorules._cli.batch import AUTO, Group
-from evorules._cli.console import print_grids, print_json
+from evorules._cli.batch import AUTO, Group, read_data
+from evorules._cli.console import say
 from evorules._cli.options import Json, Report, Seed
 from evorules._cli.reading import Reading
-from evorules._cli.report import check_report, source_name, write_report
-from evorules._cli.settings import Assignments
+from evorules._cli.report import check_report, deliver
+from evorules._cli.settings import (
+    Assignments,
+    find_method,
+    parse_assignments,
+    parse_value,
+    split_assignment,
+)
 from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
 from evorules._common.outputs import check_outputs
 
 if TYPE_CHECKING:
-    from evorules._report.grid import Grid
+    from evorules._methods import Method
 
 
 def tune(
@@ -61,47 +70,84 @@ def tune(
     reading: Reading,
 ) -> None:
     """Find good settings in few trials, by an orthogonal array, and see which ones matter."""
-    from evorules._cli import tuning
-    from evorules._cli.responses import analyse_file
-    from evorules._evaluation.summaries import study_grids, tuning_grids
+    from evorules._data.reading.whole import read_features
+    from evorules._evaluation import study, tuning
+    from evorules._evaluation.data import refuse_hidden_groups
+    from evorules._evaluation.taguchi import Factor
+    from evorules._methods import METHODS, STREAM_METHODS, choose_method
 
     if source := data or responses:
         check_outputs(reading.files(source), [report])
     check_report(report)
     if responses and not (data or factor or assignments):
-        study = analyse_file(responses, reading.options(), smaller_is_better)
-        try:
-            if report:
-                from evorules._evaluation.study_pages import responses_page
-
-                write_report(report, responses_page(source_name(responses), study))
-        finally:  # a full disk must not cost the result
-            _print(tuning.study_json(study), study_grids(study), tuning.best_levels(study), as_json)
-    elif data and not (responses or smaller_is_better):
-        request = tuning.Request(
-            data, reading, method, factor or [], assignments or [], metric, group, runs, seed
-        )
-        with workers.runner() as runner:
-            result = request.run(runner)
-            command = request.as_command(result)
-            summary = tuning.tuning_json(result) | {"command": command}
-            advice = f"To use the best setting:\n  {command}"
-            if result.best_scores.mean() < result.starting_scores.mean():
-                advice = f"The untuned did better in the confirmation, so prefer it. {advice}"
-            try:
-                if report:
-                    from evorules._evaluation.study_pages import tuning_page
-
-                    write_report(report, tuning_page(source_name(data), result, command))
-            finally:
-                _print(summary, tuning_grids(result), advice, as_json)
-    else:
+        trials = read_features(responses, reading.options(), note=say)
+        analysis = study.analyse_trials(trials, reading.target, smaller_is_better)
+        deliver(analysis, responses, as_json, report)
+        return
+    if not data or responses or smaller_is_better:
         raise InputError("give either DATA to tune a method on, or --responses FILE to analyse")
 
+    find_method(method, {AUTO: None, **METHODS})
+    held = parse_assignments(assignments)
+    factors = [Factor(*_parse_factor(text)) for text in factor or []]
+    names = [*held, *(each.name for each in factors)]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"{name} is given twice; list all its levels in one --factor")
+    rows = read_data(data, reading, group)
+    method = choose_method(rows.table, names, say) if method == AUTO else method
+    if method not in STREAM_METHODS:
+        refuse_hidden_groups(rows, reading.categorical or ())
+    command = ["evorules", "stream" if method in STREAM_METHODS else "fit", str(data)]
+    command += [*_as_options(reading), *(["--ignore", group] if group else []), "--method", method]
 
-def _print(summary: object, grids: "list[Grid]", advice: str, as_json: bool) -> None:
-    if as_json:
-        print_json(summary)
-    else:
-        print_grids(grids)
-        print(f"\n{advice}")
+    def command_for(setting: Mapping[str, Any]) -> str:
+        changes = [
+            word for each in _as_assignments({**held, **setting}) for word in ("--set", each)
+        ]
+        return shlex.join([*command, *changes, "--model", "model.json"])
+
+    with workers.runner() as runner:
+        result = tuning.tune(
+            rows,
+            lambda setting: _configure(method, held | setting, seed),
+            factors or tuning.default_factors(method, rows.table, held),
+            runner,
+            metric=metric,
+            runs=runs,
+            seed=seed,
+            command_for=command_for,
+        )
+        deliver(result, data, as_json, report)
+
+
+def _parse_factor(assignment: str) -> tuple[str, tuple[Any, ...]]:
+    name, text = split_assignment(assignment, "--factor")
+    return name, tuple(parse_value(level) for level in text.split(",") if level.strip())
+
+
+def _configure(method: str, setting: Mapping[str, Any], seed: int) -> "Method":
+    from evorules._cli.streaming.method import choose_settings
+    from evorules._cli.streaming.options import Learning
+    from evorules._methods import BATCH_METHODS, Method, vary
+
+    if method in BATCH_METHODS:
+        return Method(method, vary(method, BATCH_METHODS[method], setting))
+    learning = Learning(method=method, assignments=_as_assignments(setting))
+    return Method(method, choose_settings(learning, seed))
+
+
+def _as_assignments(setting: Mapping[str, Any]) -> list[str]:
+    return [f"{name}={value}" for name, value in setting.items()]
+
+
+def _as_options(reading: Reading) -> Iterator[str]:
+    for name, value in asdict(reading).items():
+        option = f"--{name.replace('_', '-')}"
+        if value is True:
+            yield option
+        elif name == "header" and value is False:
+            yield "--no-header"
+        elif value:
+            for each in value if isinstance(value, list) else [value]:
+                yield from (option, str(each))

@@ -1,7 +1,6 @@
 """Fitting a whole table, for the four classes that do."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -12,6 +11,7 @@ from evorules._data.table import NO_LABEL
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.parameters import jobs_from, parameters, settings_from
+from evorules._evaluation.data import Data
 from evorules._learning.batch import BatchLearner, Fitted, Training
 from evorules._model.model import with_times
 from evorules._model.prediction import label_array
@@ -36,28 +36,35 @@ class BatchClassifier(Classifier):
             How much each row counts against the others. Rows of weight 0 are left out.
         """
         settings = settings_from(self, type(self)._settings_class)
-        training = self._training(X, y, sample_weight)
+        training = self._training(labelled_data(X, y, sample_weight))
         fitted = settings.fit(training)
         self._keep(replace(fitted, model=with_times(fitted.model, training.table.times)))
         self._note_columns(training.table.names, are_users=arguments.has_names(X, training.table))
         return self
 
-    def _training(self, X: Any, y: Any, sample_weight: Any) -> Training:
-        if self.max_time is not None:
-            check_number("max_time", self.max_time, 0)
-        deadline = math.inf if self.max_time is None else time.monotonic() + self.max_time
-        table, labels = arguments.labelled_table(X, y)
-        arguments.check_not_empty(table)
-        if n_unlabelled := int((labels.codes == NO_LABEL).sum()):
-            raise InputError(f"y has no label (NaN or None) in {n_unlabelled:,} of its rows")
-        weights = None
-        if sample_weight is not None:
-            weights = arguments.row_weights_from(sample_weight, len(table))
-            if not (counts := weights > 0).all():
-                table, labels, weights = table.take(counts), labels.take(counts), weights[counts]
+    def _training(self, data: Data) -> Training:
         seed, jobs = arguments.seed_from(self.random_state), jobs_from(self.n_jobs)
-        return Training(table, labels, weights, seed, jobs, deadline)
+        return data.training(seed, jobs, seconds_from(self.max_time))
 
     def _keep(self, fitted: Fitted) -> None:
         self.model_ = fitted.model
         self.classes_ = label_array(fitted.model.classes)
+
+
+def labelled_data(X: Any, y: Any, sample_weight: Any) -> Data:
+    table, labels = arguments.labelled_table(X, y)
+    arguments.check_not_empty(table)
+    if n_unlabelled := int((labels.codes == NO_LABEL).sum()):
+        raise InputError(f"y has no label (NaN or None) in {n_unlabelled:,} of its rows")
+    name = getattr(y, "name", None)
+    data = Data(table, labels, target=name if isinstance(name, str) and name else None)
+    if sample_weight is None:
+        return data
+    return data.weighted(arguments.row_weights_from(sample_weight, len(table)))
+
+
+def seconds_from(max_time: float | None) -> float:
+    if max_time is None:
+        return math.inf
+    check_number("max_time", max_time, 0)
+    return max_time

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from evorules._estimators.batch import BatchClassifier
+from evorules._estimators.batch import BatchClassifier, labelled_data
 from evorules._estimators.parameters import parameters, settings_from
-from evorules._evaluation.trade_off import sizes_and_scores
+from evorules._evaluation.fitting import sizes_and_scores
 from evorules._learning.weights import ClassWeight
 from evorules._rules.rule import Rules
 
@@ -61,5 +61,5 @@ class RuleClassifier(BatchClassifier):
             For each limit: `max_comparisons`, the `n_comparisons` that the model used, and its
             `accuracy` and `balanced_accuracy` on the other quarter.
         """
-        scores = sizes_and_scores(settings_from(self, Rules), self._training(X, y, sample_weight))
-        return [score._asdict() for score in scores]
+        training = self._training(labelled_data(X, y, sample_weight))
+        return [size._asdict() for size in sizes_and_scores(settings_from(self, Rules), training)]

@@ -9,8 +9,7 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.model_selection._search import BaseSearchCV
 
 from evorules._common.errors import InputError
-from evorules._evaluation.results import Factor
-from evorules._evaluation.taguchi import Measured, Setting, search
+from evorules._evaluation.taguchi import Factor, Replicates, Setting, search
 
 
 class TaguchiSearchCV(BaseSearchCV):
@@ -67,10 +66,10 @@ class TaguchiSearchCV(BaseSearchCV):
         self.param_grid = param_grid
 
     def _run_search(self, evaluate_candidates: Callable[[list[Setting]], dict[str, Any]]) -> None:
-        factors = _as_factors(self.param_grid)
+        factors = as_factors(self.param_grid)
         held = {factor.name: factor.levels[0] for factor in factors if len(factor.levels) == 1}
 
-        def measure(settings: list[Setting]) -> list[Measured]:
+        def measure(settings: list[Setting]) -> list[Replicates]:
             results = evaluate_candidates([held | setting for setting in settings])
             return self._measurements(results)[-len(settings) :]
 
@@ -88,7 +87,7 @@ class TaguchiSearchCV(BaseSearchCV):
             for number, factor in enumerate(effects.factors)
         }
 
-    def _measurements(self, results: dict[str, Any]) -> list[Measured]:
+    def _measurements(self, results: dict[str, Any]) -> list[Replicates]:
         metric = "score" if "mean_test_score" in results else self.refit
         if f"mean_test_{metric}" not in results:
             raise InputError("with several metrics, refit must name the one to study")
@@ -101,11 +100,11 @@ class TaguchiSearchCV(BaseSearchCV):
         # A fit that failed counts as the worst that did not.
         is_scored = np.isfinite(scores)
         scores[~is_scored] = scores[is_scored].min() if is_scored.any() else 0.0
-        return [Measured(*row) for row in zip(scores, results["mean_fit_time"], strict=True)]
+        return [Replicates(*row) for row in zip(scores, results["mean_fit_time"], strict=True)]
 
 
-def _as_factors(param_grid: object) -> list[Factor]:
+def as_factors(param_grid: object, name: str = "param_grid") -> list[Factor]:
     if not isinstance(param_grid, Mapping):
-        raise InputError("param_grid must be one dict from parameter names to lists of values")
+        raise InputError(f"{name} must be one dict from parameter names to lists of values")
     ParameterGrid(param_grid)  # checks the lists
-    return [Factor(name, tuple(levels)) for name, levels in param_grid.items()]
+    return [Factor(factor, tuple(levels)) for factor, levels in param_grid.items()]

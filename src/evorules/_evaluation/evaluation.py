@@ -1,77 +1,233 @@
-"""Scoring methods on rows that they have not seen, all on the same splits."""
+"""`evaluate`: how well methods predict unseen rows, as data, as text and as a page."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evorules._evaluation.results import Evaluation, HeldOut, MethodScores
-from evorules._evaluation.runner import Runner
-from evorules._evaluation.splits import Scheme, Split
-from evorules._evaluation.trials import Data, HoldOutTrial, Outcome, column
-from evorules._learning.batch import BatchLearner
+from evorules._common.checks import check_integer
+from evorules._common.errors import InputError
+from evorules._evaluation.data import Data, note_rare_class, require_two_classes
+from evorules._evaluation.hold_out import MethodScores, compare
+from evorules._evaluation.runner import TrialRunner
+from evorules._evaluation.significance import ALPHA, permutation_p, wilcoxon_caveat, wilcoxon_mark
+from evorules._evaluation.splits import Scheme
+from evorules._evaluation.trials import MOST_RUNS, column
+from evorules._methods import Method
+from evorules._model.prediction import label_array
+from evorules._report.blocks import BALANCED_ACCURACY, prediction_pictures
+from evorules._report.charts.scores import feature_counts, scores_by_split
+from evorules._report.grid import Grid, deviation, p_value, paragraphs, percent, significant, spread
+from evorules._report.page import Page, Picture, Section
+from evorules._report.result import Result
+
+_SPLITS = 30
+_FEATURES_SHOWN = 15
 
 
 def evaluate(
     data: Data,
-    methods: Mapping[str, BatchLearner],
-    runner: Runner,
+    methods: Sequence[Method],
+    runner: TrialRunner,
     *,
-    scheme: Scheme,
-    n_splits: int,
-    seed: int = 0,
-    permutations: int = 0,
-    max_time: float = math.inf,
-    what: str = "Fitting",
-) -> Evaluation:
-    """Score each method on every split, and all over again for each shuffling of the labels."""
-    splits = [scheme.split(data.labels, data.groups, seed, number) for number in range(n_splits)]
-    trials = [
-        [
-            HoldOutTrial(settings, scheme, seed, number, shuffling, max_time, shuffling == 0)
-            for shuffling in range(1 + permutations)
-            for number in range(n_splits)
+    runs: int | None,
+    test_share: float | None,
+    folds: int | None,
+    permutations: int,
+    seed: int,
+) -> "Evaluation":
+    if folds is not None and test_share is not None:
+        raise InputError("folds and a test share are two ways to split; give only one")
+    if folds is not None:
+        check_integer("folds", folds, 2)
+    scheme = Scheme(folds=folds) if test_share is None else Scheme(test_share)
+    runs = math.ceil(_SPLITS / (folds or 1)) if runs is None else runs
+    check_integer("runs", runs, 1, MOST_RUNS)
+    check_integer("permutations", permutations, 0, MOST_RUNS)
+    require_two_classes(data)
+    note_rare_class(data, [method.settings for method in methods], runner.note)
+    n_splits = runs * (folds or 1)
+    scores = compare(data, methods, runner, scheme, n_splits, seed=seed, permutations=permutations)
+    return Evaluation(data, scheme.describe(n_splits), scores)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Evaluation(Result):
+    _data: Data
+    _scheme: str
+    _methods: Sequence[MethodScores]
+
+    @cached_property
+    def predictions(self) -> dict[str, NDArray[Any]]:
+        """Columns with an entry each time a row was held out. Splits and rows count from 0."""
+        parts = list(map(self._held_out, self._methods))
+        return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+    def _held_out(self, scores: MethodScores) -> dict[str, NDArray[Any]]:
+        held, rows = scores.predictions(self._data), scores.rows()
+        labels = label_array(held.classes)
+        names = [f"probability_{label}" for label in held.classes]
+        return {
+            "method": np.full(len(held.actual), scores.method),
+            "split": np.repeat(np.arange(len(rows)), list(map(len, rows))),
+            "row": self._data.places(np.concatenate(rows)),
+            "label": labels[held.actual],
+            "prediction": labels[held.predicted],
+            **dict(zip(names, held.probabilities.T, strict=True)),
+        }
+
+    def _summary(self) -> dict[str, Any]:
+        methods = list(map(self._method_summary, self._methods))
+        return {**self._data.summary(), "scheme": self._scheme, "methods": methods}
+
+    def _method_summary(self, scores: MethodScores) -> dict[str, Any]:
+        balanced, first = scores.balanced_accuracy, self._methods[0]
+        recalls = column(scores.splits, "recalls").mean(axis=0).tolist()
+        means = ("accuracy", "auc", "n_features", "n_nodes", "n_comparisons", "seconds")
+        summary = {
+            "method": scores.method,
+            "balanced_accuracy": {
+                "mean": float(balanced.mean()),
+                "std": deviation(balanced),
+                "best": float(balanced.max()),
+                "splits": balanced.tolist(),
+            },
+            "recall": dict(zip(map(str, self._data.labels.classes), recalls, strict=True)),
+            **{name: scores.mean(name) for name in means},
+            "times_chosen": scores.times_chosen,
+        }
+        if scores is not first:
+            mark, p = wilcoxon_mark(first.balanced_accuracy, balanced)
+            summary["wilcoxon"] = {"of": first.method, "mark": mark, "p": p}
+        if len(scores.shuffled):
+            p = permutation_p(balanced.mean(), scores.shuffled)
+            summary["permutations"] = {"p": p, "balanced_accuracy": scores.shuffled.tolist()}
+        return summary
+
+    def __str__(self) -> str:
+        features = [_features_grid(scores) for scores in self._methods if scores.times_chosen]
+        return paragraphs([*self._grids(), *features])
+
+    def _grids(self) -> list[Grid]:
+        methods = self._methods
+        recalls = [
+            [label, f"{count:,}", *(percent(each["recall"][label]) for each in self["methods"])]
+            for label, count in self["classes"].items()
         ]
-        for settings in methods.values()
-    ]
-    outcomes = runner.run(what, [[(data, trial) for trial in group] for group in trials])
-    return Evaluation(
-        classes=data.labels.classes,
-        class_counts=data.labels.counts(),
-        scheme=scheme.describe(n_splits),
-        methods=[_scores(*pair, data, splits) for pair in zip(methods, outcomes, strict=True)],
+        title = "Recall: how many of each class's rows were predicted right, in %"
+        return [
+            _scores_grid(methods, self._scheme, self._by_guessing()),
+            Grid(title, ["class", "rows", *(scores.method for scores in methods)], recalls),
+            *([_wilcoxon_grid(*methods)] if len(methods) > 1 else []),
+            *([_permutations_grid(methods)] if len(methods[0].shuffled) else []),
+        ]
+
+    def _by_guessing(self) -> float:
+        return 1 / int(np.count_nonzero(self._data.labels.counts()))
+
+    def _page(self, source: str) -> Page:
+        balanced = {scores.method: scores.balanced_accuracy for scores in self._methods}
+        by_split = Picture(
+            "Balanced accuracy in each split",
+            "Each dot is one split of the rows, and the bar is their mean.",
+            scores_by_split(balanced, "balanced accuracy"),
+        )
+        means = [(f"{its.mean():.1%}", f"balanced accuracy of {m}") for m, its in balanced.items()]
+        return Page(
+            f"How well models of {source} predict unseen rows",
+            f"The {self['rows']:,} rows were split in two ({self._scheme}). Each time, a model was "
+            f"learned from one part and scored on the other. {BALANCED_ACCURACY}",
+            [*means, (f"{self._by_guessing():.1%}", "by guessing")],
+            [Section("Scores", [by_split, *self._grids()]), *map(self._details, self._methods)],
+        )
+
+    def _details(self, scores: MethodScores) -> Section:
+        counted = "The held-out rows of all splits together,"
+        pictures = prediction_pictures(scores.predictions(self._data), counted)
+        if chosen := scores.times_chosen:
+            caption = (
+                "A feature in nearly every model carries a signal that does not hang on a few "
+                f"rows. One that is seldom chosen may have a twin. {len(chosen):,} were chosen at "
+                "least once."
+            )
+            chart = feature_counts(chosen, len(scores.splits))
+            pictures.append(Picture("How often each feature was chosen", caption, chart))
+        return Section(f"The {scores.method} method in detail", pictures)
+
+
+def _scores_grid(methods: Sequence[MethodScores], scheme: str, by_guessing: float) -> Grid:
+    sizes = ["features", "nodes", "seconds"]
+    return Grid(
+        f"Scores on held-out rows, over {scheme}",
+        ["method", "balanced accuracy %", "best", "accuracy", "AUC", *sizes],
+        [
+            [
+                scores.method,
+                spread(scores.balanced_accuracy),
+                percent(scores.balanced_accuracy.max()),
+                percent(scores.mean("accuracy")),
+                f"{scores.mean('auc'):.3f}",
+                f"{scores.mean('n_features'):.1f}",
+                f"{scores.mean('n_nodes'):.1f}",
+                significant(scores.mean("seconds")),
+            ]
+            for scores in methods
+        ],
+        [
+            "Balanced accuracy is the mean recall of the classes, ± its standard deviation; "
+            f"guessing gets {percent(by_guessing)}.",
+            "Features, nodes and seconds are the means for one model.",
+        ],
     )
 
 
-def _scores(
-    method: str, outcomes: Sequence[Outcome], data: Data, splits: Sequence[Split]
-) -> MethodScores:
-    real, shuffled = outcomes[: len(splits)], outcomes[len(splits) :]
-    chosen = Counter(feature for outcome in real for feature in outcome.features)
-    return MethodScores(
-        method=method,
-        balanced_accuracy=column(real, "balanced_accuracy"),
-        accuracy=column(real, "accuracy"),
-        recalls=column(real, "recalls"),
-        auc=column(real, "auc"),
-        n_features=np.array([len(outcome.features) for outcome in real]),
-        n_nodes=column(real, "n_nodes").astype(np.int64),
-        n_comparisons=column(real, "n_comparisons").astype(np.int64),
-        seconds=column(real, "seconds"),
-        times_chosen=dict(chosen.most_common()),
-        held_out=_held_out(real, data, splits),
-        shuffled=column(shuffled, "balanced_accuracy").reshape(-1, len(splits)).mean(axis=1),
+def _wilcoxon_grid(first: MethodScores, *others: MethodScores) -> Grid:
+    rows = []
+    for other in others:
+        mark, p = wilcoxon_mark(first.balanced_accuracy, other.balanced_accuracy)
+        lead = first.balanced_accuracy.mean() - other.balanced_accuracy.mean()
+        rows.append([other.method, f"{100 * lead:+.1f}", p_value(p), mark])
+    return Grid(
+        f"Wilcoxon signed-rank tests of {first.method} on the same splits",
+        ["against", "lead", "p", "mark"],
+        rows,
+        [
+            f"+ {first.method} is better, − it is worse, = no clear difference (p ≥ {ALPHA}).",
+            wilcoxon_caveat(len(first.balanced_accuracy)),
+        ],
     )
 
 
-def _held_out(outcomes: Sequence[Outcome], data: Data, splits: Sequence[Split]) -> HeldOut:
-    rows = np.concatenate([split.test for split in splits])
-    probabilities = np.frombuffer(b"".join(outcome.probabilities for outcome in outcomes))
-    return HeldOut(
-        splits=np.repeat(np.arange(len(splits)), [len(split.test) for split in splits]),
-        rows=rows,
-        actual=data.labels.codes[rows],
-        predicted=np.frombuffer(b"".join(outcome.predicted for outcome in outcomes), np.int64),
-        probabilities=probabilities.reshape(len(rows), -1),
+def _permutations_grid(methods: Sequence[MethodScores]) -> Grid:
+    n = len(methods[0].shuffled)
+    return Grid(
+        f"Mean balanced accuracy against {n:,} shufflings of the labels, in %",
+        ["method", "true labels", "shuffled", "best shuffled", "p"],
+        [
+            [
+                scores.method,
+                percent(scores.balanced_accuracy.mean()),
+                spread(scores.shuffled),
+                percent(scores.shuffled.max()),
+                p_value(permutation_p(scores.balanced_accuracy.mean(), scores.shuffled)),
+            ]
+            for scores in methods
+        ],
+        [f"With this many shufflings, p cannot be below {1 / (n + 1):.2g}."],
+    )
+
+
+def _features_grid(scores: MethodScores) -> Grid:
+    n_models, n_more = len(scores.splits), len(scores.times_chosen) - _FEATURES_SHOWN
+    commonest = islice(scores.times_chosen.items(), _FEATURES_SHOWN)
+    return Grid(
+        f"Features that {scores.method} chose most often",
+        ["feature", "models"],
+        [[feature, f"{count} of {n_models}"] for feature, count in commonest],
+        [f"And {n_more:,} more; --json lists them all."] if n_more > 0 else [],
     )

@@ -55,16 +55,6 @@ def choose_design(n_levels: Sequence[int]) -> Design:
     )
 
 
-def is_orthogonal(rows: Ints) -> bool:
-    """Whether each column's levels meet every other column's in proportion."""
-    for first, second in itertools.combinations(rows.T, 2):
-        meetings = np.zeros((first.max() + 1, second.max() + 1), dtype=np.int64)
-        np.add.at(meetings, (first, second), 1)
-        if np.any(meetings * len(rows) != np.outer(meetings.sum(axis=1), meetings.sum(axis=0))):
-            return False
-    return True
-
-
 def _assign_columns(offered: Ints, wanted: Sequence[int], balanced: bool) -> list[int] | None:
     """A column of its own for each factor, or None. The factors with most levels choose first."""
     free = sorted(range(len(offered)), key=lambda column: offered[column])

@@ -3,11 +3,12 @@
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from evorules._common.arrays import Floats
-from evorules._evaluation.results import Anova, Pair
+from evorules._report.grid import p_value
 
 ALPHA = 0.05
 
@@ -16,6 +17,33 @@ LEAST_PAIRS = 6
 
 # Scores that are equal as fractions can differ by this much as floats.
 _ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Two groups by number, the first's mean less the second's, and that difference's p-values."""
+
+    first: int
+    second: int
+    difference: float
+    tukey_p: float
+    fisher_p: float
+
+
+@dataclass(frozen=True)
+class Anova:
+    """One-way analysis of variance, with every pair of groups compared."""
+
+    f: float
+    p: float
+    degrees_between: int
+    degrees_within: int
+    pairs: Sequence[Pair]
+
+    def __str__(self) -> str:
+        return (
+            f"F({self.degrees_between}, {self.degrees_within}) = {self.f:.2f}, p {p_value(self.p)}"
+        )
 
 
 def wilcoxon_mark(first: Floats, second: Floats) -> tuple[str, float]:
@@ -29,6 +57,12 @@ def wilcoxon_mark(first: Floats, second: Floats) -> tuple[str, float]:
     p = float(stats.wilcoxon(differences).pvalue)
     signed_ranks = np.sign(differences) @ stats.rankdata(np.abs(differences))
     return "=" if p >= ALPHA else "+" if signed_ranks > 0 else "−", p
+
+
+def wilcoxon_caveat(n_splits: int) -> str:
+    if n_splits < LEAST_PAIRS:
+        return f"With fewer than {LEAST_PAIRS} splits, no difference can be significant."
+    return "The splits share rows, so these tests overstate significance."
 
 
 def permutation_p(score: float, shuffled: Floats) -> float:
@@ -49,20 +83,20 @@ def anova(groups: Sequence[Floats]) -> Anova:
         tukey_p = stats.studentized_range.sf(t * math.sqrt(2), len(groups), degrees)
         return Pair(first, second, difference, float(tukey_p), float(2 * stats.t.sf(t, degrees)))
 
-    f, p = f_test(groups, replicates=groups)
+    overall = np.concatenate(groups).mean()
+    between = sum(len(group) * (group.mean() - overall) ** 2 for group in groups)
+    f, p = f_test(between, len(groups) - 1, replicates=groups)
     pairs = [compare(*pair) for pair in itertools.combinations(range(len(groups)), 2)]
     return Anova(f, p, len(groups) - 1, degrees, pairs)
 
 
-def f_test(groups: Sequence[Floats], replicates: Sequence[Floats]) -> tuple[float, float]:
-    """F and p for the spread of the groups' means, against the noise among replicates."""
+def f_test(squares: float, degrees: int, replicates: Sequence[Floats]) -> tuple[float, float]:
+    """F and p for an effect's sum of squares, against the noise among replicates."""
     from scipy import stats
 
-    variance, degrees = _pooled_variance(replicates)
-    overall = np.concatenate(groups).mean()
-    between = sum(len(group) * (group.mean() - overall) ** 2 for group in groups)
-    f = _ratio(math.sqrt(between / (len(groups) - 1)), math.sqrt(variance)) ** 2
-    return f, float(stats.f.sf(f, len(groups) - 1, degrees))
+    variance, degrees_within = _pooled_variance(replicates)
+    f = _ratio(math.sqrt(squares / degrees), math.sqrt(variance)) ** 2
+    return f, float(stats.f.sf(f, degrees, degrees_within))
 
 
 def _pooled_variance(groups: Sequence[Floats]) -> tuple[float, int]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 
 import numpy as np
 
@@ -60,7 +61,7 @@ def hold_outs(
     A run depends only on the seed and its number, so any one can be drawn alone.
     """
     check_integer("runs", runs, 1)
-    if not 0 < test_share < 1:
+    if not (isinstance(test_share, Real) and 0 < test_share < 1):
         raise InputError(f"the share of test rows must be between 0 and 1, not {test_share!r}")
 
     def held_out(strata: list[Ints], n_groups: int) -> list[Bools]:

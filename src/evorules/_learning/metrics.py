@@ -11,9 +11,11 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Ints
 
 
-def confusion_matrix(actual: Ints, predicted: Ints, n_classes: int) -> Ints:
-    """Counts of each pair of class codes, both from 0 up to `n_classes`."""
-    cells = np.bincount(actual * n_classes + predicted, minlength=n_classes**2)
+def confusion_matrix(
+    actual: Ints, predicted: Ints, n_classes: int, weights: Floats | None = None
+) -> Ints:
+    """Counts, or summed weights, of each pair of class codes from 0 up to `n_classes`."""
+    cells = np.bincount(actual * n_classes + predicted, weights, minlength=n_classes**2)
     return cells.reshape(n_classes, n_classes)
 
 
@@ -47,23 +49,26 @@ def gain_over(baseline: float, achieved: float) -> float:
     return (achieved - baseline) / (1 - baseline) if baseline < 1 else math.nan
 
 
-def roc_curve(is_positive: Bools, scores: Floats) -> tuple[Floats, Floats]:
+def roc_curve(
+    is_positive: Bools, scores: Floats, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
     """The false and true positive rates as the cut falls past each distinct score."""
     distinct, places = np.unique(-scores, return_inverse=True)
 
     def rates(rows: Bools) -> Floats:
-        passed = np.cumsum(np.bincount(places[rows] + 1, minlength=len(distinct) + 1))
+        counted = rows if weights is None else rows * weights
+        passed = np.cumsum(np.bincount(places + 1, counted, minlength=len(distinct) + 1))
         with np.errstate(invalid="ignore"):
             return passed / passed[-1]
 
     return rates(~is_positive), rates(is_positive)
 
 
-def auc(actual: Ints, probabilities: Floats) -> float:
+def auc(actual: Ints, probabilities: Floats, weights: Floats | None = None) -> float:
     """The area under the ROC curve of each class against the rest, averaged over the classes."""
     areas = []
     for code in np.unique(actual):
-        false_rates, true_rates = roc_curve(actual == code, probabilities[:, code])
+        false_rates, true_rates = roc_curve(actual == code, probabilities[:, code], weights)
         areas.append(np.trapezoid(true_rates, false_rates))
     return _mean_of_defined(np.array(areas))
 

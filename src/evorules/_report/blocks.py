@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Ints
 from evorules._data.table import Label
-from evorules._learning.metrics import confusion_matrix
+from evorules._learning.predictions import Predictions
 from evorules._model.expressions import Rule
 from evorules._model.model import Model
 from evorules._report.charts import scores
@@ -36,9 +36,8 @@ def confusion_picture(counts: Ints, classes: Sequence[Label], counted: str = "Ro
     return Picture("Confusion matrix", caption, scores.confusion_matrix(counts, classes))
 
 
-def prediction_pictures(
-    actual: Ints, predicted: Ints, probabilities: Floats, classes: Sequence[Label], counted: str
-) -> list[Picture]:
+def prediction_pictures(predictions: Predictions, counted: str = "Rows") -> list[Picture]:
+    classes = predictions.classes
     ideal = (
         "The less the two overlap, the better the model tells them apart."
         if len(classes) == 2
@@ -49,15 +48,15 @@ def prediction_pictures(
             "Scores by class",
             f"How sure the model was about the rows of each class. {ideal}"
             f"{_classes_left_out(classes)}",
-            scores.score_distributions(actual, probabilities, classes),
+            scores.score_distributions(predictions),
         ),
         Picture(
             "ROC curve",
             "Flagging rows at a lower probability finds more of a class and raises more false "
             f"alarms. The nearer the top left corner, the better.{_classes_left_out(classes)}",
-            scores.roc(actual, probabilities, classes),
+            scores.roc(predictions),
         ),
-        confusion_picture(confusion_matrix(actual, predicted, len(classes)), classes, counted),
+        confusion_picture(predictions.confusion, classes, counted),
     ]
 
 

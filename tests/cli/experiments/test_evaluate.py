@@ -58,12 +58,14 @@ def test_the_text_has_each_part(call, write):
     assert "\x1b" not in out
 
 
-def test_a_column_that_looks_like_patients_brings_a_hint(call, write):
+def test_a_column_that_looks_like_patients_must_be_named_a_group_or_a_feature(call, write):
     patients, sites = [f"p{row // 3}" for row in range(60)], [f"s{row % 12}" for row in range(60)]
     write("t.csv", {"a": 30, "b": 30}, 5, site=sites, patient=patients)
     line = f"evaluate t.csv {SMALL_GP} --runs 1"
-    assert "the same 'patient' always have the same class" in call(line).err
-    assert "--group" not in call(f"{line} --group patient").err
+    assert "the same 'patient' always have the same class" in call(line, status=2).err
+    assert "--group" in call("tune t.csv", status=2).err
+    for option in ("--group", "--categorical"):
+        assert "--group" not in call(f"{line} {option} patient").err
 
 
 def test_a_setting_that_only_some_methods_have_is_named(call, write):

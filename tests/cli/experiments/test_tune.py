@@ -22,11 +22,12 @@ def test_responses_turn_the_papers_table_5_into_its_table_6(call, spreadsheet):
     assert "Rank 2 1 4 3" in " ".join(call("tune --responses r.csv").out.split())
 
 
-def test_responses_take_words_as_levels_and_warn_of_a_lopsided_design(call):
-    Path("r.csv").write_text("kind,size,error\nfast,1,5\nfast,2,4\nslow,2,1\n")
-    printed = call("tune --responses r.csv --smaller-is-better")
-    assert "not an orthogonal design" in printed.err
-    assert "kind=slow, size=2" in printed.out
+def test_responses_of_a_lopsided_design_give_each_factor_only_its_own_effect(call):
+    """A larger size adds 1 to the error, though its plain mean is the smaller."""
+    Path("r.csv").write_text("kind,size,error\nfast,1,5\nfast,2,6\nslow,2,1\n")
+    assert "kind=slow, size=1" in call("tune --responses r.csv --smaller-is-better").out
+    means = json.loads(call("tune --responses r.csv --json").out)["means"]
+    assert [each["delta"] for each in means.values()] == pytest.approx([5, 1])
 
 
 @pytest.mark.parametrize(
@@ -35,6 +36,7 @@ def test_responses_take_words_as_levels_and_warn_of_a_lopsided_design(call):
         ("a,y\n1,good\n2,bad\n1,bad\n", "must be numbers"),
         ("a,b,y\n1,1,3\n2,,4\n1,2,5\n", "trial 2 has no value in 'b'"),
         ("a,b,y\n1,1,3\n2,1,4\n", "'b' never varies"),
+        ("a,b,y\n1,1,3\n2,2,4\n1,1,5\n", "cannot tell one factor's effect from another's"),
         ("y\n1\n2\n", "a column for each factor"),
     ],
 )
@@ -79,7 +81,7 @@ def test_every_kind_of_method_has_default_factors(call, write, method):
         ("t.csv --factor max_comparisons=3,4 --set max_comparisons=5", "given twice"),
         ("t.csv --method inc-gep2 --factor chunksize=3,4", "did you mean chunk_size?"),
         ("t.csv --method inc-gep2 --runs 1 --factor chunk_size=10,500", "no row was scored"),
-        ("t.csv --method adaptive --metric auc", "--metric for adaptive"),
+        ("t.csv --method adaptive --metric auc", "the metric for adaptive"),
     ],
 )
 def test_a_wrong_call_is_explained(call, write, options, message):

@@ -6,25 +6,34 @@ from functools import partial
 
 import numpy as np
 
+from evorules._evaluation.data import Data
 from evorules._evaluation.orthogonal import choose_design
 from evorules._evaluation.papers import published
-from evorules._evaluation.papers.findings import Findings, measured_spread, true_of
+from evorules._evaluation.papers.findings import (
+    Claim,
+    Findings,
+    measured_spread,
+    true_of,
+)
 from evorules._evaluation.papers.incremental_gep import configure, table_2_setting
 from evorules._evaluation.papers.published import SEA_FACTORS
-from evorules._evaluation.results import Claim, Effects, Factor, Study
-from evorules._evaluation.runner import Runner
+from evorules._evaluation.runner import TrialRunner
 from evorules._evaluation.significance import ALPHA
-from evorules._evaluation.summaries import effects_grid
-from evorules._evaluation.taguchi import Setting, analyse, run_study, setting_at
-from evorules._evaluation.trials import Data
-from evorules._evaluation.tuning import Bench, varying
+from evorules._evaluation.study import effects_grid
+from evorules._evaluation.taguchi import (
+    Effects,
+    Factor,
+    Setting,
+    Study,
+    analyse,
+    run_study,
+    setting_at,
+)
+from evorules._evaluation.tuning import Experiment, varying
+from evorules._methods import Method
 from evorules._report.grid import Format, Grid, p_value, significant
 
 _NAMES = [factor.name for factor in SEA_FACTORS]
-
-
-def study_sea(data: Data, runner: Runner, replicates: int, seed: int) -> Study:
-    return _study("sea", SEA_FACTORS, data, runner, replicates, seed)
 
 
 def printed_sea_study() -> Study:
@@ -78,11 +87,13 @@ def compare_sea(study: Study) -> Findings:
     return Findings([table_4, table_5, table_6, table_7, figure_4], _sea_claims(study))
 
 
-def study_each(streams: Mapping[str, Data], runner: Runner, replicates: int, seed: int) -> Findings:
+def study_each(
+    streams: Mapping[str, Data], runner: TrialRunner, replicates: int, seed: int
+) -> Findings:
     """The paper gives no levels but sea's, so these lie around the settings that it chose."""
     rows, differs = [], {}
     for name, data in streams.items():
-        study = _study(
+        study = run_l9(
             name, _levels_around(table_2_setting(name), data), data, runner, replicates, seed
         )
         assert study.anova
@@ -107,14 +118,19 @@ def study_each(streams: Mapping[str, Data], runner: Runner, replicates: int, see
     return Findings([grid], [true_of("2018: the settings matter on all streams but bank", differs)])
 
 
-def _study(
-    name: str, factors: Sequence[Factor], data: Data, runner: Runner, replicates: int, seed: int
+def run_l9(
+    name: str,
+    factors: Sequence[Factor],
+    data: Data,
+    runner: TrialRunner,
+    replicates: int,
+    seed: int,
 ) -> Study:
-    def settings(setting: Setting) -> object:
-        return configure("inc-gep2", table_2_setting(name) | setting)
+    def method(setting: Setting) -> Method:
+        return Method("inc-gep2", configure("inc-gep2", table_2_setting(name) | setting))
 
-    bench = Bench(data, runner, settings, "chunk_accuracy", replicates, seed)
-    return run_study(factors, partial(bench.measure, what=f"L9 study of {name}"))[1]
+    experiment = Experiment(data, runner, method, "chunk_accuracy", replicates, seed)
+    return run_study(factors, partial(experiment.measure, what=f"L9 study of {name}"))[1]
 
 
 def _levels_around(setting: Setting, data: Data) -> list[Factor]:

@@ -6,10 +6,22 @@ from dataclasses import dataclass
 import numpy as np
 
 from evorules._common.arrays import Floats
-from evorules._evaluation.results import Claim
 from evorules._report.grid import Grid, percent, spread
 
 _NEAR_ENOUGH = 2.0
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A statement of one of the papers, whether it held here (None: untested), and the figures."""
+
+    statement: str
+    holds: bool | None
+    evidence: str
+
+    @property
+    def verdict(self) -> str:
+        return {True: "holds", False: "fails", None: "untested"}[self.holds]
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from evorules._common.arrays import Floats
+from evorules._evaluation.data import Data
 from evorules._evaluation.papers import published
 from evorules._evaluation.papers.findings import (
+    Claim,
     Findings,
     measured_spread,
     printed_spread,
@@ -14,12 +16,10 @@ from evorules._evaluation.papers.findings import (
     true_of,
 )
 from evorules._evaluation.papers.published import VARIANTS
-from evorules._evaluation.results import Anova, Claim
-from evorules._evaluation.runner import Runner
-from evorules._evaluation.significance import ALPHA, anova
-from evorules._evaluation.summaries import describe_anova
+from evorules._evaluation.runner import TrialRunner
+from evorules._evaluation.significance import ALPHA, Anova, anova
 from evorules._evaluation.taguchi import Setting
-from evorules._evaluation.trials import Data, Outcome, StreamTrial, column
+from evorules._evaluation.trials import Measurement, StreamTrial, column
 from evorules._learning.stream import StreamSettings
 from evorules._methods import STREAM_METHODS
 from evorules._report.grid import Grid, p_value, percent, significant
@@ -28,7 +28,7 @@ from evorules._rules.incremental_gep import IncrementalGEP
 OURS = "adaptive"
 
 # Each stream's runs of each method.
-Runs = Mapping[str, Mapping[str, Sequence[Outcome]]]
+Runs = Mapping[str, Mapping[str, Sequence[Measurement]]]
 
 
 def table_2_setting(stream: str) -> Setting:
@@ -47,7 +47,7 @@ def configure(variant: str, setting: Setting) -> IncrementalGEP:
 
 
 def compare_variants(
-    streams: Mapping[str, Data], runner: Runner, n_runs: int, seed: int
+    streams: Mapping[str, Data], runner: TrialRunner, n_runs: int, seed: int
 ) -> Findings:
     runs = {}
     for number, (name, data) in enumerate(streams.items(), 1):
@@ -59,8 +59,8 @@ def compare_variants(
             [(data, StreamTrial(settings, seed, run)) for run in range(n_runs)]
             for settings in methods.values()
         ]
-        outcomes = runner.run(f"Stream {number} of {len(streams)}, {name}", tasks)
-        runs[name] = dict(zip(methods, outcomes, strict=True))
+        measured = runner.run(f"Stream {number} of {len(streams)}, {name}", tasks)
+        runs[name] = dict(zip(methods, measured, strict=True))
 
     seconds = _means(runs, "seconds") * 100 / [[len(data.table)] for data in streams.values()]
     accuracies = _means(runs, "chunk_accuracy")[:, : len(VARIANTS)]
@@ -80,8 +80,8 @@ def _means(runs: Runs, field: str) -> Floats:
     )
 
 
-def _accuracies(method: str, outcomes: Sequence[Outcome]) -> Floats:
-    return column(outcomes, "accuracy" if method == OURS else "chunk_accuracy")
+def _accuracies(method: str, measured: Sequence[Measurement]) -> Floats:
+    return column(measured, "accuracy" if method == OURS else "chunk_accuracy")
 
 
 def _beside(paper: Sequence[str], here: Sequence[str]) -> list[str]:
@@ -157,7 +157,7 @@ def _tests_grid(tests: Anova) -> Grid:
         "2018, tests of the variants' mean accuracies, with one value a stream",
         ["pair", "difference", "Tukey", "Fisher"],
         rows,
-        [f"One-way ANOVA: {describe_anova(tests)}."],
+        [f"One-way ANOVA: {tests}."],
     )
 
 

@@ -6,7 +6,7 @@ program trees in genetic programming with a new fitness function in high-dimensi
 classification, GECCO Companion.
 """
 
-from evorules._evaluation.results import Factor
+from evorules._evaluation.taguchi import Factor
 
 VARIANTS = ("inc-gep1", "inc-gep2", "inc-gep3")
 GP_METHODS = ("gp-acc", "gp-ave", "gp-corr-min", "gp-new")

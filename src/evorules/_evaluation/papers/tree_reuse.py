@@ -4,9 +4,11 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from evorules._evaluation.evaluation import evaluate
+from evorules._evaluation.data import Data
+from evorules._evaluation.hold_out import MethodScores, compare
 from evorules._evaluation.papers import published
 from evorules._evaluation.papers.findings import (
+    Claim,
     Findings,
     measured_spread,
     printed_spread,
@@ -14,13 +16,10 @@ from evorules._evaluation.papers.findings import (
     true_of,
 )
 from evorules._evaluation.papers.published import GP_METHODS
-from evorules._evaluation.results import Claim, MethodScores
-from evorules._evaluation.runner import Runner
-from evorules._evaluation.significance import LEAST_PAIRS, wilcoxon_mark
+from evorules._evaluation.runner import TrialRunner
+from evorules._evaluation.significance import LEAST_PAIRS, wilcoxon_caveat, wilcoxon_mark
 from evorules._evaluation.splits import Scheme
-from evorules._evaluation.summaries import wilcoxon_warning
-from evorules._evaluation.trials import Data
-from evorules._methods import BATCH_METHODS
+from evorules._methods import BATCH_METHODS, Method
 from evorules._report.grid import Grid, percent, significant
 
 NEW = "gp-new"
@@ -30,15 +29,15 @@ OURS = "formula"
 Scores = Mapping[str, MethodScores]
 
 
-def compare_methods(tables: Mapping[str, Data], runner: Runner, n_runs: int, seed: int) -> Findings:
-    methods = {name: BATCH_METHODS[name] for name in (*GP_METHODS, OURS)}
+def compare_methods(
+    tables: Mapping[str, Data], runner: TrialRunner, n_runs: int, seed: int
+) -> Findings:
+    methods = [Method(name, BATCH_METHODS[name]) for name in (*GP_METHODS, OURS)]
     results = {}
     for number, (name, data) in enumerate(tables.items(), 1):
         what = f"Wide table {number} of {len(tables)}, {name}"
-        found = evaluate(
-            data, methods, runner, scheme=Scheme(), n_splits=n_runs, seed=seed, what=what
-        )
-        results[name] = dict(zip(methods, found.methods, strict=True))
+        found = compare(data, methods, runner, Scheme(), n_runs, seed=seed, what=what)
+        results[name] = {scores.method: scores for scores in found}
     return Findings([_table_3(results, n_runs)], _claims(results, n_runs))
 
 
@@ -62,7 +61,7 @@ def _table_3(results: Mapping[str, Scores], n_runs: int) -> Grid:
                 measured_spread(found.balanced_accuracy),
                 percent(found.balanced_accuracy.max(), 2),
                 _mark(scores, method),
-                significant(found.seconds.mean()),
+                significant(found.mean("seconds")),
             ]
             pairs = zip(printed.get(method, [""] * len(here)), here, strict=True)
             rows.append([name, method, *(cell for pair in pairs for cell in pair)])
@@ -73,7 +72,7 @@ def _table_3(results: Mapping[str, Scores], n_runs: int) -> Grid:
         rows,
         [
             f"Wilcoxon marks: + {NEW} is better, − it is worse, = no clear difference.",
-            wilcoxon_warning(n_runs),
+            wilcoxon_caveat(n_runs),
             f"{OURS} is our default.",
         ],
     )
@@ -109,5 +108,5 @@ def _claims(results: Mapping[str, Scores], n_runs: int) -> list[Claim]:
             share=0.8,
         ),
         claim("varies least on every table", is_least(lambda found: found.balanced_accuracy.std())),
-        claim("trains fastest on every table", is_least(lambda found: found.seconds.mean())),
+        claim("trains fastest on every table", is_least(lambda found: found.mean("seconds"))),
     ]

@@ -8,7 +8,7 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
-from evorules._learning.metrics import roc_curve
+from evorules._learning.predictions import Predictions
 from evorules._report.charts.chart import (
     BLUE,
     COLOURS,
@@ -24,6 +24,7 @@ from evorules._report.charts.chart import (
     shades,
     tidy,
 )
+from evorules._report.grid import amount
 
 MOST_CLASSES = 14
 MOST_FEATURES = 20
@@ -38,7 +39,8 @@ def confusion_matrix(counts: Ints, classes: Sequence[Label]) -> Chart:
     """A row for each true class, shaded by the share of that row."""
     shown = _commonest(counts.sum(axis=1))
     cells = counts[np.ix_(shown, shown)]
-    shares = cells / np.maximum(counts.sum(axis=1)[shown, None], 1)
+    totals = counts.sum(axis=1)[shown, None]
+    shares = cells / np.where(totals, totals, 1)
     names = [name(classes[code], 20) for code in shown]
     is_small = len(shown) <= 4
 
@@ -46,7 +48,7 @@ def confusion_matrix(counts: Ints, classes: Sequence[Label]) -> Chart:
         edges = np.arange(len(shown) + 1) - 0.5
         ax.pcolormesh(edges, edges, shares, cmap=shades(), vmin=0, vmax=1, edgecolors="white")
         for (row, column), count in np.ndenumerate(cells):
-            text = f"{count:,}\n{shares[row, column]:.0%}" if is_small else f"{count:,}"
+            text = amount(float(count)) + (f"\n{shares[row, column]:.0%}" if is_small else "")
             colour = "white" if shares[row, column] > 0.65 else "black"
             ax.text(column, row, text, ha="center", va="center", color=colour, fontsize=9)
         is_crowded = len(names) * max(map(len, names), default=0) > 32
@@ -59,18 +61,19 @@ def confusion_matrix(counts: Ints, classes: Sequence[Label]) -> Chart:
     return Chart(draw, HALF if is_small else (FULL_WIDTH, 1.8 + 0.36 * len(shown)))
 
 
-def score_distributions(actual: Ints, probabilities: Floats, classes: Sequence[Label]) -> Chart:
+def score_distributions(predictions: Predictions) -> Chart:
     """A histogram for each true class: of the rarer class's probability, or of more, its own."""
-    counts = np.bincount(actual, minlength=len(classes))
-    shown = _commonest(counts)
-    rarer = _rarer(counts)
+    classes, counts = predictions.classes, _known_counts(predictions)
+    shown, rarer = _commonest(counts), _rarer(counts)
+    weights = 1.0 if predictions.weights is None else predictions.weights
 
     def draw(ax: Axes) -> None:
         for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS))):
-            scores = probabilities[actual == code, code if rarer is None else rarer]
-            heights = np.histogram(scores, _BINS)[0]
+            scores = predictions.probabilities[:, code if rarer is None else rarer]
+            counted = (predictions.actual == code) * weights
+            heights = np.histogram(scores, _BINS, weights=counted)[0]
             floor = place + 0.45
-            tops = floor - 0.85 * heights / max(heights.max(), 1)
+            tops = floor - 0.85 * heights / (heights.max() or 1)
             ax.stairs(tops, _BINS, baseline=floor, fill=True, color=colour)
             ax.axhline(floor, color=GREY, lw=0.5)
         list_down(ax, [classes[code] for code in shown])
@@ -81,15 +84,15 @@ def score_distributions(actual: Ints, probabilities: Floats, classes: Sequence[L
     return Chart(draw, (HALF[0], max(HALF[1], 0.4 * len(shown))))
 
 
-def roc(actual: Ints, probabilities: Floats, classes: Sequence[Label]) -> Chart:
+def roc(predictions: Predictions) -> Chart:
     """The curve of the rarer of two classes, or of each of more against the rest."""
-    counts = np.bincount(actual, minlength=len(classes))
+    classes, counts = predictions.classes, _known_counts(predictions)
     rarer = _rarer(counts)
     shown = _commonest(counts) if rarer is None else [rarer]
 
     def draw(ax: Axes) -> None:
         for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS))):
-            rates = roc_curve(actual == code, probabilities[:, code])
+            rates = predictions.roc_curve(code)
             ax.plot(*rates, color=colour, ls="-" if place < len(COLOURS) else "--")
         ax.plot([0, 1], [0, 1], color=GREY, lw=1, ls=":")
         names = [*(classes[code] for code in shown), "guessing"]
@@ -137,7 +140,6 @@ def main_effects(
     factors: Mapping[str, Sequence[object]],
     level_means: Sequence[Floats],
     response: str,
-    *,
     is_fraction: bool = False,
 ) -> Chart:
     """The factors side by side on one scale, each a line through its levels' mean responses."""
@@ -170,6 +172,11 @@ def main_effects(
         tidy(ax, percent="y" * is_fraction)
 
     return Chart(draw, (FULL_WIDTH, 2.9 + 0.6 * (slant_levels + slant_titles)))
+
+
+def _known_counts(predictions: Predictions) -> Ints:
+    """The rows of each class that the model gives a probability."""
+    return predictions.confusion.sum(axis=1)[: predictions.probabilities.shape[1]]
 
 
 def _commonest(counts: Ints) -> Ints:

@@ -1,0 +1,130 @@
+"""`fit`: one model of a whole table, and what a smaller one would cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from msgspec import structs
+
+from evorules._common.errors import InputError
+from evorules._common.phrases import counted
+from evorules._evaluation.data import Data, Note, note_rare_class, require_two_classes
+from evorules._learning.batch import Training
+from evorules._learning.predictions import Predictions
+from evorules._methods import Method
+from evorules._model.model import Model, with_times
+from evorules._report.blocks import BALANCED_ACCURACY, model_blocks, prediction_pictures
+from evorules._report.grid import Grid, paragraphs, percent
+from evorules._report.page import Page, Section
+from evorules._report.result import Result
+from evorules._rules.rule import Rules
+
+_HELD_OUT_EVERY = 4
+_LIMITS = (1, 2, 3, 5, 8, 12, 20, 40, 80)
+
+
+def fit(data: Data, method: Method, *, trade_off: bool, seed: int, jobs: int, note: Note) -> "Fit":
+    if trade_off and method.name != "rule":
+        raise InputError(f"the trade-off is for the method rule, not for {method.name}")
+    require_two_classes(data)
+    note_rare_class(data, [method.settings], note)
+    model = method.settings.fit(data.training(seed, jobs, method.max_time)).model
+    model = structs.replace(with_times(model, data.table.times), target=data.target)
+    sizes = []
+    if trade_off:
+        sizes = sizes_and_scores(method.settings, data.training(seed, jobs, method.max_time))
+    predictions = Predictions.of(model, data.table, data.labels, data.weights)
+    return Fit(model, data.summary(), predictions, sizes)
+
+
+class SizeAndScore(NamedTuple):
+    """A model fitted under a limit, and how it did on rows held out from it."""
+
+    max_comparisons: int
+    n_comparisons: int
+    accuracy: float
+    balanced_accuracy: float
+
+
+def sizes_and_scores(rules: Rules, training: Training) -> list[SizeAndScore]:
+    """Fit on three quarters of each class, and score on the rest."""
+    part, held_out = _split(training)
+    smaller = [size for size in _LIMITS if size < rules.max_comparisons]
+    sizes = []
+    for limit in [*smaller, rules.max_comparisons]:
+        model = replace(rules, max_comparisons=limit).fit(part).model
+        its = Predictions.of(model, held_out.table, held_out.labels, held_out.weights)
+        sizes.append(SizeAndScore(limit, model.n_comparisons, its.accuracy, its.balanced_accuracy))
+    return sizes
+
+
+def _split(training: Training) -> tuple[Training, Training]:
+    """Unlike an evaluation's splits, this one also takes a class of a single row."""
+    codes = training.labels.codes
+    if len(codes) < _HELD_OUT_EVERY:
+        raise InputError(f"the trade-off needs at least {_HELD_OUT_EVERY} rows")
+    shuffled = np.random.default_rng(training.seed).permutation(len(codes))
+    by_class = shuffled[np.argsort(codes[shuffled], kind="stable")]
+    held_out = by_class[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
+    return training.take(np.setdiff1d(by_class, held_out)), training.take(held_out)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit(Result):
+    model: Model
+    _data_summary: dict[str, Any]
+    _predictions: Predictions
+    _sizes: Sequence[SizeAndScore]
+
+    def _summary(self) -> dict[str, Any]:
+        return {
+            **self._data_summary,
+            "method": self.model.method,
+            "model": str(self.model),
+            "features": self.model.features,
+            "n_nodes": self.model.n_nodes,
+            "n_comparisons": self.model.n_comparisons,
+            "training_accuracy": self._predictions.accuracy,
+            "training_balanced_accuracy": self._predictions.balanced_accuracy,
+            **({"trade_off": [size._asdict() for size in self._sizes]} if self._sizes else {}),
+        }
+
+    def __str__(self) -> str:
+        unit = "comparison" if self["method"] == "rule" else "node"
+        size = f"{counted(len(self['features']), 'feature')}, {counted(self[f'n_{unit}s'], unit)}"
+        scores = (
+            f"Size: {size}.\nOn its own training rows: accuracy {self['training_accuracy']:.1%}, "
+            f"balanced accuracy {self['training_balanced_accuracy']:.1%}.\n"
+            "New rows are harder; evorules evaluate estimates how it does on those."
+        )
+        return paragraphs([self["model"], scores, *self._trade_off_grids()])
+
+    def _trade_off_grids(self) -> list[Grid]:
+        grid = Grid(
+            "Size against accuracy on a held-out quarter of the rows",
+            ["limit", "comparisons", "accuracy %", "balanced accuracy %"],
+            [[str(limit), str(used), *map(percent, its)] for limit, used, *its in self._sizes],
+            ["For a smaller model, fit again with --max-comparisons LIMIT."],
+        )
+        return [grid] if self._sizes else []
+
+    def _page(self, source: str) -> Page:
+        target = f"the column “{self['target']}”" if self["target"] else "the labels"
+        pictures = prediction_pictures(self._predictions)
+        return Page(
+            f"A model learned from {source}",
+            f"The {self['method']} method learned to predict {target} from {self['rows']:,} rows. "
+            "All scores of this model are on those same rows, so they flatter it: expect lower "
+            "ones on new rows.",
+            [
+                (f"{len(self['features']):,} of {self['columns']:,}", "columns used"),
+                (f"{self['training_accuracy']:.1%}", "accuracy on its training rows"),
+                (f"{self['training_balanced_accuracy']:.1%}", "balanced accuracy on them"),
+            ],
+            [
+                Section("The model", model_blocks(self.model)),
+                Section("On its own training rows", [BALANCED_ACCURACY, *pictures]),
+                Section("What a smaller model would cost", self._trade_off_grids()),
+            ],
+        )
