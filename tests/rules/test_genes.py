@@ -75,11 +75,11 @@ def test_figure_2_and_equation_4():
     pool = single((equal, 2, 0.8), (equal, 3, 2.5), (equal, 3, 0), (below, 2, 0), (equal, 1, 0))
     row = np.array([1.2, 0.8, 2.5])
     base_genes = [[AND, T, T + 1], [AND, NOT, T + 2, T + 3], [T + 4]]
-    verdicts = [on_one_row(np.array(gene, np.int16), pool, row) for gene in base_genes]
-    assert verdicts == [True, False, False]
+    outcomes = [on_one_row(np.array(gene, np.int16), pool, row) for gene in base_genes]
+    assert outcomes == [True, False, False]
 
     metagene = np.array([OR, AND, T, T + 1, T + 2], np.int16)
-    bits = pack_rows(np.array([*verdicts, False, False])[:, None])
+    bits = pack_rows(np.array([*outcomes, False, False])[:, None])
     assert slow.unpacked(
         bits[evaluate(metagene, coding_part(metagene), bits, 0, 1)], 1
     ).tolist() == [True]

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -16,8 +16,8 @@ from evorules._learning.weights import ClassWeight, check_class_weight, class_we
 from evorules._model.expressions import Rule
 from evorules._model.files import to_dict
 from evorules._model.model import Model, from_dict, simplified_model
-from evorules._rules.chunk_training import Contest, Trainer, vote
-from evorules._rules.gep import GEP, Evolved, Sample
+from evorules._rules.chunk_training import ChunkTraining, combine
+from evorules._rules.gep import Evolved, Sample
 from evorules._rules.retraining import Detector, Retraining
 
 VARIANTS = ("inc-gep1", "inc-gep2", "inc-gep3")
@@ -27,15 +27,7 @@ _MOST_HASTE = 16
 
 
 @dataclass(frozen=True, kw_only=True)
-class IncrementalGEP(GEP):
-    """The paper's ch, NB, NA, RB and RM. Inc-GEP1 reduces nothing, so it ignores the last three."""
-
-    variant: Literal["inc-gep1", "inc-gep2", "inc-gep3"] = "inc-gep2"
-    chunk_size: int = 500
-    base_rules: int = 20
-    attributes: int | None = None
-    base_rows: float = 50
-    meta_rows: float = 50
+class IncrementalGEP(ChunkTraining):
     detector: Detector | None = None
     class_weight: ClassWeight = None
 
@@ -61,16 +53,12 @@ class IncrementalGEP(GEP):
     def start(self, seed: int = 0, jobs: int = 1) -> "IncrementalLearner":
         return IncrementalLearner(self, seed, jobs)
 
-    @property
-    def reduces(self) -> bool:
-        return self.variant != "inc-gep1"
-
 
 class IncrementalLearner:
     """Keeps the newest two chunks. It has no model until it has learned the first two."""
 
     def __init__(self, settings: IncrementalGEP, seed: int, jobs: int) -> None:
-        self._settings, self._trainer = settings, Trainer(settings, seed, jobs)
+        self._settings, self._seed, self._jobs = settings, seed, jobs
         self._schema = Schema()
         self._retraining = Retraining(settings.variant, settings.detector)
         self._values, self._codes = np.zeros((0, 0)), np.zeros(0, np.int64)
@@ -212,14 +200,18 @@ class IncrementalLearner:
     def _train(self, older: slice, newer: slice) -> Model:
         order, table = self._schema.ascending(self._n_classes), self._usable_table()
         codes = order if len(order) > 2 else order[1:]
-        samples = [self._sample(table, newer, code) for code in codes]
-        contests = [Contest(self._n_learned, c, self._sample(table, older, c)) for c in codes]
-        verdicts = list(map(self._trainer.train, contests, samples))
-        self._runs = {
-            self.classes[c]: v.runs for c, v in zip(codes, verdicts, strict=True) if v.runs
-        }
+        rules = [
+            self._settings.train(
+                self._sample(table, older, code),
+                self._sample(table, newer, code),
+                (self._seed, self._n_learned, code),
+                self._jobs,
+            )
+            for code in codes
+        ]
+        self._runs = {self.classes[c]: v.runs for c, v in zip(codes, rules, strict=True) if v.runs}
         commonest = np.bincount(self._codes[newer], minlength=len(order))[order].argmax()
-        start, terms, log_odds_per_point = vote(verdicts, int(commonest))
+        start, terms, log_odds_per_point = combine(rules, int(commonest))
         return simplified_model(
             method=self._settings.variant,
             names=self._schema.names,
