@@ -1,17 +1,17 @@
 """The `evorules` command: its subcommands, and how failures become exit statuses."""
 
 import functools
-import os
 import sys
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any, NoReturn
 
 import typer
 from typer.core import TyperCommand, TyperGroup
 
 from evorules import __version__
-from evorules._cli.console import outlive_standard_error, say
+from evorules._cli.console import finish_standard_output, prepare_standard_streams, say
 from evorules._cli.demo import demo
 from evorules._cli.evaluate import evaluate
 from evorules._cli.export import export
@@ -34,32 +34,28 @@ def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
 
     @functools.wraps(command)
     def run(**options: Any) -> None:
-        try:
+        with suppress(BrokenPipeError):
             command(**options)
             sys.stdout.flush()
-        except BrokenPipeError:
-            # Python flushes standard output once more on exit, which would fail aloud.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
     return run
 
 
-class _Command(TyperCommand):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_bare_flags(super().get_params(ctx))
-
-
-class _Group(TyperGroup):
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_bare_flags(super().get_params(ctx))
-
-
-def _with_bare_flags(parameters: list[Any]) -> list[Any]:
+class _BareFlags:
     """Typer's help would put <bool> after a flag, as if it took a value."""
-    for parameter in parameters:
-        if getattr(parameter, "is_flag", False):
-            parameter.metavar = ""
-    return parameters
+
+    def get_params(self, ctx: Any) -> list[Any]:
+        parameters = super().get_params(ctx)  # type: ignore[misc]
+        for parameter in parameters:
+            if getattr(parameter, "is_flag", False):
+                parameter.metavar = ""
+        return parameters
+
+
+class _Command(_BareFlags, TyperCommand): ...
+
+
+class _Group(_BareFlags, TyperGroup): ...
 
 
 app = typer.Typer(
@@ -71,7 +67,7 @@ for command in COMMANDS:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"evorules {__version__}")
+        print(f"evorules {__version__}", flush=True)
         raise typer.Exit
 
 
@@ -85,8 +81,7 @@ def _root(
 
 
 def main() -> None:
-    outlive_standard_error()
-    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    prepare_standard_streams()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _saying_each_once()
@@ -97,6 +92,8 @@ def main() -> None:
         _fail(_describe(error), status=2)
     except OSError as error:
         _fail(_describe(error), status=1)
+    finally:
+        finish_standard_output()
 
 
 def _saying_each_once() -> Callable[..., None]:

@@ -14,9 +14,23 @@ def say(message: str) -> None:
     print(message, file=sys.stderr, flush=True)
 
 
-def outlive_standard_error() -> None:
-    """From now on, messages that cannot be delivered are dropped, and the work goes on."""
-    sys.stderr = _Expendable(sys.stderr or open(os.devnull, "w"))  # noqa: SIM115, PTH123
+def prepare_standard_streams() -> None:
+    """A closed one counts as the null device. Messages that cannot be delivered are dropped."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            # This takes the stream's own number, which the next file opened would otherwise get.
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115, PTH123
+            os.set_inheritable(getattr(sys, name).fileno(), True)
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+    sys.stderr = _Expendable(sys.stderr)
+
+
+def finish_standard_output() -> None:
+    """Drop what it cannot take, or Python's own flush on exit would fail aloud."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 class _Expendable:
