@@ -5,6 +5,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
+from sklearn.utils.validation import check_is_fitted
+
+from evorules._common.arrays import Floats
 from evorules._common.checks import check_number
 from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL
@@ -13,6 +16,7 @@ from evorules._estimators.base import Classifier
 from evorules._estimators.parameters import jobs_from, parameters, settings_from
 from evorules._evaluation.data import Data
 from evorules._learning.batch import BatchLearner, Fitted, Training
+from evorules._learning.importance import Importances
 from evorules._model.model import with_times
 from evorules._model.prediction import label_array
 
@@ -39,8 +43,15 @@ class BatchClassifier(Classifier):
         training = self._training(labelled_data(X, y, sample_weight))
         fitted = settings.fit(training)
         self._keep(replace(fitted, model=with_times(fitted.model, training.table.times)))
+        self._importances = Importances(self.model_, training.table.values, training.weights)
         self._note_columns(training.table.names, are_users=arguments.has_names(X, training.table))
         return self
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of how far the probabilities move when one column's value changes."""
+        check_is_fitted(self)
+        return self._importances.shares.copy()
 
     def _training(self, data: Data) -> Training:
         seed, jobs = arguments.seed_from(self.random_state), jobs_from(self.n_jobs)

@@ -27,7 +27,7 @@ class FormulaClassifier(BatchClassifier):
     ----------
     model_ : Model
         Prints, explains, saves and exports what was learned.
-    classes_, n_features_in_, feature_names_in_
+    classes_, feature_importances_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
     Examples

@@ -30,7 +30,7 @@ class RuleClassifier(BatchClassifier):
     ----------
     model_ : Model
         Prints, explains, saves and exports what was learned.
-    classes_, n_features_in_, feature_names_in_
+    classes_, feature_importances_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
     Examples

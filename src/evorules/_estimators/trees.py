@@ -57,7 +57,7 @@ class GPClassifier(_TreeClassifier):
         Each generation's fitness and size, ready for `pandas.DataFrame`.
     population_ : sequence of dict
         Each tree of the last generation: its class's `label`, `formula`, `fitness` and `size`.
-    classes_, n_features_in_, feature_names_in_
+    classes_, feature_importances_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
     Examples
@@ -113,7 +113,7 @@ class TreeReuseClassifier(_TreeClassifier):
         The fitness and size of each generation of each `run`, ready for `pandas.DataFrame`.
     population_ : sequence of dict
         Each tree of each run's last generation: `label`, `run`, `formula`, `fitness` and `size`.
-    classes_, n_features_in_, feature_names_in_
+    classes_, feature_importances_, n_features_in_, feature_names_in_
         As in scikit-learn.
 
     Examples
