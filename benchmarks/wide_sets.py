@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.data import DATA_DIR
 from evorules._data.options import ReadOptions
 from evorules._data.reading import read_dataset
-from evorules._evaluation.splits import hold_outs
+from evorules._evaluation.splits import Scheme
 
 REAL = ("armstrong", "leukemia", "dlbcl", "yeoh", "lung")
 
@@ -31,7 +31,8 @@ def real_tasks(name: str, runs: int) -> list[Task]:
     path = DATA_DIR / "wide" / f"{name}.csv.gz"
     dataset = read_dataset(path, ReadOptions(), note=lambda _: None)
     X, y = dataset.table.values, dataset.labels.codes
-    return [Task(X, y, split.train, split.test) for split in hold_outs(dataset.labels, runs=runs)]
+    splits = (Scheme().split(dataset.labels, None, 0, number) for number in range(runs))
+    return [Task(X, y, split.train, split.test) for split in splits]
 
 
 def shifted_task(

@@ -8,22 +8,20 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal
 
-from evorules._common.errors import InputError, import_extra
-
-import_extra("matplotlib", extra="report")
-
 import numpy as np
-from matplotlib.axes import Axes
 
 from evorules._common.checks import check_choice
+from evorules._common.errors import InputError, import_extra
 from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL
 from evorules._learning.predictions import Predictions
 from evorules._model.model import Model
 from evorules._report.charts import scores, timeline
-from evorules._report.charts.chart import Chart
+from evorules._report.charts.chart import Axes, Chart
 from evorules._report.charts.tree import tree as tree_chart
 from evorules._stream.scores import Baselines
+
+import_extra("matplotlib", extra="report")
 
 __all__ = [
     "accuracy_over_time",

@@ -3,12 +3,20 @@ import pytest
 
 from evorules import InputError
 from evorules._data.table import Labels
-from evorules._evaluation.splits import Scheme, cross_validation, hold_outs, shuffle_labels
+from evorules._evaluation.splits import Scheme, shuffle_labels
 
 
 def labelled(*counts):
     codes = np.random.default_rng(0).permutation(np.repeat(np.arange(len(counts)), counts))
     return Labels(codes, tuple("abcdef"[: len(counts)]))
+
+
+def hold_outs(labels, runs=30, seed=0, groups=None):
+    return [Scheme().split(labels, groups, seed, number) for number in range(runs)]
+
+
+def cross_validation(labels, folds=5, runs=1, groups=None):
+    return [Scheme(folds=folds).split(labels, groups, 0, number) for number in range(runs * folds)]
 
 
 def test_hold_outs_are_stratified_distinct_and_seeded():
@@ -53,14 +61,6 @@ def test_a_class_too_small_is_named_with_what_would_do():
         cross_validation(labelled(60, 3), folds=5)
     with pytest.raises(InputError, match="only 1 group"):
         hold_outs(labelled(9, 9), groups=labelled(9, 9).codes)
-
-
-@pytest.mark.parametrize("scheme", [Scheme(), Scheme(folds=3)])
-def test_any_split_can_be_drawn_alone(scheme):
-    labels = labelled(20, 10)
-    together = cross_validation(labels, folds=3, runs=2) if scheme.folds else hold_outs(labels)
-    for number in range(6):
-        assert np.array_equal(scheme.split(labels, None, 0, number).test, together[number].test)
 
 
 def test_shuffled_labels_keep_the_pattern_of_the_groups():

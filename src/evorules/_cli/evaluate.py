@@ -6,10 +6,9 @@ from typing import Annotated, Any
 import typer
 
 from evorules._cli.batch import AUTO, METHODS_HELP, Group, Learning, check_methods, read_data
-from evorules._cli.options import Json, Report, Seed
+from evorules._cli.options import Json, Report, Seed, Workers
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.report import check_report, deliver
-from evorules._cli.trials import Workers
 from evorules._common.csv_output import as_text, write_rows
 from evorules._common.files import write_atomically
 from evorules._common.outputs import check_outputs

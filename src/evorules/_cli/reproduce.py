@@ -5,9 +5,8 @@ from typing import Annotated
 
 import typer
 
-from evorules._cli.options import Json, Report, Seed
+from evorules._cli.options import Json, Report, Seed, Workers
 from evorules._cli.report import check_report, deliver
-from evorules._cli.trials import Workers
 from evorules._common.outputs import check_outputs
 
 

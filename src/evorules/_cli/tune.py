@@ -10,7 +10,7 @@ import typer
 
 from evorules._cli.batch import AUTO, Group, read_data
 from evorules._cli.console import say
-from evorules._cli.options import Json, Report, Seed
+from evorules._cli.options import Json, Report, Seed, Workers
 from evorules._cli.reading import Reading
 from evorules._cli.report import check_report, deliver
 from evorules._cli.settings import (
@@ -20,7 +20,6 @@ from evorules._cli.settings import (
     parse_value,
     split_assignment,
 )
-from evorules._cli.trials import Workers
 from evorules._common.errors import InputError
 from evorules._common.outputs import check_outputs
 

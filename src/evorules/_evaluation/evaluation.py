@@ -1,6 +1,7 @@
 """`evaluate`: how well methods predict unseen rows, as data, as text and as a page."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,14 +11,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evorules._common.arrays import Floats, Ints
 from evorules._common.checks import check_integer
 from evorules._common.errors import InputError
 from evorules._evaluation.data import Data, note_rare_class, require_two_classes
-from evorules._evaluation.hold_out import MethodScores, compare
 from evorules._evaluation.runner import TrialRunner
 from evorules._evaluation.significance import ALPHA, permutation_p, wilcoxon_caveat, wilcoxon_mark
 from evorules._evaluation.splits import Scheme
-from evorules._evaluation.trials import MOST_RUNS, column
+from evorules._evaluation.trials import MOST_RUNS, HoldOutTrial, Measurement, column
+from evorules._learning.predictions import Predictions
 from evorules._methods import Method
 from evorules._model.prediction import label_array
 from evorules._report.blocks import BALANCED_ACCURACY, prediction_pictures
@@ -43,8 +45,6 @@ def evaluate(
 ) -> "Evaluation":
     if folds is not None and test_share is not None:
         raise InputError("folds and a test share are two ways to split; give only one")
-    if folds is not None:
-        check_integer("folds", folds, 2)
     scheme = Scheme(folds=folds) if test_share is None else Scheme(test_share)
     runs = math.ceil(_SPLITS / (folds or 1)) if runs is None else runs
     check_integer("runs", runs, 1, MOST_RUNS)
@@ -54,6 +54,74 @@ def evaluate(
     n_splits = runs * (folds or 1)
     scores = compare(data, methods, runner, scheme, n_splits, seed=seed, permutations=permutations)
     return Evaluation(data, scheme.describe(n_splits), scores)
+
+
+@dataclass(frozen=True, eq=False)
+class MethodScores:
+    """One method's measurement on each split.
+
+    `shuffled` is the mean balanced accuracy under each shuffling of the labels.
+    """
+
+    method: str
+    splits: Sequence[Measurement]
+    shuffled: Floats
+
+    @cached_property
+    def balanced_accuracy(self) -> Floats:
+        return column(self.splits, "balanced_accuracy")
+
+    @cached_property
+    def times_chosen(self) -> dict[str, int]:
+        """How many models used each feature, the commonest first."""
+        return dict(Counter(name for each in self.splits for name in each.features).most_common())
+
+    def mean(self, field: str) -> float:
+        return float(column(self.splits, field).mean())
+
+    def rows(self) -> list[Ints]:
+        """The rows that each split held out."""
+        return [np.frombuffer(each.rows, np.int64) for each in self.splits]
+
+    def predictions(self, data: Data) -> Predictions:
+        """Those of the held-out rows, one split after another."""
+        rows = np.concatenate(self.rows())
+        chances = np.frombuffer(b"".join(each.probabilities for each in self.splits))
+        return Predictions(
+            data.labels.classes,
+            data.labels.codes[rows],
+            np.frombuffer(b"".join(each.predicted for each in self.splits), np.int64),
+            chances.reshape(len(rows), -1),
+            None if data.weights is None else data.weights[rows],
+        )
+
+
+def compare(
+    data: Data,
+    methods: Sequence[Method],
+    runner: TrialRunner,
+    scheme: Scheme,
+    n_splits: int,
+    *,
+    seed: int,
+    permutations: int = 0,
+    what: str = "Fitting",
+) -> list[MethodScores]:
+    """Score each method on every split, and all over again for each shuffling of the labels."""
+    scheme.split(data.labels, data.groups, seed, 0)  # refuses too few rows before workers start
+    tasks = [
+        [
+            (data, HoldOutTrial(m.settings, scheme, seed, n, shuffling, m.max_time, not shuffling))
+            for shuffling in range(1 + permutations)
+            for n in range(n_splits)
+        ]
+        for m in methods
+    ]
+    scores = []
+    for method, measured in zip(methods, runner.run(what, tasks), strict=True):
+        shuffled = column(measured[n_splits:], "balanced_accuracy").reshape(-1, n_splits)
+        scores.append(MethodScores(method.name, measured[:n_splits], shuffled.mean(axis=1)))
+    return scores
 
 
 @dataclass(frozen=True, eq=False, repr=False)

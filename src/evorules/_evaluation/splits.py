@@ -1,8 +1,6 @@
 """Stratified ways of parting rows into those that train a model and those that judge it."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -31,70 +29,41 @@ class Scheme:
     test_share: float = 0.3
     folds: int | None = None
 
+    def __post_init__(self) -> None:
+        if self.folds is not None:
+            check_integer("folds", self.folds, 2)
+        if not (isinstance(share := self.test_share, Real) and 0 < share < 1):
+            raise InputError(f"the share of test rows must be between 0 and 1, not {share!r}")
+
     def split(self, labels: Labels, groups: Ints | None, seed: int, number: int) -> Split:
+        """It depends only on the seed and its number, so any one can be drawn alone."""
+        purpose = f"for {self.folds} folds" if self.folds else "to hold some out"
+        _check_class_sizes(labels, groups, self.folds or 2, purpose)
         run, fold = divmod(number, self.folds or 1)
-        draw = (
-            partial(hold_outs, test_share=self.test_share)
-            if self.folds is None
-            else partial(cross_validation, folds=self.folds)
-        )
-        return draw(labels, runs=1, seed=seed, groups=groups, first_run=run)[fold]
+        random, group_of = np.random.default_rng([seed, run]), _number_groups(labels, groups)
+        strata = _strata(labels, group_of)
+        for _ in range(_ATTEMPTS):
+            fold_of = self._assign([random.permutation(stratum) for stratum in strata])[group_of]
+            if all(_parts_every_class(labels, fold_of == each) for each in range(self.folds or 1)):
+                return Split(np.flatnonzero(fold_of != fold), np.flatnonzero(fold_of == fold))
+        raise InputError("there are too few groups to put every class on both sides of a split")
+
+    def _assign(self, strata: list[Ints]) -> Ints:
+        """The fold that holds out each group. A hold-out has only fold 0, and -1 for the rest."""
+        fold_of = np.full(sum(map(len, strata)), -1)
+        if self.folds:
+            fold_of[np.concatenate(strata)] = np.arange(len(fold_of)) % self.folds
+            return fold_of
+        for stratum in strata:
+            wanted = int(self.test_share * len(stratum) + 0.5)
+            fold_of[stratum[: min(max(wanted, 1), len(stratum) - 1)]] = 0
+        return fold_of
 
     def describe(self, n_splits: int) -> str:
         if self.folds is None:
             shares = f"{100 * (1 - self.test_share):g}/{100 * self.test_share:g}"
             return f"{n_splits} stratified {shares} split{'s' * (n_splits > 1)}"
         return f"{n_splits // self.folds} × {self.folds}-fold stratified cross-validation"
-
-
-def hold_outs(
-    labels: Labels,
-    *,
-    runs: int = 30,
-    test_share: float = 0.3,
-    seed: int = 0,
-    groups: Ints | None = None,
-    first_run: int = 0,
-) -> list[Split]:
-    """`runs` random splits that each hold out `test_share` of every class, in whole groups.
-
-    A run depends only on the seed and its number, so any one can be drawn alone.
-    """
-    check_integer("runs", runs, 1)
-    if not (isinstance(test_share, Real) and 0 < test_share < 1):
-        raise InputError(f"the share of test rows must be between 0 and 1, not {test_share!r}")
-
-    def held_out(strata: list[Ints], n_groups: int) -> list[Bools]:
-        is_test = np.zeros(n_groups, dtype=np.bool_)
-        for stratum in strata:
-            wanted = int(test_share * len(stratum) + 0.5)
-            is_test[stratum[: min(max(wanted, 1), len(stratum) - 1)]] = True
-        return [is_test]
-
-    _check_class_sizes(labels, groups, 2, "to hold some out")
-    return _draw(held_out, labels, groups, range(first_run, first_run + runs), seed)
-
-
-def cross_validation(
-    labels: Labels,
-    *,
-    folds: int = 5,
-    runs: int = 1,
-    seed: int = 0,
-    groups: Ints | None = None,
-    first_run: int = 0,
-) -> list[Split]:
-    """`runs` times `folds` splits. Within a run, each row is held out once."""
-    check_integer("runs", runs, 1)
-    check_integer("folds", folds, 2)
-
-    def held_out(strata: list[Ints], n_groups: int) -> list[Bools]:
-        fold_of = np.empty(n_groups, dtype=np.int64)
-        fold_of[np.concatenate(strata)] = np.arange(n_groups) % folds
-        return [fold_of == fold for fold in range(folds)]
-
-    _check_class_sizes(labels, groups, folds, f"for {folds} folds")
-    return _draw(held_out, labels, groups, range(first_run, first_run + runs), seed)
 
 
 def shuffle_labels(labels: Labels, groups: Ints | None, random: np.random.Generator) -> Labels:
@@ -126,28 +95,6 @@ def _check_class_sizes(labels: Labels, groups: Ints | None, needed: int, purpose
                 f"class {labels.classes[code]!r} has only {size} {unit}{'s' * (size > 1)}, and "
                 f"each class needs {needed} {purpose}; {remedy}"
             )
-
-
-def _draw(
-    held_out: Callable[[list[Ints], int], list[Bools]],
-    labels: Labels,
-    groups: Ints | None,
-    runs: range,
-    seed: int,
-) -> list[Split]:
-    """Split by `held_out`, which takes each stratum's groups shuffled and marks the test groups."""
-    group_of = _number_groups(labels, groups)
-    strata = _strata(labels, group_of)
-
-    def one_run(random: np.random.Generator) -> list[Split]:
-        for _ in range(_ATTEMPTS):
-            shuffled = [random.permutation(stratum) for stratum in strata]
-            tests = [is_test[group_of] for is_test in held_out(shuffled, group_of.max() + 1)]
-            if all(_parts_every_class(labels, is_test) for is_test in tests):
-                return [Split(np.flatnonzero(~test), np.flatnonzero(test)) for test in tests]
-        raise InputError("there are too few groups to put every class on both sides of a split")
-
-    return [split for run in runs for split in one_run(np.random.default_rng([seed, run]))]
 
 
 def _strata(labels: Labels, group_of: Ints) -> list[Ints]:

@@ -102,8 +102,6 @@ def run_study(factors: Sequence[Factor], measure: Measure) -> tuple[str, Study]:
     if not factors:
         raise InputError("there is nothing to tune: give at least one factor")
     for factor in factors:
-        if any(factor.levels.count(level) > 1 for level in factor.levels):
-            raise InputError(f"factor {factor.name} has the same level twice")
         if len(factor.levels) < 2:
             raise InputError(f"factor {factor.name} needs at least two levels to compare")
     design = choose_design([len(factor.levels) for factor in factors])

@@ -80,6 +80,9 @@ def tune(
     `command_for` says how the user would run the method with a setting.
     """
     check_integer("runs", runs, 1, MOST_RUNS)
+    for factor in factors:
+        if any(factor.levels.count(level) > 1 for level in factor.levels):
+            raise InputError(f"factor {factor.name} has the same level twice")
     require_two_classes(data)
     method, untuned = configure({}), {}
     is_stream = method.name in STREAM_METHODS

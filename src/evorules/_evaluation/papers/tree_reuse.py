@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from evorules._evaluation.data import Data
-from evorules._evaluation.hold_out import MethodScores, compare
+from evorules._evaluation.evaluation import MethodScores, compare
 from evorules._evaluation.papers import published
 from evorules._evaluation.papers.findings import (
     Claim,
