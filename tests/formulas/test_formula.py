@@ -12,9 +12,8 @@ from benchmarks.wide_sets import product_task, real_tasks, shifted_task
 from evorules._common.errors import InputError
 from evorules._formulas.ensemble import LogisticFit, tidy
 from evorules._formulas.formula import Formulas
-from evorules._formulas.scaling import scaled_robustly
 from evorules._formulas.screening import Contrast, informatively_missing, interacting_pairs
-from evorules._formulas.terminals import Terminals
+from evorules._formulas.terminals import Terminals, scaled_robustly
 from evorules._model.evaluation import evaluate
 from evorules._model.expressions import Arithmetic, Constant, Feature, IfNegative, Missing, walk
 from tests.formulas.slow_twins import mean_recall, planted, table_of, training_of

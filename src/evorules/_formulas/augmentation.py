@@ -14,9 +14,8 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._data.table import Labels
 from evorules._formulas.one_vs_rest import positive_classes
-from evorules._formulas.scaling import scaled_robustly, with_short_numbers
 from evorules._formulas.screening import Shortlist
-from evorules._formulas.terminals import Terminals
+from evorules._formulas.terminals import Terminals, scaled_robustly, with_short_numbers
 from evorules._learning.weights import effective_rows
 
 # The noise's variance is this over the number of rows. A class is shown until it has so many rows.

@@ -42,7 +42,7 @@ _METHODS = {
     "corr_min": ("gp-corr-min", CORR_MIN),
 }
 
-_NOTHING_RATED = (
+_NO_FITNESS = (
     "No tree of the last generation has a fitness, so the model is arbitrary. "
     "Either the fitness function gives NaN, or every tree gives all rows the same output."
 )
@@ -133,7 +133,7 @@ class GP(PaperSettings):
                 share_of_time(training.deadline, len(positives) - done),
             )
             if function and result.fitness.max() == WORST:
-                warnings.warn(_NOTHING_RATED, stacklevel=3)
+                warnings.warn(_NO_FITNESS, stacklevel=3)
             tree = best_tree(result, terminals)
             if measure == CORR_MIN:
                 vote, points = soft_vote(tree, training, code), 1.0

@@ -13,7 +13,14 @@ from evorules._common.arrays import Bools, Floats, Floats32, Ints, Ints32, Recor
 from evorules._common.errors import InputError
 from evorules._formulas.kernels import evolution
 from evorules._formulas.kernels.evolution import RECORD, Run
-from evorules._formulas.kernels.fitness import PEAK, WORST, Problem, add_stripes, rate, tally_stripe
+from evorules._formulas.kernels.fitness import (
+    PEAK,
+    WORST,
+    Problem,
+    add_stripes,
+    compute_fitness,
+    tally_stripe,
+)
 from evorules._formulas.kernels.forest import (
     ABSENT,
     CONSTANT,
@@ -29,7 +36,7 @@ from evorules._formulas.kernels.forest import (
 )
 from evorules._formulas.kernels.lanes import LANES
 from evorules._formulas.kernels.program import WIDEST_BLOCK, compute_tree, new_program, new_slots
-from evorules._formulas.kernels.variation import Breeding, new_nursery, plant
+from evorules._formulas.kernels.variation import Breeding, initialise, new_nursery
 from evorules._learning.threads import map_on_threads
 from evorules._model.expressions import Arithmetic, Constant, Expression, IfNegative
 
@@ -127,7 +134,7 @@ class Search:
         self, problem: Problem, generator: Words, deadline: float, grafts: Grafts | None = None
     ) -> RunResult:
         """Evolve until the last generation, or the last that is likely to end by `deadline`."""
-        run = self._plant(problem, generator, grafts)
+        run = self._initialise(problem, generator, grafts)
         started, records = time.monotonic(), run.records
         for n_done in self._advance(run):
             records = run.records[:n_done]
@@ -139,12 +146,12 @@ class Search:
         nodes = copy_nodes(living, np.empty_like(living))
         return RunResult(nodes, run.forest.roots, run.fitness, records)
 
-    def _plant(self, problem: Problem, generator: Words, grafts: Grafts | None) -> Run:
+    def _initialise(self, problem: Problem, generator: Words, grafts: Grafts | None) -> Run:
         n_trees = self.population_size
         forest = new_forest(n_trees, self.breeding.costs, grafts.nodes if grafts else None)
         nursery = new_nursery(generator, n_trees)
         roots = grafts.roots[:n_trees] if grafts else np.empty(0, np.uint32)
-        plant(forest, self.breeding, nursery, *self.first_depths, roots)
+        initialise(forest, self.breeding, nursery, *self.first_depths, roots)
         return Run(
             forest,
             self.breeding,
@@ -157,7 +164,7 @@ class Search:
         )
 
     def _advance(self, run: Run) -> Iterator[int]:
-        """Evolve a little at a time, and yield the number of generations rated so far."""
+        """Evolve a little at a time, and yield the number of generations evaluated so far."""
         n_rows, n_generations = len(run.problem.weights), len(run.records)
         if self.fitness_function is None and n_rows <= _STRIPE:
             slots = new_slots(run.forest)
@@ -167,14 +174,14 @@ class Search:
                 evolution.evolve(run, first, stop, slots)
                 yield stop
             return
-        rate_trees = (
-            _StripedRating(run, self.jobs)
+        evaluate = (
+            _StripedEvaluation(run, self.jobs)
             if self.fitness_function is None
-            else partial(_rate_in_python, run, self.fitness_function)
+            else partial(_evaluate_in_python, run, self.fitness_function)
         )
         for generation in range(n_generations):
             evolution.begin_generation(run, generation)
-            rate_trees()
+            evaluate()
             evolution.record_generation(run, generation)
             yield generation + 1
 
@@ -227,7 +234,7 @@ def _stripes(rows: range) -> Iterator[range]:
         rows = rows[length:]
 
 
-class _StripedRating:
+class _StripedEvaluation:
     """Tallies the majority's rows and then the minority's, a stripe at a time on each thread."""
 
     def __init__(self, run: Run, jobs: int) -> None:
@@ -242,7 +249,7 @@ class _StripedRating:
         for stripes in self._sides:
             map_on_threads(self._tally, enumerate(stripes), self._jobs)
             add_stripes(self._tallies[: len(stripes)], run.tallies)
-        rate(run.forest, run.program, run.problem, run.tallies, run.fitness)
+        compute_fitness(run.forest, run.program, run.problem, run.tallies, run.fitness)
 
     def _tally(self, stripe: tuple[int, range]) -> None:
         run, (number, rows), slots = self._run, stripe, self._slots.pop()
@@ -251,7 +258,7 @@ class _StripedRating:
         self._slots.append(slots)
 
 
-def _rate_in_python(run: Run, fitness_function: FitnessFunction) -> None:
+def _evaluate_in_python(run: Run, fitness_function: FitnessFunction) -> None:
     weights = run.problem.weights.astype(np.float64)
     is_minority = np.arange(len(weights)) >= run.problem.n_majority
     outputs, slots = np.empty(len(weights), np.float32), new_slots(run.forest)

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evorules._common.arrays import Floats, Floats32
-from evorules._formulas.kernels.fitness import WORST, Problem, clear, rate, tally_rows
+from evorules._formulas.kernels.fitness import WORST, Problem, clear, compute_fitness, tally_rows
 from evorules._formulas.kernels.forest import Forest
 from evorules._formulas.kernels.program import Program, drop_dead_nodes, translate
 from evorules._formulas.kernels.variation import Breeding, Nursery, breed, fittest
@@ -28,12 +28,12 @@ class Run(NamedTuple):
 
 @kernel
 def evolve(run: Run, first: int, stop: int, slots: Floats32) -> None:
-    """Make, rate and record the generations up to `stop`. Generation 0 is the trees as planted."""
+    """Make, evaluate and record the generations up to `stop`. Generation 0 is the initial one."""
     for generation in range(first, stop):
         begin_generation(run, generation)
         n_rows = len(run.problem.weights)
         tally_rows(run.program, run.problem, n_rows - n_rows, n_rows, slots, run.tallies)
-        rate(run.forest, run.program, run.problem, run.tallies, run.fitness)
+        compute_fitness(run.forest, run.program, run.problem, run.tallies, run.fitness)
         record_generation(run, generation)
 
 
@@ -50,13 +50,13 @@ def begin_generation(run: Run, generation: int) -> None:
 @kernel
 def record_generation(run: Run, generation: int) -> None:
     forest, record = run.forest, run.records[generation]
-    total_fitness, n_rated, total_size = 0.0, 0, 0
+    total_fitness, n_valid, total_size = 0.0, 0, 0
     for tree, root in enumerate(forest.roots):
         total_size += forest.nodes[root]["size"]
         if run.fitness[tree] > WORST:
             total_fitness += run.fitness[tree]
-            n_rated += 1
+            n_valid += 1
     best = fittest(forest, forest.roots, run.fitness)
-    record[0], record[1] = run.fitness[best], total_fitness / n_rated if n_rated else WORST
+    record[0], record[1] = run.fitness[best], total_fitness / n_valid if n_valid else WORST
     record[2], record[3] = forest.nodes[forest.roots[best]]["size"], total_size / len(forest.roots)
     record[4] = forest.n_nodes[0] - forest.n_fixed

@@ -25,7 +25,7 @@ _BELOW_ZERO = -1
 
 # Outputs whose variance is a smaller share of their mean square are constant but for rounding.
 _LEAST_VARIATION = 1e-10
-_LEAST_NOVELTY = 1e-4
+_LEAST_VARIANCE_LEFT = 1e-4
 
 
 class Problem(NamedTuple):
@@ -160,7 +160,7 @@ def _rank(output: np.float32) -> np.int32:
 
 
 @kernel
-def rate(
+def compute_fitness(
     forest: Forest, program: Program, problem: Problem, tallies: Floats, fitness: Floats
 ) -> None:
     """Turn the tallies of all rows into each tree's fitness."""
@@ -188,8 +188,8 @@ def _measure(problem: Problem, tally: Floats) -> float:
     if problem.measure == CORR_MIN:
         # With two classes, the correlation ratio is the size of the correlation with the class.
         return abs(fit) + minority_recall
-    overlap = (majority[PRODUCTS] + minority[PRODUCTS]) / math.sqrt(weight * spread)
-    novelty, unexplained = 1 - overlap**2, 1 - problem.baseline_fit**2
-    if min(novelty, unexplained) < _LEAST_NOVELTY:
+    correlation = (majority[PRODUCTS] + minority[PRODUCTS]) / math.sqrt(weight * spread)
+    new_variance, unexplained = 1 - correlation**2, 1 - problem.baseline_fit**2
+    if min(new_variance, unexplained) < _LEAST_VARIANCE_LEFT:
         return 0.0
-    return (fit - problem.baseline_fit * overlap) ** 2 / (novelty * unexplained)
+    return (fit - problem.baseline_fit * correlation) ** 2 / (new_variance * unexplained)

@@ -66,7 +66,7 @@ def new_nursery(generator: Words, n_trees: int) -> Nursery:
 
 
 @kernel
-def plant(
+def initialise(
     forest: Forest,
     breeding: Breeding,
     nursery: Nursery,
@@ -124,12 +124,12 @@ def _hold_tournaments(
     breeding: Breeding, generator: Words, fitness: Floats, winners: Indices
 ) -> None:
     """All at once, a round at a time, so that no comparison waits for another."""
-    for contest in range(len(winners)):
-        winners[contest] = random_below(generator, len(fitness))
+    for tournament in range(len(winners)):
+        winners[tournament] = random_below(generator, len(fitness))
     for _ in range(breeding.tournament_size - 1):
-        for contest in range(len(winners)):
-            leader, rival = winners[contest], np.uint32(random_below(generator, len(fitness)))
-            winners[contest] = rival if fitness[rival] > fitness[leader] else leader
+        for tournament in range(len(winners)):
+            leader, rival = winners[tournament], np.uint32(random_below(generator, len(fitness)))
+            winners[tournament] = rival if fitness[rival] > fitness[leader] else leader
 
 
 @inlined
