@@ -95,8 +95,8 @@ def test_a_fitness_that_is_no_number_is_refused(result):
         GP(fitness=lambda *_: result, population_size=10).fit(training_of(*planted(20, 2)))
 
 
-def test_a_fitness_that_is_always_nan_gets_a_warning():
-    with pytest.warns(UserWarning, match="the model is arbitrary"):
+def test_a_fitness_that_is_always_nan_is_refused():
+    with pytest.raises(InputError, match="no tree of the last generation has a fitness"):
         GP(fitness=lambda *_: np.nan, population_size=10).fit(training_of(*planted(20, 2)))
 
 

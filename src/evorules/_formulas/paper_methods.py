@@ -1,7 +1,6 @@
 """The methods of Pei, Xue, Shang and Zhang (2019): standard tree GP, and their own GP_New."""
 
 import math
-import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, overload
@@ -43,8 +42,8 @@ _METHODS = {
 }
 
 _NO_FITNESS = (
-    "No tree of the last generation has a fitness, so the model is arbitrary. "
-    "Either the fitness function gives NaN, or every tree gives all rows the same output."
+    "no tree of the last generation has a fitness: either the fitness function gives NaN, "
+    "or every tree gives all rows the same output"
 )
 
 # A whole good tree would take over the next run and make its voter a twin. Parts this low do not.
@@ -133,7 +132,7 @@ class GP(PaperSettings):
                 share_of_time(training.deadline, len(positives) - done),
             )
             if function and result.fitness.max() == WORST:
-                warnings.warn(_NO_FITNESS, stacklevel=3)
+                raise InputError(_NO_FITNESS)
             tree = best_tree(result, terminals)
             if measure == CORR_MIN:
                 vote, points = soft_vote(tree, training, code), 1.0
