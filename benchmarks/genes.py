@@ -32,7 +32,7 @@ from evorules._model.model import Model
 from evorules._rules.gep import GEP
 from evorules._rules.kernels.bits import WORD, empty_bits
 from evorules._rules.kernels.comparisons import ABOVE, COMPARISON, NO_COLUMN, padded_columns
-from evorules._stream.run import run_stream
+from evorules._stream.runner import run_stream
 
 LEAST_ACCURACY = dict(zip(VARIANTS, (80.1, 76.3, 75.8), strict=True))
 GEPPY_SEEDS, OUR_SEEDS = 15, 101

@@ -17,7 +17,8 @@ from benchmarks.streams import features_and_labels
 from evorules._data.table import Labels, Table
 from evorules._estimators.arguments import labelled_table
 from evorules._rules.adaptive import Adaptive
-from evorules._stream.run import StreamResult, run_stream
+from evorules._stream.result import StreamResult
+from evorules._stream.runner import run_stream
 
 SEEDS = (0, 1, 2)
 MOST_MOA_SECONDS = 300

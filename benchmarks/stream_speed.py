@@ -23,7 +23,7 @@ from benchmarks.stream_learners import as_events, encode, play_river, river_fore
 from benchmarks.streams import LONG, load
 from evorules._cli.app import app
 from evorules._rules.adaptive import Adaptive
-from evorules._stream.run import run_stream
+from evorules._stream.runner import run_stream
 
 UPDATE_EVERY = 32
 

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
     from evorules._export.targets import export as export
     from evorules._model.model import Model as Model
     from evorules._model.model import load as load
+    from evorules._stream.events import trace as trace
+    from evorules._stream.job import StreamJob as StreamJob
+    from evorules._stream.runner import StreamRunner as StreamRunner
 
 # Imported on first use: scikit-learn and Numba take seconds, and `evorules --help` needs neither.
 _HOMES = {
@@ -44,6 +47,9 @@ _HOMES = {
     "read_table": "_data.public",
     "InputError": "_common.errors",
     "Model": "_model.model",
+    "StreamRunner": "_stream.runner",
+    "StreamJob": "_stream.job",
+    "trace": "_stream.events",
     "TaguchiSearchCV": "_estimators.taguchi",
     "export": "_export.targets",
     "load": "_model.model",

@@ -7,13 +7,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from evorules._common.arrays import Floats
 from evorules._common.checks import check_integer
 from evorules._common.errors import import_extra
 from evorules._common.files import PathLike
-from evorules._data.frames import row_table
 from evorules._data.labels import as_labels
-from evorules._data.table import NO_LABEL, Label, Labels, Table
-from evorules._estimators.live import LiveLearner
+from evorules._data.table import NO_LABEL, Label
 from evorules._estimators.parameters import (
     AdaptiveParameters,
     IncrementalGEPParameters,
@@ -21,18 +20,17 @@ from evorules._estimators.parameters import (
     parameters,
     settings_from,
 )
-from evorules._learning.stream import Forecast, StreamSettings
+from evorules._learning.stream import LearnerSetup, StreamSettings
 from evorules._model.model import Model
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.incremental_gep import IncrementalGEP
+from evorules._stream.runner import StreamRunner, stream_weights
 
 __all__ = ["AdaptiveRuleClassifier", "IncrementalGEPClassifier"]
 
 _RiverClassifier: Any = import_extra("river.base", extra="river").Classifier
 
 _Row = Mapping[Any, Any]
-_PREDICT, _LEARN = np.array([0]), np.array([~0])
-_UNLABELLED = Labels(np.array([NO_LABEL]), ())
 
 
 @parameters
@@ -43,36 +41,40 @@ class _Classifier(_RiverClassifier):
     n_jobs: int | None = None
 
     def __post_init__(self) -> None:
-        seed = randbits(31) if self.seed is None else self.seed
-        check_integer("seed", seed, 0)
-        settings = settings_from(self, type(self)._settings_class)
-        self._live = LiveLearner.start(settings, int(seed), jobs_from(self.n_jobs))
-        self._last_forecast: tuple[Table, Forecast] | None = None
-        self._last_row: tuple[tuple[Hashable, ...], tuple[Any, ...], Table] = (), (), row_table({})
+        self._begin(StreamRunner(self))
 
-    def learn_one(self, x: _Row, y: Any) -> None:
-        """Learn a row. Its keys may come and go, and a new class may turn up at any time."""
-        labels, learner = as_labels([y]), self._live.learner
-        if labels.classes:
-            table, had_model = self._table(x), learner.version > 0
-            forecast, self._last_forecast = self._forecast_of(table), None
-            learner.play(table, labels, _LEARN, forecast.evidence if forecast else None)
-            if not had_model:
-                self._live.count_early(labels.classes[0])
+    def learn_one(self, x: _Row, y: Any, w: float = 1.0) -> None:
+        """Learn a row of weight `w`. Its keys may come and go, and a new class may turn up.
+
+        If an equal row was predicted earlier, the learner judges itself by what it said then.
+        """
+        schema, weight = self._runner.schema, 1.0 if w == 1 else stream_weights(w, 1).item()
+        try:
+            code = schema.code_of[y]
+        except (KeyError, TypeError):  # a new class, or no label
+            labels = schema.recognise(as_labels([y]))
+            self._aligned(x)  # a row that is refused brings no class
+            code = schema.encode(labels, np.array([weight > 0])).item()
+        if code != NO_LABEL and weight:
+            self._runner.learn_row(self._aligned(x), code, weight)
+            self._last_answer: tuple[int, list[float]] | None = None
 
     def predict_one(self, x: _Row, **unused: Any) -> Label | None:
         """The row's label: the commonest so far until there is a model, and None before any."""
-        code, _ = self._predict(self._table(x))
-        return self._live.early_guess() if code == NO_LABEL else self._live.learner.classes[code]
+        schema, (code, _) = self._runner.schema, self._predict(x)
+        if code != NO_LABEL:
+            return schema.shown(schema.classes[code])
+        shares = self.predict_proba_one(x)
+        return max(shares, key=shares.__getitem__, default=None)
 
     def predict_proba_one(self, x: _Row, **unused: Any) -> dict[Label, float]:
         """A probability for each class seen so far."""
-        code, probabilities = self._predict(self._table(x))
+        schema, (code, probabilities) = self._runner.schema, self._predict(x)
         if code == NO_LABEL:
-            counts = self._live.early_counts
-            return {label: counts[label] / sum(counts.values()) for label in sorted(counts)}
+            counts = np.trim_zeros(self._runner.state.baselines.counts, "b")
+            probabilities = (counts / counts.sum()).tolist()
         # In ascending order, so that `max` settles a tie as `predict_one` does.
-        return dict(sorted(zip(self._live.learner.classes, probabilities, strict=True)))
+        return dict(sorted(zip(map(schema.shown, schema.classes), probabilities, strict=False)))
 
     def debug_one(self, x: _Row) -> str:
         """The comparisons that decide this row."""
@@ -82,36 +84,43 @@ class _Classifier(_RiverClassifier):
     @property
     def model_(self) -> Model | None:
         """The model that predicts the next row, if there is one yet."""
-        return self._live.model() if self._live.learner.version else None
+        return self._runner.model
 
     def save_checkpoint(self, path: PathLike) -> None:
         """Write the whole learner, atomically and without pickle, for `load_checkpoint`."""
-        self._live.save(path)
+        self._runner.save(path)
 
     def load_checkpoint(self, path: PathLike) -> Self:
         """Go on from where a checkpoint was written, which was under the same parameters."""
-        self._live = LiveLearner.load(path, self._live.settings, self._live.jobs)
-        self._last_forecast = None
+        self._begin(StreamRunner.load(path, self))
         return self
 
-    def _table(self, x: _Row) -> Table:
+    def _learner_setup(self) -> LearnerSetup:
+        seed = randbits(31) if self.seed is None else self.seed
+        check_integer("seed", seed, 0)
+        settings = settings_from(self, type(self)._settings_class)
+        return LearnerSetup(settings, int(seed), jobs_from(self.n_jobs))
+
+    def _begin(self, runner: StreamRunner) -> None:
+        self._runner = runner
+        self._last_row: tuple[tuple[Hashable, ...] | None, tuple[Any, ...], Floats]
+        self._last_row = None, (), np.zeros((1, 0))
+        self._last_answer = None
+
+    def _aligned(self, x: _Row) -> Floats:
         """A row is usually learned just after it was predicted, so it is converted only once."""
-        keys, values, table = self._last_row
+        keys, values, row = self._last_row
         if tuple(x) != keys or not all(map(is_, x.values(), values)):
-            table = row_table(x)
-            self._live.times.update(table.times)
-            self._last_row = tuple(x), tuple(x.values()), table
-        return table
+            row, self._last_answer = self._runner.schema.row(x), None
+            self._last_row = tuple(x), tuple(x.values()), row
+        return row
 
-    def _predict(self, table: Table) -> tuple[int, list[float]]:
-        forecast = self._forecast_of(table) or self._live.learner.play(table, _UNLABELLED, _PREDICT)
-        self._last_forecast = table, forecast
-        return forecast.labels.item(), forecast.probabilities[0].tolist()
-
-    def _forecast_of(self, table: Table) -> Forecast | None:
-        """What was just said of this row, if nothing has been learned since."""
-        last = self._last_forecast
-        return last[1] if last and last[0] is table else None
+    def _predict(self, x: _Row) -> tuple[int, list[float]]:
+        """Asking for a row's label and for its probabilities is one prediction."""
+        row = self._aligned(x)
+        if self._last_answer is None:
+            self._last_answer = self._runner.predict_row(row)
+        return self._last_answer
 
     @property
     def _multiclass(self) -> bool:
@@ -134,20 +143,6 @@ class AdaptiveRuleClassifier(AdaptiveParameters, _Classifier):
     """
 
     _settings_class = Adaptive
-
-    def learn_one(self, x: _Row, y: Any) -> None:
-        """Learn a row. Its keys may come and go, and a new class may turn up at any time."""
-        learner: Any = self._live.learner
-        try:
-            code = learner.classes.index(y)
-        except (ValueError, TypeError):  # a new class, or no label: `pandas.NA` cannot be compared
-            super().learn_one(x, y)
-        else:
-            learner.learn_row(self._table(x), code)
-
-    def _predict(self, table: Table) -> tuple[int, list[float]]:
-        learner: Any = self._live.learner
-        return learner.predict_row(table)
 
 
 @parameters

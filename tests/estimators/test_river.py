@@ -57,16 +57,60 @@ def test_row_by_row_predicts_as_blocks_do(name, class_weight):
     assert model.model_.terms == blocks.model_.terms
 
 
-def test_predicting_changes_nothing_that_is_learned(model):
+def test_predicting_other_rows_changes_nothing_that_is_learned(model):
     X, y = numbers(400)
     rows, silent = dict_rows(X), model.clone()
     for row, other, label in zip(rows, reversed(rows), y, strict=True):
         model.predict_one(row)
         if label:
-            model.predict_one(other)
+            model.predict_one(other | {"x0": other["x0"] + 0.001})
         model.learn_one(row, label)
         silent.learn_one(row, label)
     assert model.model_ == silent.model_
+
+
+@pytest.mark.parametrize("is_coarse", [False, True], ids=["all different", "many equal"])
+def test_a_late_label_finds_its_row_as_in_the_runner(model, is_coarse):
+    X, y = numbers(700)
+    X = np.round(X / 3) if is_coarse else X
+    X[:, 3] = np.where(np.arange(700) < 50, np.nan, np.arange(700) % 2)
+    y[400:] = 1 - y[400:]
+    rows = [{key: v for key, v in row.items() if v == v} for row in dict_rows(X)]
+    expected = evorules.StreamRunner(model, delay=30).run(rows, y).predictions
+    said = []
+    for number, row in enumerate(rows):
+        said.append(model.predict_one(row))
+        model.predict_proba_one(row)
+        if number >= 30:
+            model.learn_one(dict(rows[number - 30]), y[number - 30])
+    assert said[250:] == expected[250:].tolist()
+
+
+def test_late_labels_on_electricity_score_as_with_the_command(data_dir):
+    X, y = evorules.read_table(data_dir / "streams" / "electricity.csv.gz")
+    rows = pd.DataFrame(X.to_dict()).to_dict("records")
+    model = quick_river("AdaptiveRuleClassifier")
+    expected = evorules.StreamRunner(model, delay=100).run(X, y).accuracy
+    stream = zip(rows, y.tolist(), strict=True)
+    score = evaluate.progressive_val_score(stream, model, metrics.Accuracy(), delay=100)
+    assert score.get() == pytest.approx(expected, abs=0.01)
+
+
+def test_rows_whose_labels_never_come_are_bounded(model):
+    model._runner.state.max_waiting = 50
+    for number in range(500):
+        model.predict_one({"x0": number % 70 // 2, "x1": number % 2})
+    assert sum(map(len, model._runner.state.by_content.predictions.values())) == 50
+
+
+def test_a_row_has_the_weight_that_it_has_in_blocks(model):
+    (X, y), weights = numbers(400), np.arange(400) % 3 * 2.5
+    blocks = quick(type(model).__name__).partial_fit(X, y, sample_weight=weights)
+    for row, label, weight in zip(dict_rows(X), y, weights, strict=True):
+        model.learn_one(row, label, w=weight)
+    assert model.model_ == blocks.model_ != quick(type(model).__name__).fit(X, y).model_
+    with pytest.raises(InputError, match="at least 0"):
+        model.learn_one(row, label, w=-1)
 
 
 def test_one_dict_may_be_filled_again_for_each_row(model):

@@ -31,7 +31,9 @@ def weights_are_no_repeats(reason):
 
 
 EXPECTED_FAILURES = {
-    "IncrementalGEPClassifier": {
+    "AdaptiveRuleClassifier": weights_are_no_repeats("the order of the rows matters"),
+    "IncrementalGEPClassifier": weights_are_no_repeats("a chunk has a fixed number of rows")
+    | {
         "check_class_weight_classifiers": "the paper's fitness has no size penalty, so a gene "
         "learns the rows of a class by heart, however light that class is"
     },
@@ -53,7 +55,7 @@ def test_estimator_checks(name):
 
 @pytest.mark.parametrize(
     "cls",
-    [getattr(evorules, name) for name in NAMES]
+    [getattr(evorules, name) for name in [*NAMES, "StreamRunner"]]
     + [getattr(evorules.river, name) for name in evorules.river.__all__],
     ids=lambda cls: f"{cls.__module__}.{cls.__name__}",
 )

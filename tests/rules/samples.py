@@ -5,7 +5,8 @@ import numpy as np
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL
-from evorules._learning.stream import predict_then_learn
+from evorules._learning.stream import Examples, LearnerSetup
+from evorules._stream.runner import StreamRunner
 
 
 def mixed_columns(n_rows, seed=0):
@@ -34,13 +35,26 @@ def drifting(n_rows=1200, seed=0, n_classes=2):
     return as_table(columns), as_labels(np.array(["yes", "no", "maybe"])[codes])
 
 
-def play(learner, table, labels, cuts=()):
+def start(settings, seed=0, jobs=1, **options):
+    return StreamRunner(LearnerSetup(settings, seed, jobs), **options)
+
+
+def play(runner, table, labels, cuts=()):
     """Test-then-train in pieces. Returns each row's predicted label, or None."""
-    said = []
-    for rows in np.split(np.arange(len(table)), cuts):
-        part = labels.take(rows)
-        forecast = learner.play(table.take(rows), part, predict_then_learn(part))
-        said += [None if code == NO_LABEL else learner.classes[code] for code in forecast.labels]
+    parts = np.split(np.arange(len(table)), cuts)
+    codes = np.concatenate([runner.feed(table.take(p), labels.take(p)).labels for p in parts])
+    return [None if code == NO_LABEL else runner.schema.classes[code] for code in codes]
+
+
+def forecast(runner, table, labels=None):
+    """All that the learner itself says of the rows, each of which it learns if it has a label."""
+    values, rows = runner.schema.rows(table), np.arange(len(table))
+    codes, steps = rows * 0, rows
+    if labels is not None:
+        codes = runner.schema.encode(labels, rows >= 0)
+        steps = np.column_stack([rows, ~rows]).ravel()
+    said = runner.learner.empty_forecast(len(rows))
+    runner.learner.process(Examples(values, codes, np.ones(len(rows))), steps, said)
     return said
 
 

@@ -9,11 +9,10 @@ from evorules._cli.streaming.options import DETECTORS, Learning
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
-from evorules._learning.stream import predict_then_learn
 from evorules._rules import gep
 from evorules._rules.incremental_gep import IncrementalGEP
 from evorules._rules.retraining import Retraining
-from tests.rules.samples import drifting, is_right, play
+from tests.rules.samples import drifting, is_right, play, start
 
 SMALL = IncrementalGEP(variant="inc-gep1", chunk_size=100, base_rules=5, generations=50)
 
@@ -33,11 +32,11 @@ def test_when_each_variant_retrains(variant, expected):
 
 def test_two_chunks_go_unscored_and_the_model_changes_only_between_chunks():
     table, labels = drifting(650)
-    learner = SMALL.start()
-    forecast = learner.play(table, labels, predict_then_learn(labels))
-    assert forecast.versions.tolist() == np.repeat([0, 0, 1, 2, 3, 4, 5], 100)[:650].tolist()
-    right = np.array(learner.classes)[forecast.labels] == np.array(labels.classes)[labels.codes]
-    assert learner.mean_chunk_accuracy == pytest.approx(right[200:600].mean())
+    runner = start(SMALL)
+    result = runner.run(table, labels)
+    assert result.versions.tolist() == np.repeat([0, 0, 1, 2, 3, 4, 5], 100)[:650].tolist()
+    right = is_right(result.predictions, labels)
+    assert result.mean_chunk_accuracy == pytest.approx(right[200:600].mean())
 
 
 def test_genes_come_from_the_older_chunk_and_reduction_keeps_the_stated_share(monkeypatch):
@@ -50,7 +49,7 @@ def test_genes_come_from_the_older_chunk_and_reduction_keeps_the_stated_share(mo
     monkeypatch.setattr(gep.GEP, "_new_runs", watched)
     rows = np.arange(200.0)[:, None] + np.zeros(6)
     settings = replace(SMALL, variant="inc-gep2", attributes=2, base_rows=30, meta_rows=80)
-    play(settings.start(), as_table(rows), as_labels(np.arange(200) % 2))
+    play(start(settings), as_table(rows), as_labels(np.arange(200) % 2))
     *bases, meta = samples
     assert [table.shape for table in bases] == [(30, 2)] * 5
     assert len({table.names for table in bases}) > 1
@@ -61,22 +60,22 @@ def test_genes_come_from_the_older_chunk_and_reduction_keeps_the_stated_share(mo
 
 def test_it_follows_a_drift():
     table, labels = drifting(3000)
-    right = is_right(play(replace(SMALL, chunk_size=200).start(), table, labels), labels)
+    right = is_right(play(start(replace(SMALL, chunk_size=200)), table, labels), labels)
     assert min(right[400:1400].mean(), right[2000:].mean()) > 0.8
 
 
 def test_a_stream_shorter_than_a_chunk_still_gives_a_model():
     rows = np.random.default_rng(0).random((60, 2))
-    learner = SMALL.start()
-    assert set(play(learner, as_table(rows), as_labels(rows[:, 1] > 0.5))) == {None}
-    assert (learner.early_model().predict(rows) == (rows[:, 1] > 0.5)).mean() > 0.95
+    runner = start(SMALL)
+    assert set(play(runner, as_table(rows), as_labels(rows[:, 1] > 0.5))) == {None}
+    assert (runner.early_model().predict(rows) == (rows[:, 1] > 0.5)).mean() > 0.95
 
 
 def test_history_and_population_describe_the_latest_training():
-    learner = SMALL.start()
-    play(learner, *drifting(200))
-    assert len(learner.history) == (5 + 1) * 50
-    assert len(learner.population) == SMALL.population_size
+    runner = start(SMALL)
+    play(runner, *drifting(200))
+    assert len(runner.learner.history().generations) == (5 + 1) * 50
+    assert len(runner.learner.history().population) == SMALL.population_size
 
 
 @pytest.mark.parametrize(
@@ -96,10 +95,10 @@ def test_threads_change_nothing_when_a_column_or_class_comes_late(class_weight):
     names[550:][rows[550:, 2] > 0.8] = 2
     table, labels = as_table(rows), as_labels(names)
     settings = replace(SMALL, variant="inc-gep1", class_weight=class_weight)
-    by_chunks, at_once = settings.start(), settings.start(jobs=3)
+    by_chunks, at_once = start(settings), start(settings, jobs=3)
     said = play(by_chunks, table, labels, range(100, 800, 100))
     assert play(at_once, table, labels) == said
-    assert at_once.history == by_chunks.history
+    assert at_once.learner.history() == by_chunks.learner.history()
 
 
 @pytest.mark.parametrize("name", DETECTORS)
@@ -117,11 +116,11 @@ def test_after_ctrl_c_in_a_training_no_thread_is_left_and_the_stream_goes_on(mon
         raise KeyboardInterrupt
 
     table, labels = drifting()
-    learner = replace(SMALL, variant="inc-gep1").start(jobs=jobs)
+    runner = start(replace(SMALL, variant="inc-gep1"), jobs=jobs)
     threads = set(threading.enumerate())
     monkeypatch.setattr(gep.GEP, "metagene", interrupted)
     with pytest.raises(KeyboardInterrupt):
-        play(learner, table, labels)
+        play(runner, table, labels)
     monkeypatch.undo()
     assert set(threading.enumerate()) <= threads
-    assert is_right(play(learner, table, labels), labels)[300:600].mean() > 0.8
+    assert is_right(play(runner, table, labels), labels)[300:600].mean() > 0.8

@@ -9,8 +9,7 @@ from evorules._cli.options import Seed
 if TYPE_CHECKING:
     from evorules._data.table import Labels, Table
     from evorules._model.model import Model
-    from evorules._stream.changes import Change
-    from evorules._stream.run import StreamRun
+    from evorules._stream.runner import StreamRunner
 
 # The rule is shown this many rows into each pattern: often at first, while it is being relearned.
 _STOPS = (0, 10, 50, 200, 1000, 3000, 6000)
@@ -22,10 +21,10 @@ def demo(seed: Seed = 0) -> None:
     """Watch a rule follow a made-up stream of payments whose fraud changes twice."""
     import numpy as np
 
-    from evorules._cli.streaming.display import summary_text
+    from evorules._learning.stream import LearnerSetup
     from evorules._methods import STREAM_METHODS
     from evorules._stream.payments import PATTERNS, WRONG_LABELS, payments
-    from evorules._stream.run import RunState, StreamRun
+    from evorules._stream.runner import StreamRunner
 
     announce_compiling()
     print(
@@ -34,35 +33,31 @@ def demo(seed: Seed = 0) -> None:
         "then sees its label.",
         flush=True,
     )
-    settings = STREAM_METHODS["adaptive"]
-    run = StreamRun(settings, settings.start(seed), RunState())
+    runner = StreamRunner(LearnerSetup(STREAM_METHODS["adaptive"], seed))
     generator = np.random.default_rng(seed)
     for pattern in PATTERNS:
-        first_row = run.state.rows + 1
-        lines = _follow(run, *payments(pattern, _STOPS[-1], generator))
+        first_row = runner.state.rows + 1
+        lines = _follow(runner, *payments(pattern, _STOPS[-1], generator))
         print(f"\nFrom row {first_row:,}, fraud is really: {pattern.text}")
         print(_HEADING, *lines, sep="\n", flush=True)
-    print(f"\nThe final model:\n\n{summary_text(run.finish(), {})}")
+    print(f"\nThe final model:\n\n{runner.result()}")
     print("\nOn your own data: evorules stream FILE.csv")
 
 
-def _follow(run: "StreamRun", table: "Table", labels: "Labels") -> list[str]:
+def _follow(runner: "StreamRunner", table: "Table", labels: "Labels") -> list[str]:
     """A line for each stop, with the accuracy since the last, and for each change reported."""
-    lines: list[str] = []
-
-    def report(change: "Change | None") -> None:
-        if change:
+    lines, before = [], runner.result()
+    for rows in (slice(*pair) for pair in pairwise(_STOPS)):
+        after = runner.run(table.take(rows), labels.take(rows))
+        for change in after.changes[len(before.changes) :]:
             news = f"Reported: the concept changed near row {change.began_at:,}"
             lines.append(f"{change.row:>8,}{'':9}{news}")
-
-    run.on_look = report
-    for rows in (slice(*pair) for pair in pairwise(_STOPS)):
-        before = run.state.tally.confusion
-        run.feed(table.take(rows), labels.take(rows))
-        after, model = run.state.tally.confusion, run.learner.model()
-        right = (after.trace() - before.trace()) / (after.sum() - before.sum())
-        assert model is not None
-        lines.append(f"{run.state.rows:>8,}  {right:>5.0%}  {_strongest_rules(model)}")
+        right = (after.confusion.trace() - before.confusion.trace()) / (
+            after.scored - before.scored
+        )
+        assert after.model is not None
+        lines.append(f"{after.rows:>8,}  {right:>5.0%}  {_strongest_rules(after.model)}")
+        before = after
     return lines
 
 

@@ -10,7 +10,6 @@ from evorules._cli.console import print_json, say
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
-    from evorules._report.page import Page
     from evorules._report.result import Result
 
 
@@ -29,11 +28,6 @@ def source_name(data: Path) -> str:
     from evorules._model.notation import printable
 
     return "standard input" if str(data) == "-" else printable(data.name)
-
-
-def write_report(path: Path, page: "Page") -> None:
-    page.write(path, _command_line())
-    say(f"Saved the report as {path}.")
 
 
 def deliver(

@@ -1,15 +1,18 @@
 """`evorules stream`: test-then-train on a file or a pipe."""
 
+import signal
 import sys
-from contextlib import redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager, redirect_stdout
 
 import typer
 
-from evorules._cli.console import announce_compiling, print_json, say
+from evorules._cli.console import announce_compiling, say
 from evorules._cli.options import Jobs, Json, Seed
 from evorules._cli.reading import DataFile, Reading
-from evorules._cli.report import check_report, source_name, write_report
-from evorules._cli.streaming.options import Files, LateLabels, Learning, Request
+from evorules._cli.report import check_report, deliver
+from evorules._cli.streaming.options import Files, LateLabels, Learning
+from evorules._common.errors import InputError
 from evorules._common.outputs import check_outputs
 
 
@@ -24,30 +27,77 @@ def stream(
     as_json: Json = False,
 ) -> None:
     """Learn a rule from a drifting stream: predict each row, then learn its label."""
-    request = Request(data, reading, learning, late, files, seed, jobs)
     check_outputs(reading.files(data), files.paths)
     check_report(files.report)
 
-    from evorules._cli.streaming.display import scores_text, summary_json, summary_text
-    from evorules._cli.streaming.job import run_job
+    from evorules._cli.streaming.display import saying_notes, show_progress
+    from evorules._cli.streaming.method import choose_settings, describe_difference
+    from evorules._learning.stream import LearnerSetup
+    from evorules._stream.checkpoint import OtherSettingsError
+    from evorules._stream.job import SECONDS_BETWEEN_CHECKPOINTS, START_OVER, StreamJob
+    from evorules._stream.runner import StreamRunner
+    from evorules._stream.waiting import MAX_WAITING
 
     announce_compiling()
-    outcome = run_job(request)
+    setup = LearnerSetup(choose_settings(learning, seed), seed, jobs)
+    runner = StreamRunner(setup, delay=late.delay, max_waiting=late.max_waiting or MAX_WAITING)
+    if not files.report:
+        runner.snapshots = None
+    every = files.checkpoint_every
+    job = StreamJob(
+        runner,
+        data,
+        id=late.id_column,
+        predictions=files.predictions,
+        events=files.events,
+        rejects=files.rejects_path,
+        model=files.model,
+        checkpoint=files.checkpoint,
+        checkpoint_every=SECONDS_BETWEEN_CHECKPOINTS if every is None else every,
+        **vars(reading.options()),
+    )
     try:
-        if files.report:
-            from evorules._stream.page import stream_page
-
-            scores = scores_text(outcome.result, outcome.counts)
-            page = stream_page(source_name(data), outcome.result, outcome.snapshots, scores)
-            write_report(files.report, page)
-    finally:  # a full disk must not cost the result
-        with redirect_stdout(sys.stderr if files.use_standard_output else sys.stdout):
-            if as_json:
-                print_json(summary_json(outcome.result, outcome.counts))
-            else:
-                print(summary_text(outcome.result, outcome.counts))
-    if outcome.failure:
-        raise outcome.failure
-    if outcome.cut_short_by:
+        with (
+            _on_signals(job.stop, ctrl_c=job.is_lasting) as signals,
+            saying_notes(),
+            show_progress(runner, files.use_standard_output) as show,
+            closing(job.steps()) as steps,
+        ):
+            for _ in steps:
+                show()
+    except OtherSettingsError as error:
+        raise InputError(
+            f"{files.checkpoint}: {describe_difference(error)}; {START_OVER}"
+        ) from None
+    except InterruptedError:
+        raise typer.Exit(128 + signals[-1]) from None
+    finally:  # there may be a result although the last save failed
+        if job.result:
+            with redirect_stdout(sys.stderr if files.use_standard_output else sys.stdout):
+                deliver(job.result, data, as_json, files.report)
+    if signals and not job.is_live:
         say("Stopped before the end of the file. The same command goes on from the checkpoint.")
-        raise typer.Exit(128 + outcome.cut_short_by)
+        raise typer.Exit(128 + signals[-1])
+
+
+@contextmanager
+def _on_signals(stop: Callable[[], None], *, ctrl_c: bool) -> Iterator[list[int]]:
+    """Note SIGTERM, a hang-up and perhaps Ctrl-C. Ctrl-C after any takes effect at once."""
+    received: list[int] = []
+    signals = [signal.SIGTERM, signal.SIGINT] if ctrl_c else [signal.SIGTERM]
+    # Under nohup a hang-up is ignored, and must stay so.
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        signals.append(signal.SIGHUP)
+
+    def note(number: int, _: object) -> None:
+        if received and number == signal.SIGINT:
+            raise KeyboardInterrupt
+        received.append(number)
+        stop()
+
+    handlers = {number: signal.signal(number, note) for number in signals}
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from evorules._common.errors import InputError
 from evorules._common.outputs import check_outputs
 
 
@@ -19,14 +18,10 @@ def trace(
     ] = None,
 ) -> None:
     """Print the rule that made a stream's prediction."""
-    from evorules._cli.streaming.versions import find_version
+    from evorules._stream.events import trace as find
 
     check_outputs([events], [model])
-    with events.open("rb") as lines:
-        try:
-            found = find_version(lines, version)
-        except InputError as error:
-            raise InputError(f"{events}: {error}") from error
+    found = find(events, version)
     try:
         if model:
             found.save(model)

@@ -11,6 +11,7 @@ from evorules._common.errors import InputError
 from evorules._data.frames import as_table, default_names
 from evorules._data.labels import as_labels
 from evorules._data.table import Labels, Table
+from evorules._learning.weights import as_row_weights
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -73,16 +74,7 @@ def check_not_empty(table: Table) -> None:
 
 
 def row_weights_from(sample_weight: Any, n_rows: int) -> Floats:
-    try:
-        weights = np.asarray(sample_weight, np.float64)
-    except ValueError as error:
-        raise InputError(f"sample_weight must hold numbers: {error}") from error
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise InputError(f"X has {n_rows:,} rows, but sample_weight has the shape {weights.shape}")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("sample_weight must hold finite numbers of at least 0")
+    weights = as_row_weights(sample_weight, n_rows)
     if not weights.any():
         raise InputError("every sample_weight is zero, which leaves no row to learn from")
     return weights

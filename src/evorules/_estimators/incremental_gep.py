@@ -6,7 +6,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from evorules._estimators.parameters import IncrementalGEPParameters, parameters
 from evorules._estimators.stream import StreamClassifier
-from evorules._rules.incremental_gep import IncrementalGEP
+from evorules._rules.incremental_gep import History, IncrementalGEP, IncrementalLearner
+from evorules._stream.runner import StreamRunner
 
 
 @parameters
@@ -79,9 +80,26 @@ class IncrementalGEPClassifier(IncrementalGEPParameters, StreamClassifier):
     @property
     def history_(self) -> list[dict[str, Any]]:
         check_is_fitted(self)
-        return self._live.record().history
+        self._runner.early_model()
+        return self._history().generations
 
     @property
     def population_(self) -> list[dict[str, Any]]:
         check_is_fitted(self)
-        return self._live.record().population
+        self._runner.early_model()
+        return self._history().population
+
+    def _history(self) -> History:
+        learner = self._runner.learner
+        assert isinstance(learner, IncrementalLearner)
+        history = learner.history()
+        return history if history.generations else self._pickled_history
+
+    def _begin(self, runner: StreamRunner) -> None:
+        super()._begin(runner)
+        self._pickled_history = History([], [])
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A learner is pickled as its state, which has no history."""
+        kept = {"_pickled_history": self._history()} if hasattr(self, "_runner") else {}
+        return super().__getstate__() | kept

@@ -16,7 +16,7 @@ from evorules._learning.batch import BatchLearner
 from evorules._learning.predictions import Predictions
 from evorules._learning.stopwatch import work_seconds
 from evorules._learning.stream import StreamSettings
-from evorules._stream.run import run_stream
+from evorules._stream.runner import run_stream
 
 MOST_RUNS = 10_000
 

@@ -1,38 +1,52 @@
-"""What every learner of a stream takes and gives."""
+"""What every learner of a stream takes and gives: aligned rows, class codes and forecasts."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats, Floats32, Ints
-from evorules._data.table import NO_LABEL, Label, Labels, Table
+from evorules._common.arrays import Floats, Floats32, Ints, copy_into
+from evorules._common.errors import InputError
+from evorules._data.table import NO_LABEL
+from evorules._learning.schema import Schema
+from evorules._model.inputs import UsedColumns
 from evorules._model.model import Model
+from evorules._model.prediction import points
+
+PREDICT_FIRST, LEARN_FIRST = np.array([0], np.int64), np.array([~0], np.int64)
+
+_MOST_OFTEN_CHECKED, _LEAST_OFTEN_CHECKED = 250, 8000
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """What a learner said of each row of a table, at the moment it was asked.
+class Examples(NamedTuple):
+    """Rows as the `Schema` aligns them, their class codes, and weights above 0."""
 
-    `labels` index the learner's `classes`; they are `NO_LABEL` where the row was not predicted or
-    there was no model yet. `probabilities` is (rows, classes). `evidence` is (rows, any width):
-    what the learner wants back with a row's label, to judge itself by what it knew at the time.
+    values: Floats
+    labels: Ints
+    weights: Floats
+
+
+class Forecast(NamedTuple):
+    """What a learner said of each row, at the moment it was asked.
+
+    `answers` is (3, rows): the class code, or `NO_LABEL` where nothing was said, and the model's
+    version and size. `probabilities` is (rows, classes). `cached_scores` is what the learner wants
+    back with a row's label, to judge itself by what it knew at the time; NaN if there is nothing.
     """
 
-    labels: Ints
+    answers: Ints
     probabilities: Floats
-    versions: Ints
-    n_comparisons: Ints
-    evidence: Floats32
+    cached_scores: Floats32
 
 
 @dataclass(frozen=True)
 class LearnerState:
     """A learner between two steps, as data.
 
-    `kept` and `window` are the user's: classes, columns, counts and the newest labelled rows.
+    `kept` and `window` are the user's: counts, and the newest labelled rows.
     `search` is only of use to the search named `search_name`; any other regrows from the window.
     """
 
@@ -42,64 +56,125 @@ class LearnerState:
     search: Mapping[str, NDArray[Any]]
 
 
-class StreamLearner(Protocol):
-    """Columns are matched by name, so they may come, go and change places between tables."""
+class StreamLearner(ABC):
+    """It reads its `schema`, which may have gained columns and classes since the last call."""
+
+    schema: Schema
+    search_name: ClassVar[str]
+    # The 2018 paper's score, if the learner has chunks and has scored one.
+    mean_chunk_accuracy: float | None = None
 
     @property
-    def names(self) -> tuple[str, ...]:
-        """The columns in the order in which they were first seen."""
-
-    @property
-    def classes(self) -> list[Label]:
-        """The classes in the order in which they were first learned."""
-
-    @property
+    @abstractmethod
     def version(self) -> int:
         """0 until there is a model, then one more each time the model changes."""
 
     @property
-    def mean_chunk_accuracy(self) -> float | None:
-        """The 2018 paper's score, if the learner has chunks and has scored one."""
+    @abstractmethod
+    def n_learned(self) -> int: ...
 
-    def play(
-        self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
-    ) -> Forecast:
-        """Carry out `steps` in order: `row` predicts that row, and `~row` learns its label.
+    @property
+    @abstractmethod
+    def n_classes(self) -> int:
+        """The classes of the labels learned so far are the schema's first so many."""
 
-        A row that is learned here but was predicted in an earlier call comes with the `evidence` of
-        that forecast, padded with NaN to a common width. All NaN means that there is none.
-        """
+    @abstractmethod
+    def process(self, examples: Examples, steps: Ints, forecast: Forecast) -> None:
+        """Carry out `steps` in order: `row` predicts that row, and `~row` learns its label."""
 
+    @abstractmethod
     def model(self) -> Model | None:
         """The model that predicts the next row, with its classes in ascending order."""
 
     def early_model(self) -> Model | None:
         """The model or, while there is none, the best that the rows so far allow."""
+        return self.model()
 
+    @abstractmethod
+    def category_codes(self) -> list[Floats]:
+        """The categories that the schema must not forget."""
+
+    @abstractmethod
     def state(self) -> LearnerState: ...
 
-    def restore(self, state: LearnerState) -> None: ...
+    @abstractmethod
+    def restore(self, state: LearnerState) -> None:
+        """Make a new learner go on from `state`."""
+
+    @abstractmethod
+    def regrow(self, state: LearnerState) -> None:
+        """Make a new learner go on from the window alone, with a new version of the model."""
+
+    def n_cached_scores(self) -> int:
+        return 1
+
+    def empty_forecast(self, n_rows: int) -> Forecast:
+        answers = np.zeros((3, n_rows), np.int64)
+        answers[0] = NO_LABEL
+        cached_scores = np.full((n_rows, self.n_cached_scores()), np.nan, np.float32)
+        return Forecast(answers, np.zeros((n_rows, len(self.schema.classes))), cached_scores)
+
+    def predict_row(self, row: Floats) -> tuple[int, list[float], bytes]:
+        """The class code, probabilities and cached scores of a table of one row."""
+        forecast = self.empty_forecast(1)
+        self.process(Examples(row, np.zeros(1, np.int64), np.ones(1)), PREDICT_FIRST, forecast)
+        answers, probabilities, cached_scores = forecast
+        return answers.item(0), probabilities.tolist()[0], cached_scores.tobytes()
+
+    def learn_row(self, row: Floats, label: int, weight: float, cached_scores: bytes) -> None:
+        forecast = self.empty_forecast(1)
+        copy_into(forecast.cached_scores[0], np.frombuffer(cached_scores, np.float32))
+        self.process(Examples(row, np.array([label]), np.array([weight])), LEARN_FIRST, forecast)
 
 
 class Rhythm(NamedTuple):
-    """In labels. `haste` is 1 for a learner that works hard on each row, and more if quicker."""
+    """The first two are in labels, and the interval between drift checks is in rows."""
 
     first_model_after: int
     update_every: int
-    haste: int
+    drift_check_every: int
 
 
 @runtime_checkable
 class StreamSettings(Protocol):
     """A frozen dataclass of settings, checked when it is made."""
 
+    @property
+    def method(self) -> str: ...
+
     def rhythm(self) -> Rhythm: ...
 
-    def start(self, seed: int = 0, jobs: int = 1) -> StreamLearner: ...
+    def start(self, schema: Schema, seed: int, jobs: int) -> StreamLearner: ...
 
 
-def predict_then_learn(labels: Labels) -> Ints:
-    """The steps of test-then-train: each row is predicted and, if it has a label, then learned."""
-    rows = np.arange(len(labels))
-    steps = np.column_stack([rows, ~rows])
-    return steps[(steps >= 0) | (labels.codes != NO_LABEL)[:, None]]
+class LearnerSetup(NamedTuple):
+    """All that it takes to start a learner."""
+
+    settings: StreamSettings
+    seed: int = 0
+    jobs: int = 1
+
+    @classmethod
+    def of(cls, estimator: Any) -> "LearnerSetup":
+        if isinstance(estimator, cls):
+            return estimator
+        if not hasattr(estimator, "_learner_setup") or isinstance(estimator, type):
+            raise InputError(
+                "a stream needs an AdaptiveRuleClassifier() or an IncrementalGEPClassifier(), "
+                f"not {estimator!r}"
+            )
+        return estimator._learner_setup()
+
+    def start(self, schema: Schema) -> StreamLearner:
+        return self.settings.start(schema, self.seed, self.jobs)
+
+
+def drift_check_interval(speed_up: int) -> int:
+    """A check has a fixed cost, so a learner that does less for each row is checked less often."""
+    power_of_two = 1 << (speed_up.bit_length() - 1)
+    return min(_MOST_OFTEN_CHECKED * power_of_two, _LEAST_OFTEN_CHECKED)
+
+
+def aligned_points(model: Model, rows: Floats) -> Floats:
+    """The points of a stream's own model, whose columns need no matching."""
+    return points(model, UsedColumns(rows, {c.name: c.position for c in model.columns}))

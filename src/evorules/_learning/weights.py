@@ -1,7 +1,7 @@
 """Class weights, as scikit-learn spells them."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -35,6 +35,20 @@ def class_weights(
         return np.array([stated_weight(class_weight, label) for label in labels.classes])
     totals = np.bincount(labels.codes, weights, minlength=len(labels.classes))
     return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
+
+
+def as_row_weights(sample_weight: Any, n_rows: int) -> Floats:
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except ValueError as error:
+        raise InputError(f"sample_weight must hold numbers: {error}") from error
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(f"X has {n_rows:,} rows, but sample_weight has the shape {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must hold finite numbers of at least 0")
+    return weights
 
 
 def row_weights(training: Training, class_weight: ClassWeight) -> Floats:

@@ -1,25 +1,30 @@
 """Our default for streams: scorecards evolved at several time scales, under a metagene."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Floats32, Ints, copy_into
+from evorules._common.arrays import Floats, Ints, copy_into
 from evorules._common.checks import check_integer
-from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._learning.random import new_generator
 from evorules._learning.schema import Schema
-from evorules._learning.stream import Forecast, LearnerState, Rhythm
+from evorules._learning.stream import (
+    LEARN_FIRST,
+    PREDICT_FIRST,
+    Examples,
+    Forecast,
+    LearnerState,
+    Rhythm,
+    StreamLearner,
+    drift_check_interval,
+)
 from evorules._learning.weights import ClassWeight, check_class_weight, stated_weight
 from evorules._model.model import Model, simplified_model
 from evorules._rules import adaptive_design as design
-from evorules._rules.adaptive_row import OneRow
 from evorules._rules.decoding import decode_card
 from evorules._rules.kernels import adaptive as kernels
 from evorules._rules.kernels.bits import WORD
-
-# Change this whenever the search's arrays or their meaning change. Older checkpoints then regrow.
-SEARCH_NAME = "adaptive-2"
 
 # Python, and with it Ctrl-C, gets a turn after this many steps.
 _STEPS_AT_ONCE = 4096
@@ -27,6 +32,8 @@ _STEPS_AT_ONCE = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptive:
+    method = "adaptive"
+
     update_every: int = 1
     max_comparisons: int = 60
     class_weight: ClassWeight = None
@@ -37,18 +44,19 @@ class Adaptive:
         check_class_weight(self.class_weight)
 
     def rhythm(self) -> Rhythm:
-        return Rhythm(1, self.update_every, haste=self.update_every)
+        return Rhythm(1, self.update_every, drift_check_interval(self.update_every))
 
-    def start(self, seed: int = 0, jobs: int = 1) -> "AdaptiveLearner":
+    def start(self, schema: Schema, seed: int, jobs: int) -> "AdaptiveLearner":
         """A row's work takes microseconds, too little to share, so `jobs` changes nothing."""
-        return AdaptiveLearner(self, seed)
+        return AdaptiveLearner(self, schema, seed)
 
 
-class AdaptiveLearner:
-    mean_chunk_accuracy = None
+class AdaptiveLearner(StreamLearner):
+    # Change this whenever the search's arrays or their meaning change. Checkpoints then regrow.
+    search_name = "adaptive-2"
 
-    def __init__(self, settings: Adaptive, seed: int) -> None:
-        self._settings, self._schema = settings, Schema()
+    def __init__(self, settings: Adaptive, schema: Schema, seed: int) -> None:
+        self._settings, self.schema = settings, schema
         self._arrays = design.allocate(0, 2, 1, settings.max_comparisons)
         self._arrays.generator[:] = new_generator(seed)
         state = self._arrays.state
@@ -56,71 +64,49 @@ class AdaptiveLearner:
         state["max_comparisons"] = settings.max_comparisons
         state["is_balanced"] = settings.class_weight == "balanced"
         self._shape = (0, 0, 1)
-        self._one_row: OneRow | None = None
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return self._schema.names
-
-    @property
-    def classes(self) -> list[Label]:
-        return self._schema.classes
+        self._one_row: _OneRow | None = None
 
     @property
     def version(self) -> int:
         return self._count("version")
 
+    @property
+    def n_learned(self) -> int:
+        return self._count("n_learned")
+
+    @property
+    def n_classes(self) -> int:
+        return self._count("n_classes")
+
     def _count(self, name: str) -> int:
         return int(self._arrays.state[name][0])
 
-    def play(
-        self, table: Table, labels: Labels, steps: Ints, evidence: Floats32 | None = None
-    ) -> Forecast:
-        rows, codes = self._schema.rows(table), self._schema.codes(labels, steps)
-        forecast = self._play(rows, codes, steps, evidence)
-        if self._schema.has_many_categories():
-            self._forget_categories()
-        return forecast
+    def n_cached_scores(self) -> int:
+        """When the row was scored, and each card's score for each class."""
+        return 1 + max(len(self.schema.classes), 1) * len(design.SCALES)
 
-    def predict_row(self, table: Table) -> tuple[int, list[float]]:
-        """What `play` says of a table of one row: its class, and each class's probability."""
-        row, player = self._admit_row(table)
-        return player.predict(row)
-
-    def learn_row(self, table: Table, code: int) -> None:
-        """Learn a table of one row whose class is `classes[code]`."""
-        row, player = self._admit_row(table)
-        player.learn(row, code)
-
-    def _admit_row(self, table: Table) -> tuple[Floats, OneRow]:
-        if self._schema.has_many_categories():
-            self._forget_categories()
-        row = self._schema.rows(table)
-        self._make_room(1)
-        if self._one_row is None or self._one_row.arrays is not self._arrays:
-            self._one_row = OneRow(self._arrays, len(self.classes))
-        return row, self._one_row
-
-    def _play(self, rows: Floats, codes: Ints, steps: Ints, earlier: Floats32 | None) -> Forecast:
-        self._make_room(len(rows))
-        n_classes = len(self.classes)
-        evidence = design.no_evidence(len(rows), n_classes)
-        if earlier is not None:
-            copy_into(evidence, earlier[:, : evidence.shape[1]])
-        facts, probabilities = np.zeros((3, len(rows)), np.int64), np.zeros((len(rows), n_classes))
-        facts[kernels.LABEL] = NO_LABEL
-        weights = np.ones(len(rows))
+    def process(self, examples: Examples, steps: Ints, forecast: Forecast) -> None:
+        self._make_room(len(steps))
+        answers, probabilities, cached = forecast
         for first in range(0, len(steps), _STEPS_AT_ONCE):
             some_steps = steps[first : first + _STEPS_AT_ONCE]
-            kernels.process(
-                self._arrays, rows, codes, weights, some_steps, evidence, facts, probabilities
-            )
-        label, version, size = facts
-        return Forecast(label, probabilities, version, size, evidence)
+            kernels.process(self._arrays, *examples, some_steps, cached, answers, probabilities)
+
+    def predict_row(self, row: Floats) -> tuple[int, list[float], bytes]:
+        return self._for_one_row().predict(row)
+
+    def learn_row(self, row: Floats, label: int, weight: float, cached_scores: bytes) -> None:
+        self._for_one_row().learn(row, label, weight, cached_scores)
+
+    def _for_one_row(self) -> "_OneRow":
+        self._make_room(1)
+        if self._one_row is None or self._one_row.arrays is not self._arrays:
+            self._one_row = _OneRow(self._arrays, self.empty_forecast(1))
+        return self._one_row
 
     def _make_room(self, n_new_rows: int) -> None:
         """Grow the arrays to hold the stream's columns and classes, and its rows up to a limit."""
-        schema, old, n_words = self._schema, self._arrays, self._shape[2]
+        schema, old, n_words = self.schema, self._arrays, self._shape[2]
         while (
             n_words < design.MOST_WORDS and n_words * WORD <= self._count("n_stored") + n_new_rows
         ):
@@ -144,18 +130,18 @@ class AdaptiveLearner:
             self._arrays = new
         self._arrays.memory.is_categorical[:] = schema.is_categorical
 
-    def _forget_categories(self) -> None:
-        in_window = self._arrays.memory.columns[self._schema.is_categorical]
-        self._schema.keep_categories(in_window, self._arrays.deck.comparisons["value"])
+    def category_codes(self) -> list[Floats]:
+        in_window = self.schema.category_codes(self._arrays.memory.columns.T)
+        return [in_window, self._arrays.deck.comparisons["value"]]
 
     def model(self) -> Model | None:
         if not self.version:
             return None
-        schema, deck = self._schema, self._arrays.deck
+        schema, deck = self.schema, self._arrays.deck
         order = schema.ascending(self._count("n_published"))
         points, table = self._arrays.points[:, :, order], schema.table(np.zeros((0, 0)))
         return simplified_model(
-            method="adaptive",
+            method=self._settings.method,
             names=schema.names,
             is_categorical=schema.is_categorical,
             classes=[schema.classes[code] for code in order],
@@ -168,19 +154,17 @@ class AdaptiveLearner:
             log_odds_per_point=kernels.LOG_ODDS_PER_POINT,
         )
 
-    early_model = model
-
     def state(self) -> LearnerState:
-        self._forget_categories()
+        self._make_room(0)
         memory, n_stored = self._arrays.memory, self._count("n_stored")
-        counts = {name: self._count(name) for name in ("n_learned", "version")}
         return LearnerState(
-            kept=self._schema.state() | counts,
+            kept={name: self._count(name) for name in ("n_learned", "n_classes", "version")},
             window={
                 "values": memory.columns[:, :n_stored].T.copy(),
                 "labels": memory.labels[:n_stored].astype(np.int64),
+                "weights": memory.row_weights[:n_stored].astype(np.float64),
             },
-            search_name=SEARCH_NAME,
+            search_name=self.search_name,
             search={
                 name: (array.view(np.uint8) if array.dtype.names else array).copy()
                 for name, array in design.search_arrays(self._arrays).items()
@@ -188,22 +172,48 @@ class AdaptiveLearner:
         )
 
     def restore(self, state: LearnerState) -> None:
-        self._schema.restore(state.kept)
-        values, labels = state.window["values"], state.window["labels"]
-        if state.search_name != SEARCH_NAME:
-            self._regrow(values, labels, state.kept["version"])
-            return
         self._make_room((state.search["bits"].shape[2] - 1) * WORD)
-        copy_into(self._arrays.memory.columns, values.T)
-        copy_into(self._arrays.memory.labels, labels)
-        search = {"weight_sums": np.zeros(2), **state.search}
+        memory, window = self._arrays.memory, state.window
+        copy_into(memory.columns, window["values"].T)
+        copy_into(memory.labels, window["labels"])
+        copy_into(memory.row_weights, window["weights"])
         for name, array in design.search_arrays(self._arrays).items():
-            copy_into(array, search[name].view(array.dtype))
+            copy_into(array, state.search[name].view(array.dtype))
 
-    def _regrow(self, values: Floats, labels: Ints, version: int) -> None:
-        """Learn the window again, and carry on numbering the models from `version`."""
-        self._arrays.state["n_classes"] = len(self.classes)
-        self._play(
-            np.require(values, np.float64, ["C", "W"]), labels, ~np.arange(len(labels)), None
-        )
-        self._arrays.state["version"] = version + 1 if len(labels) else 0
+    def regrow(self, state: LearnerState) -> None:
+        values, labels, weights = (state.window[name] for name in Examples._fields)
+        self._arrays.state["n_classes"] = state.kept["n_classes"]
+        examples = Examples(np.require(values, np.float64, ["C", "W"]), labels, weights)
+        self.process(examples, ~np.arange(len(labels)), self.empty_forecast(len(labels)))
+        self._arrays.state["version"] = state.kept["version"] + 1 if len(labels) else 0
+
+
+class _OneRow:
+    """The kernel on one row at a time, where setting up a call costs more than the row."""
+
+    def __init__(self, arrays: kernels.Learner, forecast: Forecast) -> None:
+        self.arrays, self._label, self._weight = arrays, np.zeros(1, np.int64), np.ones(1)
+        self._answers, self._probabilities, cached = forecast
+        self._cached, self._no_scores = cached.data.cast("B"), cached.tobytes()
+        outputs = cached, self._answers, self._probabilities
+        self._predicting = self._label, self._weight, PREDICT_FIRST, *outputs
+        self._learning = self._label, self._weight, LEARN_FIRST, *outputs
+        self._process = _compiled_for(arrays, np.zeros((1, 1)), *self._learning)
+
+    def predict(self, row: Floats) -> tuple[int, list[float], bytes]:
+        self._cached[:] = self._no_scores
+        self._process(self.arrays, row, *self._predicting)
+        return self._answers.item(0), self._probabilities.tolist()[0], self._cached.tobytes()
+
+    def learn(self, row: Floats, label: int, weight: float, cached: bytes) -> None:
+        self._label[0], self._weight[0] = label, weight
+        self._cached[:] = cached + self._no_scores[len(cached) :]
+        self._process(self.arrays, row, *self._learning)
+
+
+def _compiled_for(*arguments: object) -> Any:
+    """The kernel without Numba's check of the type of each of its arrays on every call."""
+    process: Any = kernels.process
+    if not hasattr(process, "compile"):  # NUMBA_DISABLE_JIT
+        return process
+    return process.compile(tuple(map(process.typeof_pyval, arguments)))

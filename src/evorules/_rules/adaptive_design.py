@@ -103,10 +103,6 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
     )
 
 
-def no_evidence(n_rows: int, n_classes: int) -> np.ndarray:
-    return np.full((n_rows, 1 + max(n_classes, 1) * len(SCALES)), np.nan, np.float32)
-
-
 def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
     """All but the rows that decides what the learner does next, by its name in a checkpoint."""
     own = ("state", "generator", "classes", "scales", "points", "weight_sums")

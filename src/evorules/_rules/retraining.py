@@ -6,6 +6,7 @@ from typing import Any, Protocol, Self
 import numpy as np
 
 from evorules._common.arrays import Bools
+from evorules._common.errors import InputError, import_extra
 
 # A detector is saved as the errors that it was told, so it starts afresh after this many.
 _MOST_ERRORS_TOLD = 2**20
@@ -24,6 +25,21 @@ class Detector(Protocol):
     def update(self, x: Any) -> object: ...
 
     def clone(self) -> Self: ...
+
+
+def detector_class(name: str) -> Any:
+    """One of river's own, under our spelling or that of any of river's releases."""
+
+    def letters(text: str) -> str:
+        return "".join(filter(str.isalpha, text.lower()))
+
+    drift = import_extra("river.drift", extra="river")
+    for module in (drift, drift.binary):
+        for its_name in module.__all__:
+            kind = getattr(module, its_name)
+            if letters(its_name) == letters(name) and hasattr(kind, "drift_detected"):
+                return kind
+    raise InputError(f"river has no drift detector {name!r}")
 
 
 def calls_for_retraining(variant: str, accuracies: Sequence[float]) -> bool:

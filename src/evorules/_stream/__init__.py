@@ -1,6 +1,8 @@
 """Test-then-train: each row is predicted, and scored and learned when its label comes.
 
-`run` holds the loop. `schedules` decide when a label comes and `waiting` keeps its row until then.
-`scores`, `changes` and `timeline` record what happened. All of them but the loop are dataclasses
-that a checkpoint saves field by field, so renaming a field changes the checkpoint format.
+`runner` holds the loop, and `waiting` keeps a row until its label comes. `scores`, `changes` and
+`timeline` record what happened, and `result` sums it up. `job` drives a runner from a file or a
+pipe, and writes `outputs` and `events` to `logs`.
+
+A `checkpoint` saves the `state` field by field, so renaming a field needs a `migration`.
 """

@@ -1,8 +1,8 @@
 """Telling a change of concept from a model's everyday jitter.
 
 The live model adapts so fast that its own errors barely show a drift. So earlier models are kept
-frozen, as witnesses. While the concept holds, a witness's error rate is constant however much the
-learner improves. A change is a point at which it rises, and after which the live model does better.
+frozen, as references. While the concept holds, a reference's error rate is constant however much
+the learner improves. A change is a point where it rises, after which the live model does better.
 """
 
 from collections.abc import Callable
@@ -11,22 +11,22 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Ints
-from evorules._data.table import Label, Table
-from evorules._model.inputs import UsedColumns
+from evorules._data.table import Label
+from evorules._learning.stream import aligned_points
 from evorules._model.model import Model
-from evorules._model.prediction import points, winners
-from evorules._stream.waiting import LABEL, MODEL, ROW, padded_with_nan
+from evorules._model.prediction import winners
+from evorules._stream.waiting import LABEL, MODEL, ROW
 
 # Errors are counted in bins of this many rows, and a change is placed between two bins.
 _BIN = 50
 _FEWEST_BINS_BEFORE = 5
 _FEWEST_BINS_AFTER = 2
 
-# A new witness is frozen each time the concept's age doubles, within these limits in rows.
-_SHORTEST_TURN = 500
-_LONGEST_TURN = 4000
+# A new reference is frozen each time the concept's age doubles, within these limits in rows.
+_SHORTEST_INTERVAL = 500
+_LONGEST_INTERVAL = 4000
 
-# In standard errors: how far the witness's errors must rise and the live model must lead. A rise
+# In standard errors: how far the reference's errors must rise and the live model must lead. A rise
 # that is beyond doubt is reported even if the learner has found nothing better.
 _CLEAR_RISE = 4.0
 _CLEAR_LEAD = 3.0
@@ -45,9 +45,15 @@ class Change:
     accuracy_since: float
     old_accuracy_since: float
 
+    def __str__(self) -> str:
+        return (
+            f"Row {self.row:,}: the concept changed near row {self.began_at:,}. Since then the old "
+            f"rule scores {self.old_accuracy_since:.1%} and the live one {self.accuracy_since:.1%}."
+        )
+
 
 @dataclass
-class Witness:
+class Reference:
     """A frozen model, and which of the rows scored since then it got wrong."""
 
     model: Model
@@ -55,53 +61,56 @@ class Witness:
 
 
 @dataclass
-class ChangeWatcher:
-    """The last two witnesses. `rows` and the live model's `errors` go back to the older one."""
+class DriftMonitor:
+    """The last two references. `rows` and the live model's `errors` go back to the older one."""
 
-    witnesses: list[Witness] = field(default_factory=list)
+    references: list[Reference] = field(default_factory=list)
     rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     errors: Bools = field(default_factory=lambda: np.zeros(0, bool))
     age: int = 0
 
-    def add_outcomes(self, table: Table, notes: Ints, code_of: dict[Label, int]) -> None:
-        if not self.witnesses:
+    def add_outcomes(self, values: Floats, notes: Ints, code_of: dict[Label, int]) -> None:
+        if not self.references:
             return
         actual = notes[:, LABEL]
         self.rows = np.concatenate([self.rows, notes[:, ROW]])
         self.errors = np.concatenate([self.errors, notes[:, MODEL] != actual])
         self.age += len(notes)
-        for witness in self.witnesses:
-            codes = np.array([code_of[label] for label in witness.model.classes])
-            said = codes[winners(points(witness.model, _columns_for(witness.model, table)))]
-            witness.errors = np.concatenate([witness.errors, said != actual])
+        for reference in self.references:
+            codes = np.array([code_of[label] for label in reference.model.classes])
+            said = codes[winners(aligned_points(reference.model, values))]
+            reference.errors = np.concatenate([reference.errors, said != actual])
 
-    def look(self, row: int, current_model: Callable[[], Model]) -> Change | None:
-        """Report a change if there has been one, and freeze a new witness if it is time."""
-        for witness in reversed(self.witnesses):
-            if since := _rows_since_change(witness.errors, self.errors[-len(witness.errors) :]):
-                change = self._describe(row, witness, since, current_model())
-                self.witnesses, self.age = [], 0
+    def check(self, row: int, current_model: Callable[[], Model]) -> Change | None:
+        """Report a change if there has been one, and freeze a new reference if it is time."""
+        for reference in reversed(self.references):
+            if since := _rows_since_change(reference.errors, self.errors[-len(reference.errors) :]):
+                change = self._describe(row, reference, since, current_model())
+                self.forget_references()
                 self._freeze(change.after)
                 return change
-        turn = np.clip(self.age // 2, _SHORTEST_TURN, _LONGEST_TURN)
-        if not self.witnesses or len(self.witnesses[-1].errors) >= turn:
+        interval = np.clip(self.age // 2, _SHORTEST_INTERVAL, _LONGEST_INTERVAL)
+        if not self.references or len(self.references[-1].errors) >= interval:
             self._freeze(current_model())
         return None
 
+    def forget_references(self) -> None:
+        self.references, self.age = [], 0
+
     def _freeze(self, model: Model) -> None:
-        self.witnesses = [*self.witnesses[-1:], Witness(model)]
-        forgotten = len(self.errors) - len(self.witnesses[0].errors)
+        self.references = [*self.references[-1:], Reference(model)]
+        forgotten = len(self.errors) - len(self.references[0].errors)
         self.rows, self.errors = self.rows[forgotten:], self.errors[forgotten:]
 
-    def _describe(self, row: int, witness: Witness, since: int, after: Model) -> Change:
+    def _describe(self, row: int, reference: Reference, since: int, after: Model) -> Change:
         return Change(
             row=row,
             began_at=int(np.sort(self.rows)[-since]),
-            before=witness.model,
+            before=reference.model,
             after=after,
             accuracy_before=float(1 - self.errors[:-since].mean()),
             accuracy_since=float(1 - self.errors[-since:].mean()),
-            old_accuracy_since=float(1 - witness.errors[-since:].mean()),
+            old_accuracy_since=float(1 - reference.errors[-since:].mean()),
         )
 
 
@@ -114,7 +123,7 @@ def _rows_since_change(old_errors: Bools, live_errors: Bools) -> int:
     n_before, rise = _sharpest_rise(counts)
     if rise < _CLEAR_RISE:
         return 0
-    rise /= np.sqrt(_clumping(counts, n_before))
+    rise /= np.sqrt(_overdispersion(counts, n_before))
     since = (n_bins - n_before) * _BIN
     lead = _lead(old_errors[-since:], live_errors[-since:])
     return since if rise >= (_CLEAR_RISE if lead >= _CLEAR_LEAD else _CERTAIN_RISE) else 0
@@ -137,7 +146,7 @@ def _log_likelihood(errors: Ints, n_bins: Ints) -> Floats:
     return (counts * np.log(np.maximum(counts, 1) / (n_bins * _BIN))).sum(axis=0)
 
 
-def _clumping(counts: Ints, n_before: int) -> float:
+def _overdispersion(counts: Ints, n_before: int) -> float:
     """How many times more the errors vary than independent rows' would.
 
     Real streams have good and bad hours, which would otherwise each count as a change.
@@ -153,11 +162,3 @@ def _lead(old_errors: Bools, live_errors: Bools) -> float:
     """McNemar's statistic: how clearly the live model wins the rows that only one gets right."""
     wins, losses = (old_errors & ~live_errors).sum(), (live_errors & ~old_errors).sum()
     return float((wins - losses) / np.sqrt(max(1, wins + losses)))
-
-
-def _columns_for(model: Model, table: Table) -> UsedColumns:
-    """A column that has vanished from the stream counts as missing."""
-    places = {name: place for place, name in enumerate(table.names)}
-    positions = {name: places.get(name, len(places)) for name in model.features}
-    values = padded_with_nan(table.values, 0, max(positions.values(), default=-1) + 1)
-    return UsedColumns(values, positions)

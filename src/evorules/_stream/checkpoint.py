@@ -1,75 +1,80 @@
-"""A stream learner in a file: versioned JSON, with arrays packed and the whole checksummed.
-
-Beside the learner, a checkpoint has room for the state of the `run` around it.
-"""
+"""A whole run in a file: versioned JSON, with arrays packed and the whole checksummed."""
 
 import dataclasses
+import errno
 import hashlib
 import math
+import os
+import re
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
 
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike, write_atomically
-from evorules._learning.stream import LearnerState, StreamLearner, StreamSettings
+from evorules._learning.schema import SchemaState
+from evorules._learning.stream import LearnerState, StreamSettings
+from evorules._methods import STREAM_METHODS
+from evorules._rules.retraining import detector_class
+from evorules._stream.migration import from_format_1
+from evorules._stream.state import RunState
 
 FORMAT = "evorules-checkpoint"
-VERSION = 1
+VERSION = 2
 
-Run = TypeVar("Run")
+# For the file, and for its arrays unpacked. The window of the widest stream allowed fits.
+MAX_BYTES = 2 << 30
 
-_NOTHING = msgspec.Raw(b"null")
-
-
-class _Envelope(msgspec.Struct):
-    format: str = ""
-    version: int = 0
-    sha256: str = ""
-    content: msgspec.Raw = _NOTHING
-
-
-class _PackedArray(msgspec.Struct):
-    """Little-endian, in row order, compressed with zlib. JSON holds the bytes as base64."""
-
-    dtype: Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]
-    shape: tuple[int, ...]
-    data: bytes
+_START = re.compile(rb'\s*\{\s*"format"\s*:\s*"%b"' % FORMAT.encode())
 
 
 class Checkpoint(msgspec.Struct, frozen=True):
-    """`settings` are as `describe_settings` gives them."""
+    """`settings` are as `describe_settings` gives them. `detector` is its class and parameters."""
 
     settings: dict[str, Any]
     seed: int
+    schema: SchemaState
     learner: LearnerState
-    run: msgspec.Raw = _NOTHING
+    run: RunState
+    detector: tuple[str, dict[str, Any]] | None = None
 
-    def resume(self, settings: StreamSettings, jobs: int = 1) -> StreamLearner:
-        """The learner as it was saved. Other settings than it had then are refused."""
-        given = describe_settings(settings)
-        for name, saved in self.settings.items():
-            if given.get(name, saved) != saved:
-                raise InputError(f"the checkpoint has {name} = {saved}, not {given[name]}")
-        learner = settings.start(self.seed, jobs)
-        with _checking():
-            learner.restore(self.learner)
-        return learner
+    def stream_settings(self) -> StreamSettings:
+        """The settings themselves, unless their detector is not one of river's."""
+        values: dict[str, Any] = {
+            name: dict(v) if isinstance(v, list) else v for name, v in self.settings.items()
+        }
+        if self.detector:
+            values["detector"] = detector_class(self.detector[0])(**self.detector[1])
+        kinds = {type(settings).__name__: type(settings) for settings in STREAM_METHODS.values()}
+        return kinds[values.pop("learner")](**values)
 
-    def run_state(self, kind: type[Run]) -> Run:
-        with _checking():
-            return msgspec.json.decode(self.run, type=kind, dec_hook=_unpack)
+
+class OtherSettingsError(InputError):
+    """The first of the `saved` settings that differs from those `given` is `name`."""
+
+    def __init__(self, path: PathLike, name: str, saved: dict[str, Any], given: dict[str, Any]):
+        super().__init__(f"{path}: the checkpoint has {name} = {saved[name]}, not {given[name]}")
+        self.name, self.saved, self.given = name, saved, given
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return InputError, self.args
+
+
+def check_settings(path: PathLike, saved: dict[str, Any], given: dict[str, Any]) -> None:
+    for name, value in saved.items():
+        if given.get(name, value) != value:
+            raise OtherSettingsError(path, name, saved, given)
 
 
 def describe_settings(settings: Any) -> dict[str, Any]:
     """The settings as JSON gives them back, with their class's name under "learner"."""
 
-    def plain(value: object) -> object:
+    def plain(value: Any) -> object:
         if isinstance(value, Mapping):  # as pairs, since JSON would turn the keys into text
             return [[plain(key), plain(item)] for key, item in value.items()]
         if isinstance(value, np.generic):
@@ -77,69 +82,119 @@ def describe_settings(settings: Any) -> dict[str, Any]:
         is_plain = value is None or isinstance(value, str | int | float)
         return value if is_plain else " ".join(repr(value).split())
 
-    fields = dataclasses.fields(settings)
-    return {"learner": type(settings).__name__} | {
-        field.name: plain(getattr(settings, field.name)) for field in fields
-    }
+    named = (setting.name for setting in dataclasses.fields(settings))
+    return {"learner": type(settings).__name__} | {n: plain(getattr(settings, n)) for n in named}
 
 
-def write_checkpoint(
-    path: PathLike, settings: StreamSettings, seed: int, learner: StreamLearner, run: object = None
-) -> None:
-    """`run` is anything that msgspec encodes, and may hold arrays."""
-    encode = msgspec.json.Encoder(enc_hook=_pack).encode
-    content = encode(
-        Checkpoint(describe_settings(settings), seed, learner.state(), msgspec.Raw(encode(run)))
-    )
+def describe_detector(settings: StreamSettings) -> tuple[str, dict[str, Any]] | None:
+    if (detector := getattr(settings, "detector", None)) is None:
+        return None
+    parameters = detector._get_params().items() if hasattr(detector, "_get_params") else ()
+    plain = {name: v for name, v in parameters if isinstance(v, str | int | float | np.generic)}
+    return type(detector).__name__, plain
+
+
+class _Envelope(msgspec.Struct):
+    format: str
+    version: int
+    sha256: str = ""
+    content: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _PackedArray(msgspec.Struct):
+    """Little-endian, in row order, compressed with zlib. JSON holds the bytes as base64."""
+
+    dtype: Literal["b1", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8"]
+    shape: tuple[Annotated[int, msgspec.Meta(ge=0)], ...]
+    data: bytes
+
+    @property
+    def n_bytes(self) -> int:
+        return np.dtype(self.dtype).itemsize * math.prod(self.shape)
+
+    def unpacked(self) -> np.ndarray:
+        # One byte more than is due is enough to tell that there are too many.
+        data = zlib.decompressobj().decompress(self.data, self.n_bytes + 1)
+        return np.frombuffer(data, f"<{self.dtype}").reshape(self.shape).astype(self.dtype)
+
+
+def write_checkpoint(path: PathLike, checkpoint: Checkpoint) -> None:
+    """One that could not be read back is refused as a file too large, like one for a full disk."""
+    too_large = OSError(errno.EFBIG, f"{_limit()}; let fewer rows wait", os.fspath(path))
+    sizes = []
+
+    def pack(value: Any) -> object:
+        if isinstance(value, np.generic):
+            return value.item()
+        sizes.append(value.nbytes)
+        if sum(sizes) > MAX_BYTES:
+            raise too_large
+        little = value.astype(value.dtype.newbyteorder("<"), copy=False)
+        return _PackedArray(little.dtype.str[1:], value.shape, zlib.compress(little.tobytes(), 1))
+
+    content = msgspec.json.encode(checkpoint, enc_hook=pack)
     envelope = _Envelope(FORMAT, VERSION, hashlib.sha256(content).hexdigest(), msgspec.Raw(content))
+    if len(text := msgspec.json.encode(envelope)) >= MAX_BYTES:
+        raise too_large
     with write_atomically(path, private=True) as file:
-        print(encode(envelope).decode(), file=file)
+        file.buffer.writelines([text, b"\n"])
 
 
 def read_checkpoint(path: PathLike) -> Checkpoint:
-    """The messages of this module's `InputError`s leave it to the caller to name the file."""
-    with Path(path).open("rb") as file:
-        if not file.peek(1).startswith(b"{"):
+    with Path(path).open("rb") as file, blaming(path):
+        if not _START.match(file.peek(100)):
             raise InputError("this is not an evorules checkpoint")
-        with _checking():
-            envelope = msgspec.json.decode(file.read(), type=_Envelope)
-    if envelope.format != FORMAT:
-        raise InputError("this is not an evorules checkpoint")
-    if envelope.version > VERSION:
-        raise InputError(
-            f"the checkpoint is in format {envelope.version}, and this evorules reads up to "
-            f"format {VERSION}; upgrade evorules"
-        )
-    with _checking():
+        if os.fstat(file.fileno()).st_size > MAX_BYTES:
+            raise InputError(_limit())
+        envelope = msgspec.json.decode(file.read(), type=_Envelope)
+        if envelope.version > VERSION:
+            raise InputError(
+                f"the checkpoint is in format {envelope.version}, and this evorules reads up to "
+                f"format {VERSION}; upgrade evorules"
+            )
         # The kernels trust their arrays, so nothing that was changed may reach them.
         if hashlib.sha256(envelope.content).hexdigest() != envelope.sha256:
             raise ValueError("its checksum does not match")
-        return msgspec.json.decode(envelope.content, type=Checkpoint, dec_hook=_unpack)
+        content = msgspec.json.decode(envelope.content)
+        arrays = list(_packed_arrays(content))
+        if sum(packed.n_bytes for _, _, packed in arrays) > MAX_BYTES:
+            raise InputError(_limit())
+        for parent, key, packed in arrays:
+            parent[key] = packed.unpacked()
+        if envelope.version == 1:
+            content = from_format_1(content)
+        return msgspec.convert(content, Checkpoint, dec_hook=lambda kind, array: array)
+
+
+def _packed_arrays(parent: Any) -> Iterator[tuple[Any, Any, _PackedArray]]:
+    """Each array in JSON, with the dict or list that holds it, and its place there."""
+    for key, value in parent.items() if isinstance(parent, dict) else enumerate(parent):
+        if isinstance(value, dict) and isinstance(value.get("shape"), list):
+            yield parent, key, msgspec.convert(value, _PackedArray)
+        elif isinstance(value, dict | list):
+            yield from _packed_arrays(value)
+
+
+def _limit() -> str:
+    return f"the checkpoint is over the limit of {MAX_BYTES / 2**30:g} GiB, packed or unpacked"
 
 
 @contextmanager
-def _checking() -> Iterator[None]:
+def blaming(path: PathLike) -> Iterator[None]:
+    """Put any error in the block down to the checkpoint."""
     try:
         yield
-    except InputError:
-        raise
-    except (msgspec.DecodeError, zlib.error, ValueError, LookupError, RecursionError) as error:
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except MemoryError:
+        raise InputError(f"{path}: there is not enough memory to open the checkpoint") from None
+    except (
+        msgspec.DecodeError,
+        zlib.error,
+        ValueError,
+        LookupError,
+        TypeError,
+        RecursionError,
+    ) as error:
         cause = ascii(str(error))[1:-1][:200]
-        raise InputError(f"the checkpoint is cut off or damaged: {cause}") from error
-
-
-def _pack(value: Any) -> object:
-    if isinstance(value, np.generic):
-        return value.item()
-    little = value.astype(value.dtype.newbyteorder("<"), copy=False)
-    return _PackedArray(little.dtype.str[1:], value.shape, zlib.compress(little.tobytes(), 1))
-
-
-def _unpack(kind: object, content: object) -> object:
-    packed = msgspec.convert(content, _PackedArray)
-    dtype = np.dtype(f"<{packed.dtype}")
-    # One byte more than is due is enough to tell that there are too many.
-    data = zlib.decompressobj().decompress(
-        packed.data, dtype.itemsize * math.prod(packed.shape) + 1
-    )
-    return np.frombuffer(data, dtype).reshape(packed.shape).astype(packed.dtype)
+        raise InputError(f"{path}: the checkpoint is cut off or damaged: {cause}") from error

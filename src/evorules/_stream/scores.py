@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Ints, running_leader
+from evorules._common.arrays import Bools, Ints, enlarged, running_leader
 from evorules._data.table import NO_LABEL
 from evorules._learning import metrics
 from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE
@@ -31,8 +31,15 @@ class Baselines:
         self.last = int(no_change[-1])
         return majority, no_change
 
+    def count(self, label: int) -> None:
+        """Follow one label, without guessing."""
+        if label >= len(self.counts):
+            self.counts = enlarged(self.counts, (label + 1,))
+        self.counts[label] += 1
+        self.last = label
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Scores:
     """Over the rows that had both a prediction and a label. An undefined score is NaN."""
 

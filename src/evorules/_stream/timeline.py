@@ -1,5 +1,6 @@
-"""A stream's past in bounded space: accuracy over time, and the rule of each period."""
+"""A stream's past in bounded space: accuracy over time, and the models along the way."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,6 +12,7 @@ from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE, ROW
 
 MAX_POINTS = 400
 MAX_CHANGES = 100
+MAX_SNAPSHOTS = 200
 
 _GUESSES = [MODEL, MAJORITY, NO_CHANGE]
 
@@ -81,3 +83,25 @@ class Timeline:
         self.last_rows[:half] = np.maximum(self.last_rows[::2], self.last_rows[1::2])
         self.right[half:] = self.last_rows[half:] = 0
         self.span *= 2
+
+
+@dataclass
+class Snapshots:
+    """The models in use after `first_row`, by row. Every other one is dropped as they pile up."""
+
+    first_row: int = 0
+    models: dict[int, Model] = field(default_factory=dict)
+    _offered: int = 0
+    _stride: int = 1
+
+    def offer(self, row: int, current_model: Callable[[], Model | None]) -> None:
+        self._offered += 1
+        if self._offered % self._stride == 0 and (model := current_model()):
+            self.models[row] = model
+        if len(self.models) >= MAX_SNAPSHOTS:
+            self.models = dict(list(self.models.items())[1::2])
+            self._stride *= 2
+
+    def ending_with(self, row: int, model: Model | None) -> "Snapshots":
+        last = {row: model} if model and row > self.first_row else {}
+        return Snapshots(self.first_row, self.models | last)

@@ -15,7 +15,7 @@ from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
 from evorules._report.charts.chart import RED
-from evorules._stream.snapshots import MAX_SNAPSHOTS, Snapshots
+from evorules._stream.timeline import MAX_SNAPSHOTS, Snapshots
 from tests.conftest import skip_outside_ci
 
 # What HTML, SVG, Jinja, TeX and a matplotlib legend would each act on.

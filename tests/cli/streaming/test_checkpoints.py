@@ -8,10 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from evorules import AdaptiveRuleClassifier
-from evorules._cli.streaming.logs import lock_for
+from evorules._stream.logs import lock_for
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[2] / "stream" / "samples"
 SMALL_GEP = "--method inc-gep2 --chunk-size 200 --set generations=5"
 
 
@@ -70,11 +69,6 @@ def test_a_file_without_its_last_newline_gives_its_last_row_once(summary, lines,
     for _ in range(2):
         assert summary(f"data.csv --checkpoint state {outputs('resumed')}")["rows"] == n_lines - 1
         assert contents("resumed") == contents("unbroken")
-
-
-def test_a_checkpoint_from_python_is_not_called_damaged(call):
-    AdaptiveRuleClassifier().fit([[1], [2]], ["no", "yes"]).save_checkpoint("state")
-    assert "saved from Python" in call("stream data.csv --checkpoint state", status=2).err
 
 
 def test_a_bad_record_stops_after_a_checkpoint_and_a_mended_file_goes_on(call, lines):
@@ -170,7 +164,7 @@ def test_a_checkpoint_of_format_1_from_another_search_opens_whole_and_regrows(ca
     It holds the first 1,005 rows of `data.csv` as events, each label 20 records late, so that the
     last 20 still wait.
     """
-    shutil.copy(SAMPLES / "format-1.checkpoint", "state")
+    shutil.copy(SAMPLES / "format-1-other-search.checkpoint", "state")
     records = [{"id": "x", "size": size, "colour": "red"} for size in (5, 95)]
     labels = [line.rsplit(",", 1)[1] for line in Path("data.csv").read_text().split()[1:]]
     records += [{"id": f"e{row}", "label": labels[row]} for row in range(985, 1005)]

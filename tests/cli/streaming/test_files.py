@@ -8,7 +8,7 @@ import pytest
 
 import evorules
 from evorules._cli.streaming.options import DETECTORS
-from evorules._cli.streaming.versions import find_version
+from evorules._stream.events import find_version
 from evorules._stream.payments import PATTERNS
 
 SMALL_GEP = "--method inc-gep2 --chunk-size 200 --set generations=5"

@@ -11,7 +11,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from evorules._cli.streaming.logs import FileLog, lock_for
+from evorules._stream.logs import FileLog, lock_for
 from tests.conftest import command_line, environment
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -1,4 +1,4 @@
-"""From the options to a learner's settings and a schedule for the labels."""
+"""From the options to a learner's settings, and back."""
 
 import inspect
 import re
@@ -6,14 +6,12 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from evorules._cli.settings import find_method, parse_assignments
-from evorules._cli.streaming.options import DETECTORS, LateLabels, Learning
-from evorules._common.errors import InputError, import_extra
+from evorules._cli.streaming.options import DETECTORS, Learning
+from evorules._common.errors import InputError
 from evorules._learning.stream import StreamSettings
 from evorules._methods import STREAM_METHODS, setting_names, vary
-from evorules._stream.run import RunState
-from evorules._stream.schedules import MAX_WAITING, ById, Delay
-
-_SMALLEST_USEFUL_CHUNK = 10
+from evorules._rules.retraining import detector_class
+from evorules._stream.checkpoint import OtherSettingsError
 
 
 def choose_settings(learning: Learning, seed: int) -> StreamSettings:
@@ -40,45 +38,41 @@ def choose_settings(learning: Learning, seed: int) -> StreamSettings:
 
 
 def option_for(setting: str) -> str:
-    """How the command line names a method's setting."""
-    has_its_own = any(field.name == setting for field in fields(Learning))
-    return "--" + setting.replace("_", "-") if has_its_own else f"--set {setting}"
+    """How the command line names a setting."""
+    own = [field.name for field in fields(Learning)] + [
+        "seed",
+        "delay",
+        "max_waiting",
+        "id",
+        "ignore",
+    ]
+    return "--" + setting.replace("_", "-") if setting in own else f"--set {setting}"
 
 
-def new_run_state(late: LateLabels) -> RunState:
-    by_id = None if late.id_column is None else ById(late.max_waiting or MAX_WAITING)
-    return RunState(Delay(late.delay), by_id)
+def describe_difference(error: OtherSettingsError) -> str:
+    name, both = error.name, (error.saved, error.given)
+    option, values = option_for(name), [settings[name] for settings in both]
+    if name in ("learner", "variant"):
+        option, values = "--method", [settings.get("variant", "adaptive") for settings in both]
+    elif name == "class_weight" and "balanced" in values:
+        option, values = "--balanced", [value == "balanced" for value in values]
+    saved, given = (_spell(option, value) for value in values)
+    return f"the checkpoint was made with {saved}, and this run has {given}"
 
 
-def why_too_short(settings: StreamSettings, state: RunState) -> str | None:
-    """What keeps a stream that has ended from giving a result, and what would do instead."""
-    (first_model_after, chunk_size, _), n_labels = settings.rhythm(), state.labels_learned
-    if not n_labels:
-        return "no row has a label to learn from" if state.rows else "there are no rows"
-    if first_model_after == 1 or state.tally.confusion.any():
-        return None
-    # The third chunk is the first to be scored, and its rows must come after the delay.
-    fitting = (n_labels - state.delay.rows) // 3
-    advice = f"--chunk-size {fitting} or less, or " if fitting >= _SMALLEST_USEFUL_CHUNK else ""
-    return (
-        f"{n_labels:,} labelled rows are too few: the method learns from two chunks of "
-        f"{chunk_size:,} before it predicts; use {advice}--method adaptive"
-    )
+def _spell(option: str, value: Any) -> str:
+    if option.startswith("--set "):
+        return f"{option}={value}"
+    if isinstance(value, bool):
+        return option if value else f"no {option}"
+    values = value if isinstance(value, list) else [] if value is None else [value]
+    return " ".join(f"{option} {value}" for value in values) or f"no {option}"
 
 
 def _detector(name: str, seed: int) -> Any:
-    if _letters(name) not in map(_letters, DETECTORS):
+    if name.lower().replace("-", "").replace("_", "") not in [
+        d.replace("-", "") for d in DETECTORS
+    ]:
         raise InputError(f"--detector must be one of {', '.join(DETECTORS)}, not {name!r}")
-    drift = import_extra("river.drift", extra="river")
-    [kind] = (
-        getattr(module, its_name)
-        for module in (drift, drift.binary)
-        for its_name in module.__all__
-        if _letters(its_name) == _letters(name)
-    )
+    kind = detector_class(name)
     return kind(seed=seed) if "seed" in inspect.signature(kind).parameters else kind()
-
-
-def _letters(name: str) -> str:
-    """What stays of a detector's name between our spelling and those of river's releases."""
-    return "".join(filter(str.isalpha, name.lower()))

@@ -7,7 +7,6 @@ from typing import Annotated, Any
 
 import typer
 
-from evorules._cli.reading import Reading
 from evorules._cli.settings import Assignments
 from evorules._common.errors import InputError
 
@@ -71,6 +70,12 @@ class LateLabels:
         int | None, _late("N", "How many events may wait for a label. Default: 100,000.", min=1)
     ] = None
 
+    def __post_init__(self) -> None:
+        if self.delay and self.id_column is not None:
+            raise InputError("--delay imitates late labels and --id matches real ones; give one")
+        if self.max_waiting is not None and self.id_column is None:
+            raise InputError("--max-waiting needs --id")
+
 
 @dataclass(frozen=True)
 class Files:
@@ -112,40 +117,12 @@ class Files:
     def use_standard_output(self) -> bool:
         return STANDARD_OUTPUT in (self.predictions, self.events, self.rejects)
 
-
-@dataclass(frozen=True)
-class Request:
-    """One call of the command."""
-
-    data: Path
-    reading: Reading
-    learning: Learning
-    late: LateLabels
-    files: Files
-    seed: int
-    jobs: int
-
     def __post_init__(self) -> None:
-        late, files = self.late, self.files
-        if late.delay and late.id_column is not None:
-            raise InputError("--delay imitates late labels and --id matches real ones; give one")
-        if late.max_waiting is not None and late.id_column is None:
-            raise InputError("--max-waiting needs --id")
-        if files.checkpoint_every is not None and files.checkpoint is None:
+        if self.checkpoint_every is not None and self.checkpoint is None:
             raise InputError("--checkpoint-every needs --checkpoint")
-        if files.rejects and files.on_error is not OnError.SKIP:
+        if self.rejects and self.on_error is not OnError.SKIP:
             raise InputError("--rejects needs --on-error skip")
-        if STANDARD_OUTPUT in (files.model, files.checkpoint):
+        if STANDARD_OUTPUT in (self.model, self.checkpoint):
             raise InputError("--model and --checkpoint need a file, not standard output")
-        if [files.predictions, files.events, files.rejects].count(STANDARD_OUTPUT) > 1:
+        if [self.predictions, self.events, self.rejects].count(STANDARD_OUTPUT) > 1:
             raise InputError("only one of --predictions, --events and --rejects can be -")
-
-    @property
-    def is_live(self) -> bool:
-        """Whether the input is a pipe, which cannot be read again."""
-        return str(self.data) == "-" or not self.data.is_file()
-
-    @property
-    def is_lasting(self) -> bool:
-        """Whether outputs count from the start. A plain run on a file leaves all or nothing."""
-        return self.is_live or self.files.checkpoint is not None

@@ -10,64 +10,68 @@ from hypothesis import strategies as st
 from evorules._common.errors import InputError
 from evorules._data.frames import as_table
 from evorules._data.table import NO_LABEL, Labels
-from evorules._learning.stream import Forecast, Rhythm
+from evorules._learning.stream import Rhythm, StreamLearner
 from evorules._rules.adaptive import Adaptive
-from evorules._stream.run import RunState, StreamRun, run_stream
-from evorules._stream.schedules import ById, Delay
+from evorules._stream.runner import run_stream
 from evorules._stream.timeline import MAX_POINTS
-from tests.rules.samples import drifting
+from tests.rules.samples import drifting, start
 
 CLASSES = ("a", "b", "c")
 
 
 @dataclass(frozen=True)
 class Parrot:
-    """Says the last label, and writes down each step with the row's name and evidence."""
+    """Says the last label, and writes down each step with the row's name and cached score."""
 
     def rhythm(self):
-        return Rhythm(1, 1, 1)
+        return Rhythm(1, 1, 250)
 
-    def start(self, seed=0, jobs=1):
-        return ParrotLearner()
+    def start(self, schema, seed, jobs):
+        return ParrotLearner(schema)
 
 
-class ParrotLearner:
-    version, mean_chunk_accuracy = 0, None
+class ParrotLearner(StreamLearner):
+    version = n_learned = n_classes = 0
 
-    def __init__(self):
-        self.classes, self.last, self.diary = [], NO_LABEL, []
+    def __init__(self, schema):
+        self.schema, self.last, self.diary = schema, NO_LABEL, []
 
-    def play(self, table, labels, steps, evidence=None):
-        n = len(table)
-        said, given = np.full(n, NO_LABEL), np.full((n, 1), np.nan, np.float32)
-        if evidence is not None:
-            given[:] = evidence
+    def process(self, examples, steps, forecast):
+        schema, (said, _, sizes), cached = self.schema, forecast.answers, forecast.cached_scores
         for step in steps:
             row = max(step, ~step)
-            name = table.categories[table.values[row, table.names.index("name")]]
+            name = schema.categories[examples.values[row, schema.names.index("name")]]
             if step >= 0:
-                said[row], given[row] = self.last, int(name[1:])
+                said[row], sizes[row], cached[row] = self.last, 3, int(name[1:])
                 self.diary.append(("predict", name))
                 continue
-            assert given[row, 0] == int(name[1:])
-            label = labels.classes[labels.codes[row]]
-            self.classes += [] if label in self.classes else [label]
-            self.last = self.classes.index(label)
-            self.diary.append(("learn", name, label))
-        return Forecast(said, np.full((n, 3), 1 / 3), np.zeros(n, int), np.full(n, 3), given)
+            assert cached[row, 0] == int(name[1:])
+            self.last = examples.labels[row]
+            self.diary.append(("learn", name, schema.classes[self.last]))
 
     def model(self):
         return None
 
+    def category_codes(self):
+        return []
 
-def play(state, names, labels, cuts, ids=()):
+    def state(self):
+        return self.last, lambda: self.diary  # a function is not copied, so the diary is shared
+
+    def restore(self, state):
+        self.last, self.diary = state[0], state[1]()
+
+    regrow = restore
+
+
+def play(names, labels, cuts, ids=None, **options):
     """A name of None is a record without values."""
-    run = StreamRun(Parrot(), ParrotLearner(), state)
+    run = start(Parrot(), **options)
     codes = np.array([NO_LABEL if label is None else CLASSES.index(label) for label in labels])
     edges = sorted({0, len(names), *(cut for cut in cuts if cut < len(names))})
     for rows in map(slice, edges, edges[1:]):
         table = as_table({"name": np.array(names[rows], object)}, categorical=["name"])
-        run.feed(table, Labels(codes[rows], CLASSES), ids[rows])
+        run.feed(table, Labels(codes[rows], CLASSES), ids and ids[rows])
     return run
 
 
@@ -104,8 +108,8 @@ def test_delayed_labels_reach_learner_and_baselines_at_the_same_row(labels, dela
             expected.append(("predict", names[row]))
         if row >= delay and labels[row - delay]:
             expected.append(("learn", names[row - delay], labels[row - delay]))
-    run = play(RunState(Delay(delay)), names, labels, cuts)
-    check_scores(run.finish(), expected, labels)
+    run = play(names, labels, cuts, delay=delay)
+    check_scores(run.result(), expected, labels)
     assert run.learner.diary == expected
 
 
@@ -130,34 +134,33 @@ def test_labels_that_come_late_out_of_order_or_never(records, limit, cuts):
             expected += [("predict", name), ("learn", name, label)]
         else:
             unmatched += 1
-    by_id = ById(limit)
-    run = play(RunState(by_id=by_id), names, labels, cuts, ids)
+    run = play(names, labels, cuts, ids, max_waiting=limit)
+    by_id = run.state.by_id
     assert run.learner.diary == expected
     assert (list(by_id.slot_of), by_id.dropped) == (list(waiting), dropped)
     assert by_id.unmatched == unmatched
-    check_scores(run.finish(), expected, labels)
+    check_scores(run.result(), expected, [step[2] for step in expected if step[0] == "learn"])
 
 
 def test_waiting_rows_and_their_ever_new_categories_are_bounded():
-    names = [f"r{row}" for row in range(5000)]
-    state = RunState(by_id=ById(50))
-    play(state, names, [None] * 5000, range(0, 5000, 30), names)
-    assert state.by_id.dropped == 4950
-    assert len(state.waiting.values) < 70
-    assert len(state.waiting.categories) < 140
+    names = [f"r{row}" for row in range(30_000)]
+    run = play(names, [None] * 30_000, range(0, 30_000, 300), names, max_waiting=50)
+    assert run.state.by_id.dropped == 29_950
+    assert len(run.state.waiting.values) < 70
+    assert len(run.schema.categories) < 11_000
 
 
 def test_a_waiting_row_survives_columns_that_come_and_go():
-    run = StreamRun(Parrot(), ParrotLearner(), RunState(Delay(2)))
+    run = start(Parrot(), delay=2)
     for row in [{"name": "r0"}, {"extra": 1, "name": "r1"}, {"name": "r2", "other": "x"}]:
         run.feed(as_table([row]), Labels(np.array([0]), CLASSES))
-    run.finish()
+    run.result()
     assert [step[1] for step in run.learner.diary if step[0] == "learn"] == ["r0", "r1", "r2"]
 
 
 def test_scores_of_a_worked_example():
     # The parrot says: nothing, a, a, b, b, b; the truth is a, a, b, b, b, a.
-    result = play(RunState(), [f"r{row}" for row in range(6)], "aabbba", []).finish()
+    result = play([f"r{row}" for row in range(6)], "aabbba", []).result()
     assert (result.rows, result.scored, result.accuracy) == (6, 5, 0.6)
     assert result.balanced_accuracy == pytest.approx((1 / 2 + 2 / 3) / 2)
     assert result.kappa == pytest.approx((0.6 - 0.52) / 0.48)
@@ -184,7 +187,7 @@ def test_too_many_classes_are_refused():
 
 
 @pytest.mark.parametrize(("update_every", "noticed_at"), [(16, 20_000), (32, 24_000), (99, 24_000)])
-def test_rare_updates_report_a_change_at_the_next_look(update_every, noticed_at):
+def test_rare_updates_report_a_change_at_the_next_check(update_every, noticed_at):
     [change] = run_stream(Adaptive(update_every=update_every), *drifting(36_000)).changes
     assert change.row == noticed_at
     assert abs(change.began_at - 18_000) < 100

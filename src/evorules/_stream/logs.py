@@ -21,6 +21,8 @@ from filelock import FileLock, Timeout
 from evorules._common.errors import InputError
 from evorules._common.files import beside, open_privately
 
+STANDARD_OUTPUT = Path("-")
+
 _TAIL_BYTES = 4096
 _BYTES_AT_ONCE = 1 << 20
 _NO_CHECKPOINT = ""
@@ -216,7 +218,7 @@ def hold(lock: FileLock, refusal: str) -> AbstractContextManager[object]:
 
 def open_stream(path: Path, stack: ExitStack) -> Log:
     """Standard output, a pipe or a device."""
-    is_standard = str(path) == "-"
+    is_standard = path == STANDARD_OUTPUT
     file, mode = (sys.stdout.fileno(), "wb") if is_standard else (path, "ab")
     return Log(stack.enter_context(open(file, mode, buffering=0, closefd=not is_standard)), path)
 

@@ -1,4 +1,4 @@
-"""Each version of a stream's model as events, and the model back from them.
+"""A run's events as JSON Lines, and each version of its model back from them.
 
 Points change on most rows and rules seldom. So a `rule` event spells a rule out under a short id,
 and a `version` event lists ids with their points.
@@ -6,16 +6,24 @@ and a `version` event lists ids with their points.
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from evorules._common.errors import InputError
+from evorules._common.files import PathLike
+from evorules._learning.stream import LearnerSetup
 from evorules._model import files
 from evorules._model.expressions import Expression, columns_of
 from evorules._model.model import Model, from_dict
 from evorules._model.text import expression_text
+from evorules._stream.changes import Change
+from evorules._stream.logs import Log
 
 Event = dict[str, Any]
 
@@ -23,7 +31,79 @@ Event = dict[str, Any]
 _RULES_REMEMBERED = 1000
 
 
-def version_events(model: Model, version: int, known_rules: dict[str, None]) -> Iterator[Event]:
+@dataclass
+class Versions:
+    """Users see the learner's versions plus `offset`. The others are what is on record."""
+
+    offset: int = 0
+    recorded: int = 0
+    rules: dict[str, None] = field(default_factory=dict)
+
+    def skip_used(self, version: int, lines: Iterable[bytes]) -> None:
+        """Never use again the numbers in events that were written after the checkpoint."""
+        highest = max(map(_model_version, lines), default=0)
+        if highest > version + self.offset:
+            self.offset, self.recorded = highest + 1 - version, 0
+
+
+@dataclass(frozen=True)
+class EventLog:
+    """Recording each version that predicts takes much longer than learning."""
+
+    log: Log
+    has_versions: bool
+    has_times: bool
+
+    def add(self, kind: str, row: int, version: int, details: Event) -> None:
+        event: Event = {"event": kind, "row": row}
+        if self.has_times:
+            event["time"] = datetime.now(UTC).isoformat(timespec="seconds")
+        self.log.add(json_line(event | {"model_version": version} | details))
+
+    def add_start(self, row: int, version: int, setup: LearnerSetup, target: str | None) -> None:
+        self.add("start", row, version, {"method": setup.settings.method, "target": target})
+
+    def add_change(self, version: int, change: Change) -> None:
+        details = {
+            "began_at": change.began_at,
+            "rule_before": str(change.before),
+            "rule_after": str(change.after),
+            "accuracy_before": change.accuracy_before,
+            "accuracy_since": change.accuracy_since,
+            "old_rule_accuracy_since": change.old_accuracy_since,
+        }
+        self.add("change", change.row, version, details)
+
+    def add_version(self, version: int, model: Model, versions: Versions) -> None:
+        versions.recorded = version
+        events = _version_events(model, version + versions.offset, versions.rules)
+        self.log.add(b"".join(map(json_line, events)))
+
+
+def json_line(content: object) -> bytes:
+    return msgspec.json.encode(content) + b"\n"
+
+
+def trace(events: PathLike, version: int) -> Model:
+    """The model that a stream's events file records as this `model_version`."""
+    with Path(events).open("rb") as lines:
+        try:
+            return find_version(lines, version)
+        except InputError as error:
+            raise InputError(f"{events}: {error}") from error
+
+
+class _Versioned(msgspec.Struct):
+    model_version: int = 0
+
+
+def _model_version(line: bytes) -> int:
+    with suppress(msgspec.DecodeError):
+        return msgspec.json.decode(line, type=_Versioned).model_version
+    return 0
+
+
+def _version_events(model: Model, version: int, known_rules: dict[str, None]) -> Iterator[Event]:
     """The version's event, after one for each of its rules that is not yet in `known_rules`."""
     if len(known_rules) > _RULES_REMEMBERED:
         known_rules.clear()

@@ -1,0 +1,396 @@
+"""A runner on a file or a pipe: read, answer, learn, and save from time to time."""
+
+import logging
+import time
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass, field, fields
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from evorules._common.checks import check_number
+from evorules._common.errors import InputError
+from evorules._common.files import PathLike, remove_drafts
+from evorules._common.outputs import check_outputs
+from evorules._data.options import ReadOptions
+from evorules._data.reading import (
+    BadRecord,
+    Block,
+    MismatchError,
+    Position,
+    checksum_of,
+    read_stream,
+)
+from evorules._data.table import MAX_CLASSES
+from evorules._model.model import Model
+from evorules._stream import migration
+from evorules._stream.checkpoint import blaming, check_settings, describe_settings, read_checkpoint
+from evorules._stream.events import EventLog
+from evorules._stream.logs import STANDARD_OUTPUT, hold, lock_for
+from evorules._stream.outputs import Outputs
+from evorules._stream.result import StreamResult
+from evorules._stream.runner import StreamRunner
+from evorules._stream.scores import Scores
+from evorules._stream.state import Progress
+from evorules._stream.waiting import ById
+
+_LOG = logging.getLogger("evorules")
+
+SECONDS_BETWEEN_CHECKPOINTS = 30
+START_OVER = "to start over, delete the checkpoint or name another"
+
+_SECONDS_BETWEEN_MODELS = 1.0
+_SMALLEST_USEFUL_CHUNK = 10
+
+
+class StreamJob:
+    """All that `evorules stream` does, once. The parameters are its options of the same names.
+
+    `source` is a file, a named pipe, or "-" for standard input, and `reading` are the options of
+    `read_table`. If the `checkpoint` exists, the `runner` goes on from it. With `rejects`, bad
+    records go there, and otherwise the first ends the job. Notes go to the logger "evorules".
+    """
+
+    def __init__(
+        self,
+        runner: StreamRunner,
+        source: PathLike,
+        *,
+        id: str | None = None,
+        predictions: PathLike | None = None,
+        events: PathLike | None = None,
+        rejects: PathLike | None = None,
+        model: PathLike | None = None,
+        checkpoint: PathLike | None = None,
+        checkpoint_every: float = SECONDS_BETWEEN_CHECKPOINTS,
+        **reading: Any,
+    ) -> None:
+        check_number("checkpoint_every", checkpoint_every, 0, float("inf"))
+        self.runner, self._source, self._id = runner, Path(source), id
+        self._options = ReadOptions(**reading)
+        # In the order of writing: a version is on record before a prediction names it.
+        logs = {"events": events, "rejects": rejects, "predictions": predictions}
+        self._logs = {role: Path(path) for role, path in logs.items() if path}
+        self._model = Path(model) if model else None
+        self._checkpoint = Path(checkpoint) if checkpoint else None
+        inputs = map(Path, filter(None, [source, self._options.labels]))
+        outputs = [*self._logs.values(), self._model, self._checkpoint]
+        check_outputs(inputs, [path for path in outputs if path != STANDARD_OUTPUT])
+        # A pipe cannot be read again. A plain run on a file leaves all of its outputs or nothing.
+        self.is_live = str(source) == "-" or not self._source.is_file()
+        self.is_lasting = self.is_live or checkpoint is not None
+        self.result: StreamResult | None = None
+        self._chores = [
+            _Chore(self._save_checkpoint, checkpoint_every),
+            _Chore(self._save_model, _SECONDS_BETWEEN_MODELS),
+        ]
+        self._is_stopped = self._has_checkpoint = self._is_past_last_checkpoint = False
+        self._is_new_input = True
+        self._failure: OSError | None = None
+
+    def run(self) -> StreamResult:
+        """Go on until the input ends, or until `stop`."""
+        for _ in self.steps():
+            pass
+        assert self.result is not None
+        return self.result
+
+    def stop(self) -> None:
+        """Have the job save and end at its next pause. A signal handler or a thread may call it."""
+        self._is_stopped = True
+
+    def steps(self) -> Generator[None, None, None]:
+        """`run`, with a pause after every few rows, and five times a second while a pipe is idle.
+
+        If the last save fails, that is raised once there is a `result`.
+        """
+        with ExitStack() as stack:
+            self._open(stack)
+            try:
+                yield from self._read_to_the_end()
+            except MismatchError as error:
+                cause = f"unlike the checkpoint's input, {error}"
+                raise InputError(f"{self._checkpoint}: {cause}; {START_OVER}") from error
+            if self._is_stopped and not self.is_lasting:
+                raise InterruptedError("stopped before the end, so the outputs are as they were")
+            self._finish()
+        if self._failure:
+            raise self._failure
+
+    def _open(self, stack: ExitStack) -> None:
+        runner = self.runner
+        if path := self._checkpoint:
+            stack.enter_context(hold(lock_for(path), f"{path}: the checkpoint"))
+            for saved in filter(None, [path, self._model]):
+                remove_drafts(saved)
+            if path.exists():
+                self._resume(path)
+        if not (self._has_checkpoint and runner.state.progress):
+            runner.state.progress = Progress(self._id, sorted(self._options.ignore))
+        self._progress: Progress = runner.state.progress
+        if self._id is not None:
+            runner.state.by_id = runner.state.by_id or ById()
+        self._outputs = Outputs(self._logs, self._checkpoint, self.is_lasting, stack)
+        if log := self._outputs.logs.get("events"):
+            stack.callback(setattr, runner, "events", runner.events)
+            runner.events = EventLog(log, "predictions" in self._logs, has_times=self.is_live)
+
+    def _resume(self, path: Path) -> None:
+        runner, saved = self.runner, read_checkpoint(path)
+        run, setup, progress = saved.run, runner.setup, saved.run.progress
+        then: dict[str, Any] = {
+            "seed": saved.seed,
+            "delay": run.delay.rows,
+            "max_waiting": run.max_waiting,
+        }
+        then |= {"id": progress.id_column, "ignore": progress.ignore} if progress else {}
+        now: dict[str, Any] = {"seed": setup.seed, "delay": runner.state.delay.rows, "id": self._id}
+        now |= {"max_waiting": runner.state.max_waiting, "ignore": sorted(self._options.ignore)}
+        check_settings(path, saved.settings | then, describe_settings(setup.settings) | now)
+        with blaming(path):
+            runner.resume(saved)
+        self._has_checkpoint = True
+        if saved.learner.search_name != runner.learner.search_name:
+            _LOG.warning(
+                "The checkpoint is from another release, so the rule was regrown from its rows."
+            )
+
+    def _read(
+        self, position: Position | None, note: Callable[[str], None] = lambda _: None
+    ) -> Iterator[Block | BadRecord | None]:
+        may_grow = self._checkpoint is not None
+        return read_stream(
+            self._source,
+            self._options,
+            id_column=self._id,
+            resume=position,
+            may_grow=may_grow,
+            note=note,
+        )
+
+    def _is_same_file(self) -> bool:
+        """Whether the input begins with all that the checkpoint has read of its file."""
+        progress, state = self._progress, self.runner.state
+        if self.is_live:
+            return False
+        if progress.first_rows:
+            return migration.is_same_file(
+                lambda: self._read(replace(progress.position, records=0)),
+                progress.first_rows,
+                progress.records,
+                self.runner.learner,
+                state.waiting,
+                None if self._id is None else state.max_waiting,
+            )
+        records, checksum = progress.read
+        return checksum is not None and checksum == checksum_of(
+            self._source, self._options, records, id_column=self._id
+        )
+
+    def _read_to_the_end(self) -> Iterator[None]:
+        progress, is_same_file = self._progress, self._is_same_file()
+        if not is_same_file:
+            progress.answered, progress.first_rows = 0, ()
+            progress.read = (0, None if self.is_live else 0)
+            if not self.is_live:
+                progress.position = replace(progress.position, records=0)
+        items = self._read(progress.position, _LOG.warning)
+        # The reader refuses other columns at the start, before anything has been written.
+        first = next(items, None)
+        self._begin(is_same_file)
+        for item in chain([first], items):
+            for _ in chain(self._take(item) if item else (), [None]):
+                if self.is_lasting and not self._is_new_input:
+                    for chore in self._chores:
+                        chore.do_if_due(progress.records)
+                yield
+            if self._is_stopped:
+                return
+
+    def _begin(self, is_same_file: bool) -> None:
+        """Bring the outputs in line with the checkpoint."""
+        runner, outputs, marks = self.runner, self._outputs, self._progress.marks
+        self._is_new_input = not is_same_file
+        if not self._has_checkpoint:
+            outputs.start_afresh()
+        elif is_same_file:
+            _LOG.info(f"Resuming after record {self._progress.records:,}.")
+            outputs.wind_back(marks)
+        else:
+            _LOG.info(
+                f"Resuming with what {runner.state.rows:,} earlier rows taught; "
+                f"all of {self._name} is taken as new."
+            )
+            outputs.carry_on(marks)
+            if events := outputs.files.get("events"):
+                lines = events.lines_after(marks.get("events"))
+                runner.state.versions.skip_used(runner.learner.version, lines)
+        outputs.add_header(self._id)
+        outputs.flush()
+
+    def _take(self, item: Block | BadRecord) -> Iterator[None]:
+        runner, progress = self.runner, self._progress
+        if isinstance(item, BadRecord) and "rejects" not in self._logs:
+            if self._has_checkpoint:
+                self._save_checkpoint()
+            if self.is_lasting:
+                self._save_model()
+            raise InputError(item.message + _advice(item, self.is_live))
+        runner.schema.target = item.position.target
+        if self._is_new_input:
+            self._start_input(item)
+        if item.is_unfinished and not self._is_past_last_checkpoint:
+            _LOG.warning("The last record may be half written, so the checkpoint ends before it.")
+            self._save_last_checkpoint()
+        progress.read, progress.first_rows = (item.position.records, item.position.checksum), ()
+        if isinstance(item, Block):
+            yield from self._answer(item)
+        else:
+            runner.state.rejected += 1
+            progress.position = item.position
+            self._outputs.add_reject(item, has_ids=self._id is not None)
+            self._flush()
+
+    def _start_input(self, first: Block | BadRecord) -> None:
+        runner, self._is_new_input = self.runner, False
+        if runner.events:
+            runner.events.add_start(
+                runner.state.rows, runner.version, runner.setup, first.position.target
+            )
+        self._outputs.flush()
+        # From here on, a kill leaves outputs that the next run must know about.
+        _try_to(self._save_checkpoint)
+
+    def _answer(self, block: Block) -> Iterator[None]:
+        """In pieces, so that a large block holds up neither a stop nor a display."""
+        runner, progress, n_rows = self.runner, self._progress, len(block.table)
+        progress.position = replace(block.position, records=progress.position.records)
+        timeline, weights = runner.state.timeline, getattr(block, "weights", None)
+        while (start := progress.answered) < n_rows:
+            if self._is_stopped and not self.is_live:
+                return
+            piece, n_changes = (
+                slice(start, min(n_rows, start + runner.rows_until_check)),
+                timeline.n_changes,
+            )
+            ids = None if block.ids is None else [id_ or "" for id_ in block.ids[piece]]
+            answers = runner.feed(
+                block.table.take(piece),
+                block.labels.take(piece),
+                ids,
+                None if weights is None else weights[piece],
+            )
+            progress.answered = piece.stop
+            self._outputs.add_answers(answers, runner.schema.classes, ids)
+            self._flush()
+            if timeline.n_changes > n_changes:
+                _LOG.info(str(timeline.changes[-1]))
+            yield
+        progress.position, progress.answered = block.position, progress.answered - n_rows
+
+    def _flush(self) -> None:
+        try:
+            self._outputs.flush()
+        except BrokenPipeError:
+            # A file's unanswered rows are read again; a pipe's are gone, so keep what they taught.
+            if self.is_live:
+                self._save_checkpoint()
+                self._save_model()
+            raise
+
+    def _finish(self) -> None:
+        self._save_last_checkpoint()
+        result = self.runner.result(final=not self._is_stopped)
+        if reason := _why_too_short(self.runner, result):
+            if not (self._has_checkpoint or self._is_stopped or self._failure):
+                raise InputError(f"{self._name}: {reason}")
+            _LOG.warning(f"So far, {reason}.")
+        self.result, scores = result, {score.name: result[score.name] for score in fields(Scores)}
+        self.runner.add_metrics(scores, result.model_version)
+        try:
+            self._outputs.flush()
+            self._save_model(result.model)
+        except OSError as error:
+            self._failure = self._failure or error
+
+    def _save_last_checkpoint(self) -> None:
+        """What follows is done again if the file grows and the run is resumed."""
+        try:
+            self._save_checkpoint()
+        except OSError as error:
+            if self._has_checkpoint:
+                error.strerror = f"{error.strerror}; the last good checkpoint stays"
+            self._failure = error
+        self._is_past_last_checkpoint = True
+
+    def _save_checkpoint(self) -> None:
+        if self._checkpoint and not (self._is_new_input or self._is_past_last_checkpoint):
+            self._progress.marks = self._outputs.marks()
+            self.runner.save(self._checkpoint)
+            self._has_checkpoint = True
+
+    def _save_model(self, model: Model | None = None) -> None:
+        if self._model and (model := model or self.runner.model):
+            model.save(self._model)
+
+    @property
+    def _name(self) -> str:
+        return "standard input" if str(self._source) == "-" else str(self._source)
+
+
+@dataclass
+class _Chore:
+    """A save that is due every so many `seconds`, if the stream has moved since the last."""
+
+    save: Callable[[], None]
+    seconds: float
+    done_at: float = field(default_factory=time.monotonic)
+    records_then: int | None = None
+
+    def do_if_due(self, records: int) -> None:
+        if records == self.records_then or time.monotonic() - self.done_at < self.seconds:
+            return
+        if _try_to(self.save):
+            self.records_then = records
+        self.done_at = time.monotonic()
+
+
+def _try_to(save: Callable[[], None]) -> bool:
+    """After a failure events can still be answered, and the disk may have room again next time."""
+    try:
+        save()
+    except OSError as error:
+        _LOG.warning(
+            f"Could not save {error.filename}: {error.strerror}. It is as it was; will try again."
+        )
+        return False
+    return True
+
+
+def _advice(record: BadRecord, is_live: bool) -> str:
+    if record.is_unfinished:
+        return " (if it is still being written, run the command again later)"
+    if len(record.position.classes) == MAX_CLASSES:  # the fault is the target's
+        return ""
+    if is_live and record.position.records == 1 and record.position.header:
+        return " (on a pipe the first line with a separator is the header, so remove any title)"
+    return " (--on-error skip would go on without this record)"
+
+
+def _why_too_short(runner: StreamRunner, result: StreamResult) -> str | None:
+    """What keeps a stream that has ended from giving a result, and what would do instead."""
+    first_model_after, chunk_size, _ = runner.rhythm
+    if not (n_labels := result.labels_learned):
+        return "no row has a label to learn from" if result.rows else "there are no rows"
+    if first_model_after == 1 or result.scored:
+        return None
+    # The third chunk is the first to be scored, and its rows must come after the delay.
+    fitting = (n_labels - runner.state.delay.rows) // 3
+    advice = f"--chunk-size {fitting} or less, or " if fitting >= _SMALLEST_USEFUL_CHUNK else ""
+    return (
+        f"{n_labels:,} labelled rows are too few: the method learns from two chunks of "
+        f"{chunk_size:,} before it predicts; use {advice}--method adaptive"
+    )

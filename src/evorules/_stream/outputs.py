@@ -1,0 +1,134 @@
+"""The predictions, events and rejects that a job writes as it goes."""
+
+import io
+import logging
+import os
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from evorules._common.csv_output import as_text, write_rows
+from evorules._common.files import beside, write_atomically
+from evorules._data.reading import BadRecord
+from evorules._data.table import NO_LABEL, Label
+from evorules._stream.events import json_line
+from evorules._stream.logs import (
+    STANDARD_OUTPUT,
+    FileLog,
+    Log,
+    Mark,
+    all_or_nothing,
+    hold,
+    open_stream,
+)
+from evorules._stream.runner import Answers
+
+_LOG = logging.getLogger("evorules")
+
+_COLUMNS = (b"prediction", b"confidence", b"model_version")
+_NEEDS_NO_CARE = re.compile(r"(\w[\w.:/-]*)?")
+
+
+class Outputs:
+    """What is added goes out on `flush`. The files stay open until `stack` closes.
+
+    `paths` are by role, in the order of writing. Unless the job `is_lasting`, they get all or
+    nothing.
+    """
+
+    def __init__(
+        self, paths: Mapping[str, Path], checkpoint: Path | None, is_lasting: bool, stack: ExitStack
+    ) -> None:
+        self._checkpoint, self._is_lasting, self._needs_header = checkpoint, is_lasting, True
+        self.logs = {role: self._open(role, path, stack) for role, path in paths.items()}
+        self.files = {role: log for role, log in self.logs.items() if isinstance(log, FileLog)}
+
+    def _open(self, role: str, path: Path, stack: ExitStack) -> Log:
+        if path == STANDARD_OUTPUT or (path.exists() and not path.is_file()):
+            return open_stream(path, stack)
+        is_sole = role == "predictions"
+        log = FileLog(path, self._checkpoint, private=role == "rejects", is_sole=is_sole)
+        # Two runs' predictions could not be told apart.
+        if is_sole and (self._is_lasting or beside(path, "lock").exists()):
+            stack.enter_context(hold(log.lock, f"{path}: the file"))
+        stack.callback(log.close)
+        if self._is_lasting:
+            return log
+        if is_sole and not _is_shared(log):
+            draft = stack.enter_context(write_atomically(path))
+            log.forget_writers()
+            return Log(draft.buffer, path)
+        self._needs_header &= not is_sole
+        return stack.enter_context(all_or_nothing(log))
+
+    def start_afresh(self) -> None:
+        if (log := self.files.get("predictions")) and log.size and not _is_shared(log):
+            os.truncate(log.path, 0)
+
+    def wind_back(self, marks: Mapping[str, Mark]) -> None:
+        """Take back what was written after the checkpoint, since those rows will be read again."""
+        for role, log in self.files.items():
+            if (mark := marks.get(role)) and log.has(mark):
+                log.wind_back(mark)
+            elif role == "predictions":
+                _LOG.warning(
+                    "The predictions file is not the checkpoint's; only the rows to come are added."
+                )
+
+    def carry_on(self, marks: Mapping[str, Mark]) -> None:
+        """Keep what was written after the checkpoint."""
+        for role in marks.keys() & self.files:
+            self.files[role].drop_unfinished_line(marks[role])
+
+    def add_header(self, id_column: str | None) -> None:
+        if (log := self.logs.get("predictions")) and self._needs_header and log.is_empty:
+            names = _COLUMNS if id_column is None else (_text_cell(id_column), *_COLUMNS)
+            log.add(b",".join(names) + b"\n")
+
+    def add_answers(
+        self, answers: Answers, classes: Sequence[Label], ids: Sequence[str] | None
+    ) -> None:
+        """Made column by column, since the `csv` module would take longer than the learner."""
+        if (log := self.logs.get("predictions")) is None:
+            return
+        labels = np.array([*map(_text_cell, classes), b""], object)[answers.labels].tolist()
+        confidences, versions = map(_number_cells, (answers.confidences.round(6), answers.versions))
+        for row in np.flatnonzero(answers.labels == NO_LABEL).tolist():
+            confidences[row] = versions[row] = b""
+        columns = [*([map(_text_cell, ids)] if ids else []), labels, confidences, versions]
+        log.add(b"\n".join(map(b",".join, zip(*columns, strict=True))) + b"\n")
+
+    def add_reject(self, record: BadRecord, has_ids: bool) -> None:
+        entry = {"line": record.line, "cause": record.cause, "record": record.text}
+        self.logs["rejects"].add(json_line(entry))
+        if log := self.logs.get("predictions"):
+            log.add(b"," * (len(_COLUMNS) + has_ids - 1) + b"\n")
+
+    def flush(self) -> None:
+        for log in self.logs.values():
+            log.flush()
+
+    def marks(self) -> dict[str, Mark]:
+        return {role: log.mark() for role, log in self.files.items()}
+
+
+def _is_shared(predictions: FileLog) -> bool:
+    if other := predictions.other_checkpoint():
+        _LOG.warning(f"Adding to {predictions.path}, which has the predictions of {other}.")
+    return other is not None
+
+
+def _number_cells(numbers: np.ndarray) -> list[bytes]:
+    return msgspec.json.encode(numbers.tolist())[1:-1].split(b",")
+
+
+def _text_cell(value: object) -> bytes:
+    if _NEEDS_NO_CARE.fullmatch(text := str(value)):
+        return text.encode()
+    line = io.StringIO()
+    write_rows(line, [[as_text(text)]])
+    return line.getvalue()[:-1].encode()

@@ -1,0 +1,450 @@
+"""The one loop of test-then-train. The command and the estimators of both kinds drive it."""
+
+import copy
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evorules._common.arrays import Floats, Ints
+from evorules._common.checks import check_integer
+from evorules._common.errors import InputError
+from evorules._common.files import PathLike
+from evorules._data.labels import as_labels
+from evorules._data.table import NO_LABEL, Labels, Table
+from evorules._learning.schema import Schema, SchemaState
+from evorules._learning.stopwatch import wall_clock
+from evorules._learning.stream import Examples, Forecast, LearnerSetup, LearnerState, StreamSettings
+from evorules._learning.weights import as_row_weights
+from evorules._model.model import Model
+from evorules._model.prediction import label_array
+from evorules._stream import checkpoint
+from evorules._stream.events import EventLog
+from evorules._stream.logs import FileLog
+from evorules._stream.result import StreamResult
+from evorules._stream.state import RunState
+from evorules._stream.timeline import Snapshots
+from evorules._stream.waiting import (
+    LABEL,
+    MAX_WAITING,
+    MODEL,
+    N_NOTES,
+    ROW,
+    ByContent,
+    ById,
+    Delay,
+    NotedRows,
+    Plan,
+    content_key,
+)
+
+_ROWS_BETWEEN_METRICS = 1000
+_HEAVIEST = 1e18
+
+
+class Answers(NamedTuple):
+    """For each record, a class code, its probability and the model's version; or -1, NaN and 0."""
+
+    labels: Ints
+    confidences: Floats
+    versions: Ints
+
+
+class StreamRunner:
+    """Predicts each row of a stream, and scores and learns it when its label comes.
+
+    It gives the numbers that `evorules stream` gives, however the stream is cut into calls.
+
+    Parameters
+    ----------
+    estimator : AdaptiveRuleClassifier or IncrementalGEPClassifier
+        Only its parameters are used, and it stays as it is.
+    delay : int, default=0
+        `run` holds each label back until so many more rows have been predicted.
+    max_waiting : int, default=100000
+        How many rows may wait for a label by id. The oldest goes first.
+    events : path, default=None
+        Append metrics, changes of concept and each version that predicts, as JSON Lines.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from evorules import AdaptiveRuleClassifier, StreamRunner
+    >>> X = np.random.default_rng(0).random((2000, 3))
+    >>> runner = StreamRunner(AdaptiveRuleClassifier(random_state=0))
+    >>> runner.run(X, X[:, 0] > 0.5).accuracy > 0.9
+    True
+    >>> runner.predict([[0.9, 0.1, 0.1]], ids=["a17"]).tolist()
+    [True]
+    >>> runner.learn(["a17"], [True])
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        delay: int = 0,
+        max_waiting: int = MAX_WAITING,
+        events: PathLike | None = None,
+    ) -> None:
+        check_integer("delay", delay, 0, 10**9)
+        check_integer("max_waiting", max_waiting, 1)
+        self.setup = LearnerSetup.of(estimator)
+        self.rhythm = self.setup.settings.rhythm()
+        self.state = RunState(Delay(int(delay)), int(max_waiting))
+        self.schema = Schema(SchemaState())
+        self.learner = self.setup.start(self.schema)
+        # Only a report needs these, and a face that has none saves their time.
+        self.snapshots: Snapshots | None = Snapshots()
+        self._model: tuple[object, Model | None] = (None, None)
+        self._open_events(events)
+
+    def run(self, X: Any, y: Any, *, ids: Any = None, sample_weight: Any = None) -> StreamResult:
+        """Test-then-train on these rows. The result sums up all rows so far."""
+        answers = self._call(X, y, ids, sample_weight)
+        return replace(
+            self.result(),
+            predictions=self._labels(answers.labels),
+            confidences=answers.confidences,
+            versions=answers.versions,
+        )
+
+    def predict(self, X: Any, *, ids: Any = None) -> NDArray[Any]:
+        """Each row's label, or None while there is no model. Rows with ids wait for `learn`."""
+        return self._labels(self._call(X, None, ids, None).labels)
+
+    def learn(self, ids: Any, y: Any, *, sample_weight: Any = None) -> None:
+        """Score and learn the waiting rows with these ids. Any other id counts as `unmatched`."""
+        labels, ids = as_labels(y), _as_ids(ids)
+        if (labels.codes == NO_LABEL).any():
+            raise InputError("y lacks a label; leave that id out until its label has come")
+        no_values = Table((), np.zeros((len(ids), 0)), np.zeros(0, bool))
+        self._call(no_values, labels, ids, sample_weight)
+
+    @property
+    def model(self) -> Model | None:
+        """The model that predicts the next row, if there is one yet."""
+        return self.early_model() if self.learner.version else None
+
+    @property
+    def version(self) -> int:
+        """The `model_version` of `model`, and 0 before there is one."""
+        return self.learner.version + self.state.versions.offset
+
+    def result(self, *, final: bool = True) -> StreamResult:
+        """The run so far. If `final`, as if it ended here, so that the delayed labels came."""
+        if final and self.state.delay.rows and self.state.delay.n_seen:
+            ended = copy.deepcopy(self)
+            nothing = NotedRows(np.zeros((0, len(self.schema.names))))
+            ended._carry_out(ended.state.delay.plan_end(), nothing)
+            return ended.result(final=False)
+        state, model, over_chunks = self.state, self.model, self.learner.mean_chunk_accuracy
+        classes = self.schema.classes[: len(state.tally.confusion)]
+        return StreamResult(
+            **asdict(state.tally.scores()),
+            rows=state.rows,
+            labels_learned=self.learner.n_learned,
+            classes=tuple(map(self.schema.shown, classes)),
+            confusion=state.tally.confusion,
+            mean_chunk_accuracy=math.nan if over_chunks is None else over_chunks,
+            model_changes=max(0, self.learner.version - 1),
+            concept_changes=state.timeline.n_changes,
+            learn_seconds=state.learn_seconds,
+            counts=state.counts(),
+            model=model,
+            model_version=self.version,
+            curves=state.timeline.curves(),
+            changes=list(state.timeline.changes),
+            periods=state.timeline.periods(state.rows, model) if model else [],
+            snapshots=(self.snapshots or Snapshots()).ending_with(state.rows, model),
+        )
+
+    def save(self, path: PathLike) -> None:
+        """Write the learner, the scores and the waiting rows, atomically and without pickle."""
+        settings = self.setup.settings
+        saved = checkpoint.Checkpoint(
+            checkpoint.describe_settings(settings),
+            self.setup.seed,
+            self.schema.state(self._category_codes()),
+            self.learner.state(),
+            self.state,
+            checkpoint.describe_detector(settings),
+        )
+        checkpoint.write_checkpoint(path, saved)
+
+    @classmethod
+    def load(cls, path: PathLike, estimator: Any = None, *, events: PathLike | None = None) -> Self:
+        """Go on from any face's checkpoint, which has its own seed.
+
+        An `estimator` must have the saved parameters. It gives `n_jobs`, or a detector of your own.
+        """
+        saved = checkpoint.read_checkpoint(path)
+        if estimator is None:
+            with checkpoint.blaming(path):
+                runner = cls(LearnerSetup(saved.stream_settings(), saved.seed))
+        else:
+            runner = cls(estimator)
+            given = checkpoint.describe_settings(runner.setup.settings)
+            checkpoint.check_settings(path, saved.settings, given)
+        with checkpoint.blaming(path):
+            runner.resume(saved)
+        runner._open_events(events)
+        return runner
+
+    # From here on, for the other faces.
+
+    def resume(self, saved: checkpoint.Checkpoint) -> None:
+        self.setup, self.state = self.setup._replace(seed=saved.seed), saved.run
+        self.schema, self._model = Schema(saved.schema), (None, None)
+        self.snapshots = self.snapshots and Snapshots(first_row=saved.run.rows)
+        if saved.learner.search_name == self.learner.search_name:
+            self._restore(saved.learner)
+        else:
+            self._regrow(saved.learner)
+
+    def early_model(self) -> Model | None:
+        """`model` or, while there is none, the best so far. Kept until the learner has moved on."""
+        learner, schema = self.learner, self.schema
+        moment = learner.version or -learner.n_learned, schema.names, schema.description
+        if self._model[0] != moment:
+            model = learner.early_model()
+            self._model = moment, model and schema.described(model)
+        return self._model[1]
+
+    @property
+    def rows_until_check(self) -> int:
+        return self.rhythm.drift_check_every - self.state.rows % self.rhythm.drift_check_every
+
+    def feed(
+        self,
+        X: Any,
+        labels: Labels | None,
+        ids: Sequence[str] | None = None,
+        sample_weight: Any = None,
+        *,
+        at_once: bool = False,
+    ) -> Answers:
+        """Take in records, or refuse them all. Labels that come `at_once` are not delayed."""
+        state = self.state
+        if ids is not None and state.delay.rows:
+            raise InputError("delay imitates late labels and ids match real ones; use one")
+        labels = labels and self.schema.recognise(labels)
+        values = self.schema.rows(X)
+        labels = Labels(np.full(len(values), NO_LABEL), ()) if labels is None else labels
+        for name, entries in ("y", labels), ("ids", ids):
+            if entries is not None and len(entries) != len(values):
+                raise InputError(f"there are {len(values):,} rows, but {name} has {len(entries):,}")
+        weights = stream_weights(sample_weight, len(values))
+        answers = Answers(*(np.zeros(len(values), kind) for kind in (np.int64, float, np.int64)))
+        start = 0
+        while start < len(values):
+            piece = slice(start, min(start + self.rows_until_check, len(values)))
+            if ids is None:
+                plan = (Delay() if at_once else state.delay).plan(piece.stop - start)
+            else:
+                state.by_id, has_label = state.by_id or ById(), labels.codes[piece] != NO_LABEL
+                plan = state.by_id.plan(ids[piece], values[piece], has_label, state.max_waiting)
+            rows = self._noted(values[piece], labels.take(piece), weights[piece], plan)
+            for whole, part in zip(answers, self._carry_out(plan, rows), strict=True):
+                whole[piece] = part
+            if state.rows % self.rhythm.drift_check_every == 0:
+                self._check_for_drift()
+            start = piece.stop
+        self._forget_categories()
+        return answers
+
+    def predict_row(self, row: Floats) -> tuple[int, list[float]]:
+        """The class code and probabilities of one aligned row, whose label may come with a copy.
+
+        This and `learn_row` keep no scores, which would take longer than learning.
+        """
+        state = self.state
+        label, probabilities, cached_scores = self.learner.predict_row(row)
+        state.rows += 1
+        state.by_content.add(content_key(row), state.rows, cached_scores, state.max_waiting)
+        self._forget_categories(row)
+        return label, probabilities
+
+    def learn_row(self, row: Floats, label: int, weight: float) -> None:
+        self.learner.learn_row(row, label, weight, self.state.by_content.take(content_key(row)))
+        self.state.baselines.count(label)
+        self._forget_categories(row)
+
+    def add_metrics(self, scores: Mapping[str, Any], version: int) -> None:
+        if self.events:
+            self.events.add("metrics", self.state.rows, version, {**scores, **self.state.counts()})
+
+    def _call(self, X: Any, y: Any, ids: Any, sample_weight: Any) -> Answers:
+        labels, ids = None if y is None else as_labels(y), None if ids is None else _as_ids(ids)
+        answers = self.feed(X, labels, ids, sample_weight)
+        if self.events:
+            self.events.log.flush()
+        return answers
+
+    def _labels(self, codes: Ints) -> NDArray[Any]:
+        classes: list[Any] = list(map(self.schema.shown, self.schema.classes))
+        return label_array(classes + [None] * bool((codes == NO_LABEL).any()))[codes]
+
+    def _open_events(self, path: PathLike | None) -> None:
+        self.events: EventLog | None = None
+        if path is not None:
+            log = FileLog(Path(path), None)
+            self.events = EventLog(log, has_versions=True, has_times=True)
+            self.state.versions.skip_used(self.learner.version, log.lines_after(None))
+            self.events.add_start(self.state.rows, self.version, self.setup, self.schema.target)
+
+    def _noted(self, values: Floats, labels: Labels, weights: Floats, plan: Plan) -> NotedRows:
+        is_used = weights > 0
+        is_used[plan.unmatched] = False
+        notes = np.full((len(values), N_NOTES), NO_LABEL, order="F")
+        notes[:, ROW] = self.state.rows + 1 + np.arange(len(values))
+        notes[:, LABEL] = self.schema.encode(labels, is_used)
+        return NotedRows(values, weights, notes)
+
+    def _carry_out(self, plan: Plan, new: NotedRows) -> Answers:
+        """Predict, learn and score as planned."""
+        state, n_new = self.state, len(new.values)
+        forecast = self.learner.empty_forecast(n_new + len(plan.fetched))
+        new.cached_scores = forecast.cached_scores[:n_new]
+        rows = new.followed_by(state.waiting, plan.fetched)
+        forecast = forecast._replace(cached_scores=rows.cached_scores)
+        labels, weights = rows.notes[:, LABEL], rows.weights
+        labels[plan.labelled] = labels[plan.labelling]
+        weights[plan.labelled] *= weights[plan.labelling]
+        steps = plan.steps
+        if (teaches_nothing := (labels == NO_LABEL) | (weights == 0)).any():
+            steps = steps[(steps >= 0) | ~teaches_nothing[np.maximum(steps, ~steps)]]
+
+        self._process(Examples(rows.values, labels.copy(), weights), steps, forecast)
+        said, versions, sizes = forecast.answers[:, :n_new]
+        rows.notes[:n_new, MODEL], answered = said, np.flatnonzero(said != NO_LABEL)
+        state.tally.count_predictions(sizes[answered])
+        state.score(rows, steps, self.schema.code_of)
+        state.waiting.put(plan.slots, rows, plan.kept)
+        state.rows += n_new
+        confidences = np.full(n_new, np.nan)
+        confidences[answered] = forecast.probabilities[answered, said[answered]]
+        versions[answered] += state.versions.offset
+        return Answers(said, confidences, versions)
+
+    def _process(self, examples: Examples, steps: Ints, forecast: Forecast) -> None:
+        learner, versions = self.learner, self.state.versions
+        with wall_clock() as clock:
+            if self.events and self.events.has_versions:
+                for part in _split_at_updates(steps, learner.n_learned, self.rhythm.update_every):
+                    is_new = learner.version != versions.recorded and (part >= 0).any()
+                    if is_new and (model := self.model):
+                        self.events.add_version(learner.version, model, versions)
+                    learner.process(examples, part, forecast)
+            else:
+                learner.process(examples, steps, forecast)
+        self.state.learn_seconds += clock.seconds
+
+    def _check_for_drift(self) -> None:
+        state = self.state
+        if self.learner.version and (change := state.monitor.check(state.rows, self._frozen_model)):
+            state.timeline.add_change(change)
+            if self.events:
+                self.events.add_change(self.version, change)
+        if self.snapshots:
+            self.snapshots.offer(state.rows, self.learner.model)
+        if self.events and state.rows % _ROWS_BETWEEN_METRICS == 0:
+            self.add_metrics(asdict(state.tally.scores()), self.version)
+
+    def _frozen_model(self) -> Model:
+        model = self.learner.model()
+        assert model is not None
+        return model
+
+    def _category_codes(self) -> list[Floats]:
+        waiting = self.schema.category_codes(self.state.waiting.values)
+        return [waiting, *self.learner.category_codes()]
+
+    def _forget_categories(self, *rows_in_hand: Floats) -> None:
+        if self.schema.has_many_categories():
+            self.schema.keep_categories([*rows_in_hand, *self._category_codes()])
+
+    def _revise_column(
+        self,
+        name: str,
+        is_categorical: bool,
+        convert: Callable[[Floats], Floats],
+        categories: Mapping[float, str] | None = None,
+    ) -> None:
+        """Give a column another kind and other values in every row that is kept, and regrow.
+
+        `convert` maps stored values to new ones. `categories` has the text of any new codes.
+        """
+        position, learned = self.schema.names.index(name), self.learner.state()
+        for values in learned.window["values"], self.state.waiting.values:
+            if position < values.shape[1]:
+                values[:, position] = convert(values[:, position])
+        self.schema.set_kind(position, is_categorical)
+        self.schema.categories.update(categories or {})
+        self.state.monitor.forget_references()
+        self._regrow(learned)
+
+    def _restore(self, learned: LearnerState) -> None:
+        self.learner = self.setup.start(self.schema)
+        self.learner.restore(learned)
+
+    def _regrow(self, learned: LearnerState) -> None:
+        self.learner = self.setup.start(self.schema)
+        self.learner.regrow(learned)
+        # What the old learner noted of the waiting rows would mislead this one.
+        self.state.waiting.forget_scores()
+        self.state.by_content = ByContent()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"learner": self.learner.state(), "events": None}
+
+    def __setstate__(self, attributes: Mapping[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._restore(attributes["learner"])
+
+
+def run_stream(
+    settings: StreamSettings,
+    table: Table,
+    labels: Labels,
+    *,
+    seed: int = 0,
+    jobs: int = 1,
+    delay: int = 0,
+) -> StreamResult:
+    """Test-then-train on a whole table, for its scores."""
+    runner = StreamRunner(LearnerSetup(settings, seed, jobs), delay=delay)
+    runner.snapshots = None
+    runner.feed(table, labels)
+    return runner.result()
+
+
+def stream_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """A new array, whose weights a float32 can hold and multiply."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = as_row_weights(sample_weight, n_rows)
+    if (weights > _HEAVIEST).any():
+        raise InputError(f"a row's weight must be at most {_HEAVIEST:g}; scale them all down")
+    return np.where(weights > 0, np.maximum(weights, 1 / _HEAVIEST), 0.0)
+
+
+def _as_ids(ids: Iterable[Any]) -> list[str]:
+    """As text, like a file's: 7, 7.0 and "7" are one id, and a missing one is empty."""
+    if isinstance(ids, str) or not isinstance(ids, Iterable):
+        raise InputError(f"ids must be a list with an id for each row, not {ids!r}")
+    plain = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
+    whole = (int(i) if isinstance(i, float) and i.is_integer() else i for i in plain)
+    return ["" if text in ("None", "nan", "<NA>") else text for text in map(str, whole)]
+
+
+def _split_at_updates(steps: Ints, n_learned: int, interval: int) -> list[Ints]:
+    """A learner may update after each of its first `interval` labels, and then at each multiple."""
+    is_learning = steps[:-1] < 0
+    counts = n_learned + is_learning.cumsum()
+    may_update = (counts < interval) | (counts % interval == 0)
+    return np.split(steps, np.flatnonzero(is_learning & may_update) + 1)
