@@ -143,3 +143,11 @@ def test_a_category_in_another_case_gets_one_plain_note(run, tmp_path):
 @pytest.mark.parametrize("line", ["--help", "fit --help"])
 def test_help_shows_no_value_after_a_flag(call, line):
     assert "bool" not in call(line).out
+
+
+@pytest.mark.parametrize("line", ["--help", "score model.json data.csv"])
+def test_no_slow_library_is_imported(run, line):
+    log = run(*line.split(), env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "typer" in imported
+    assert not {"numba", "sklearn", "matplotlib", "jinja2"} & imported
