@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_selection import RFE, SelectFromModel
 
@@ -14,8 +15,7 @@ X = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 6)).round(2), column
 y = X.e + 0.4 * X.b > 0
 
 
-def test_the_shares_follow_the_columns_that_decide(batch_estimator):
-    estimator = batch_estimator
+def test_the_shares_follow_the_columns_that_decide(estimator):
     with pytest.raises(NotFittedError):
         _ = estimator.feature_importances_
     shares = pd.Series(estimator.fit(X, y).feature_importances_, X.columns)
@@ -25,17 +25,28 @@ def test_the_shares_follow_the_columns_that_decide(batch_estimator):
     assert estimator.fit(X, X.a > 0).feature_importances_.argmax() == 5
 
 
-def test_a_column_of_categories_can_matter_most(batch_estimator):
-    estimator = batch_estimator
+def test_a_column_of_categories_can_matter_most(estimator):
     frame, outcome = customers()
     assert frame.columns[estimator.fit(frame, outcome).feature_importances_.argmax()] == "plan"
 
 
-def test_scikit_learn_selects_features_by_them(batch_estimator):
-    estimator = batch_estimator
+def test_scikit_learn_selects_features_by_them(estimator):
     assert "e" in RFE(estimator, n_features_to_select=2, step=2).fit(X, y).get_feature_names_out()
     selector = SelectFromModel(estimator, threshold=-np.inf, max_features=1).fit(X, y)
     assert selector.transform(X).ravel().tolist() == X.e.tolist()
+
+
+def test_a_streams_shares_follow_its_drift_and_its_new_columns(stream_estimator, tmp_path):
+    assert stream_estimator.partial_fit(X[:1], y[:1]).feature_importances_.tolist() == [0] * 6
+    assert stream_estimator.partial_fit(X[1:], y[1:]).feature_importances_.argmax() == 1
+    later = X.assign(new=np.random.default_rng(1).normal(size=len(X)))
+    unlabelled = stream_estimator.partial_fit(later[:1], [None])
+    assert len(unlabelled.feature_importances_) == stream_estimator.n_features_in_
+    shares = stream_estimator.partial_fit(later, later.new > 0).feature_importances_
+    assert shares.argmax() == 6
+    stream_estimator.save_checkpoint(tmp_path / "state")
+    resumed = clone(stream_estimator).load_checkpoint(tmp_path / "state")
+    assert resumed.feature_importances_.tolist() == shares.tolist()
 
 
 def scorecard(*rules):

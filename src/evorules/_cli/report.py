@@ -24,12 +24,6 @@ def check_report(path: Path | None) -> None:
     require_report_extra()
 
 
-def source_name(data: Path) -> str:
-    from evorules._model.notation import printable
-
-    return "standard input" if str(data) == "-" else printable(data.name)
-
-
 def deliver(
     result: "Result",
     source: Path,
@@ -38,17 +32,16 @@ def deliver(
     save: Callable[[], object] = lambda: None,
 ) -> None:
     """`save` writes the command's other files. A full disk must not cost the printed result."""
+    from evorules._model.notation import printable
+
     try:
         save()
         if report:
-            result.report(report, source=source_name(source), command=_command_line())
+            name = "standard input" if str(source) == "-" else printable(source.name)
+            result.report(report, source=name, command=shlex.join(["evorules", *sys.argv[1:]]))
             say(f"Saved the report as {report}.")
     finally:
         if as_json:
             print_json(dict(result))
         else:
             print(result)
-
-
-def _command_line() -> str:
-    return shlex.join(["evorules", *sys.argv[1:]])

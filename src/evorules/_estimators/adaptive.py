@@ -29,7 +29,7 @@ class AdaptiveRuleClassifier(AdaptiveParameters, StreamClassifier):
     ----------
     model_ : Model
         The model as it is now. It prints, explains, saves and exports.
-    classes_, n_features_in_, feature_names_in_
+    classes_, feature_importances_, n_features_in_, feature_names_in_
         As in scikit-learn. They grow when a class or a column turns up.
 
     Examples

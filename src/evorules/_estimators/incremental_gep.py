@@ -60,7 +60,7 @@ class IncrementalGEPClassifier(IncrementalGEPParameters, StreamClassifier):
         Each generation of each `run` of the latest training, the metagene's run last.
     population_ : list of dict
         The `rule` of each metagene in the last generation of the latest training.
-    classes_, n_features_in_, feature_names_in_
+    classes_, feature_importances_, n_features_in_, feature_names_in_
         As in scikit-learn. They grow when a class or a column turns up.
 
     Examples

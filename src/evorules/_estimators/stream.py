@@ -16,6 +16,7 @@ from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.parameters import jobs_from, settings_from
+from evorules._learning.importance import Importances
 from evorules._learning.stream import LearnerSetup, StreamSettings
 from evorules._model.model import Model
 from evorules._model.prediction import label_array
@@ -87,6 +88,13 @@ class StreamClassifier(Classifier):
         model = self._runner.early_model()
         assert model is not None
         return model
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of how far the probabilities move when one column's value changes."""
+        model, newest = self.model_, self._runner.learner.state().window
+        values = enlarged(newest["values"], (len(newest["values"]), self.n_features_in_), np.nan)
+        return Importances(model, values, newest["weights"]).shares
 
     def save_checkpoint(self, path: PathLike) -> None:
         """Write the whole learner, atomically and without pickle, for `load_checkpoint`."""

@@ -9,14 +9,15 @@ import numpy as np
 from msgspec import Struct
 
 from evorules._common.arrays import Floats
+from evorules._data.table import NO_LABEL
 from evorules._evaluation.data import Data
 from evorules._evaluation.splits import Scheme, shuffle_labels
 from evorules._learning import metrics
 from evorules._learning.batch import BatchLearner
 from evorules._learning.predictions import Predictions
 from evorules._learning.stopwatch import work_seconds
-from evorules._learning.stream import StreamSettings
-from evorules._stream.runner import run_stream
+from evorules._learning.stream import LearnerSetup, StreamSettings
+from evorules._stream.runner import StreamRunner
 
 MOST_RUNS = 10_000
 
@@ -110,10 +111,19 @@ class StreamTrial:
     def run(self, data: Data) -> Measurement:
         start = work_seconds()
         seed = _learner_seed(self.seed, self.number)
-        result = run_stream(self.settings, data.table, data.labels, seed=seed)
+        runner = StreamRunner(LearnerSetup(self.settings, seed, 1))
+        runner.snapshots = None
+        predicted = runner.feed(data.table, data.labels, None, data.weights).labels
+        result, schema, scored = runner.result(), runner.schema, predicted != NO_LABEL
+        # The runner's own scores count every row alike.
+        actual = schema.recognise(data.labels).codes_in(schema.classes)[scored]
+        weights = None if data.weights is None else data.weights[scored]
+        confusion = metrics.confusion_matrix(
+            actual, predicted[scored], len(schema.classes), weights
+        )
         return Measurement(
-            accuracy=result.accuracy,
-            balanced_accuracy=result.balanced_accuracy,
+            accuracy=metrics.accuracy(confusion),
+            balanced_accuracy=metrics.balanced_accuracy(confusion),
             n_comparisons=result.mean_comparisons,
             seconds=work_seconds() - start,
             chunk_accuracy=result.mean_chunk_accuracy,

@@ -88,8 +88,6 @@ def tune(
     is_stream = method.name in STREAM_METHODS
     if is_stream and data.groups is not None:
         raise InputError(f"groups are for hold-out splits, and {method.name} learns a stream")
-    if is_stream and data.weights is not None:
-        raise InputError(f"{method.name} takes no row weights")
     if is_stream and len(data.table) <= method.settings.rhythm().first_model_after:
         untuned = {f.name: max(f.levels) for f in factors if f.name == "chunk_size" and f.levels}
     experiment = Experiment(data, runner, configure, _choose_metric(method, metric), runs, seed)

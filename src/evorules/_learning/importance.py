@@ -21,7 +21,7 @@ class Importances:
 
     def __init__(self, model: Model, values: Floats, weights: Floats | None = None) -> None:
         chances = None if weights is None else weights / weights.sum()
-        self._model, self._n_columns = model, max(model.n_inputs, values.shape[1])
+        self._model, self._n_columns = model, values.shape[1]
         self._positions = np.array([column.position for column in model.columns], np.int64)
         shape = _DRAWS, len(self._positions)
         rows = np.random.default_rng(0).choice(len(values), shape, p=chances)

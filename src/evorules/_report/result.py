@@ -10,7 +10,7 @@ from evorules._report.page import Page
 
 
 class Result(Mapping[str, Any]):
-    """A mapping with the keys of a command's `--json`, which prints as the command does."""
+    """It prints as its command does, and has the keys of `--json`, also as attributes."""
 
     def report(self, path: PathLike, *, source: str = "the data", command: str = "") -> None:
         """Write the page of `--report`. Its title names `source`, and its footer `command`."""
@@ -31,6 +31,11 @@ class Result(Mapping[str, Any]):
 
     def __getitem__(self, key: str) -> Any:
         return self._items[key]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name not in self._items:
+            raise AttributeError(f"the result has no {name!r}")
+        return self._items[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._items)

@@ -114,6 +114,17 @@ def test_weights_count_in_training_and_in_scoring(call, write):
     assert tuning["trials"][1]["responses"] == [found["accuracy"]]
 
 
+def test_weights_count_in_tuning_on_a_stream(call, write):
+    write("t.csv", {"a": 200, "b": 200}, 2, shift=1)
+    X, y = frame()
+    weights, factors = np.where(y == "b", 30, 1), {"max_comparisons": [1, 5]}
+    arguments = {"factors": factors, "runs": 1, "metric": "accuracy"}
+    weighted = evorules.tune("adaptive", X, y, sample_weight=weights, **arguments)
+    plain = evorules.tune("adaptive", X, y, **arguments)
+    assert weighted.trials[0]["responses"][0] > 0.9 > 0.75 > plain.trials[0]["responses"][0]
+    assert not hasattr(weighted, "accuracy")
+
+
 def test_trials_are_kept_unless_they_run_the_users_code(call, write):
     write("t.csv", {"a": 30, "b": 20}, 4)
     evorules.evaluate("rule", *frame(), runs=2, keep_trials="kept")
