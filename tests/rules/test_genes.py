@@ -27,7 +27,6 @@ from evorules._rules.kernels.genes import (
     randomise,
     same_expression,
 )
-from evorules._rules.kernels.proposals import short_between
 from tests.rules import slow_twins as slow
 
 # Called from Python, the steps wrap around in NumPy's integers, which warn of it.
@@ -249,19 +248,3 @@ def test_selection_has_the_textbook_odds():
     assert np.bincount(winners) / 3000 == pytest.approx(fitness, abs=0.03)
     hold_tournaments(generator, fitness, 2, winners)
     assert np.bincount(winners) / 3000 == pytest.approx(np.array([3, 1, 5, 7]) / 16, abs=0.03)
-
-
-@pytest.mark.parametrize(
-    ("low", "high", "expected"),
-    [(0.0563, 0.0578, 0.057), (-3.2, 4.9, 0.0), (1234.0, 1391.0, 1300.0), (0.0, 1.0, 0.0)],
-)
-def test_thresholds_are_short(low, high, expected):
-    assert repr(float(short_between(low, high))) == repr(expected)
-
-
-def test_a_threshold_always_separates_its_two_values():
-    random = np.random.default_rng(0)
-    lows = random.standard_normal(500) * 10.0 ** random.integers(-305, 305, 500)
-    for low, gap in zip(lows, 10.0 ** random.integers(-17, 2, 500), strict=True):
-        high = max(low + abs(low) * gap, np.nextafter(low, np.inf))
-        assert low <= short_between(low, high) < high

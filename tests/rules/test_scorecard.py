@@ -8,7 +8,7 @@ from evorules._learning.random import new_generator
 from evorules._rules.kernels import mixtures
 from evorules._rules.kernels.bits import WORD, pack_rows, zero_bits
 from evorules._rules.kernels.cards import STATUS, Deck, Workspace
-from evorules._rules.kernels.comparisons import padded_columns
+from evorules._rules.kernels.comparisons import Rows, padded_columns
 from evorules._rules.kernels.fitness import (
     N_PLANES,
     NO_ACCURACY,
@@ -19,7 +19,6 @@ from evorules._rules.kernels.fitness import (
 )
 from evorules._rules.kernels.genes import FIRST_TERMINAL, NOT, coding_part
 from evorules._rules.kernels.logistic import INTERCEPT_RIDGE, Targets
-from evorules._rules.kernels.proposals import Rows
 from evorules._rules.kernels.scales import SCALE, watch_for_drift
 from evorules._rules.kernels.scorecard import Window, refine_for
 from tests.rules import slow_twins as slow

@@ -21,6 +21,9 @@ from evorules._model.expressions import (
 from evorules._model.spec import Term
 from evorules._rules.kernels import comparisons, genes
 from evorules._rules.kernels.cards import Deck
+from evorules._rules.kernels.thresholds import short_between
+
+_EQUAL_WITHIN = 1e-4
 
 _OPERATORS: dict[int, Operator] = {
     comparisons.AT_MOST: "<=",
@@ -47,8 +50,21 @@ def decode_comparison(pool: Records, table: Table, index: int) -> Rule:
     if other != comparisons.NO_COLUMN:
         is_above = operator == comparisons.ABOVE
         return PairComparison(name, factor, table.names[other], ">" if is_above else "<=", value)
-    is_category = table.is_categorical[column]
-    return Comparison(name, _OPERATORS[operator], table.categories[value] if is_category else value)
+    if table.is_categorical[column]:
+        return Comparison(name, _OPERATORS[operator], table.categories[value])
+    if operator in (comparisons.EQUAL, comparisons.UNEQUAL) and value % 0.25:
+        return _near(name, value, operator == comparisons.EQUAL)
+    return Comparison(name, _OPERATORS[operator], value)
+
+
+def _near(name: str, value: float, is_inside: bool) -> Rule:
+    """A fraction such as 0.1 differs between float32 and float64, so equality takes a band."""
+    step = abs(value) * _EQUAL_WITHIN
+    low = float(short_between(value - 2 * step, value - step))
+    high = float(short_between(value + step, value + 2 * step))
+    if is_inside:
+        return And((Comparison(name, ">", low), Comparison(name, "<=", high)))
+    return Or((Comparison(name, "<=", low), Comparison(name, ">", high)))
 
 
 def decode_gene(gene: Sequence[int], terminal: Callable[[int], Rule]) -> Rule:

@@ -15,12 +15,11 @@ from evorules._data.table import Table
 from evorules._model.expressions import Rule
 from evorules._rules.decoding import decode_comparison, decode_gene
 from evorules._rules.kernels.bits import LINE, WORD, empty_bits, pack_rows
-from evorules._rules.kernels.comparisons import COMPARISON, padded_columns
+from evorules._rules.kernels.comparisons import COMPARISON, Rows, padded_columns
 from evorules._rules.kernels.evolution import ROULETTE, Breeding, Buffers
 from evorules._rules.kernels.fitness import NO_GAIN, Accuracy, Objective
 from evorules._rules.kernels.genes import FIRST_TERMINAL, LONGEST_HEAD, Genes
 from evorules._rules.kernels.gep import Runs, Terminals, evolve_base_genes, evolve_gene, express
-from evorules._rules.kernels.proposals import Rows
 
 # Each base gene's terminals are drawn ahead, so that their outcomes can be packed into bits once.
 N_COMPARISONS = 1024

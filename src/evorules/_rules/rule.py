@@ -19,9 +19,8 @@ from evorules._model.spec import Support, Term
 from evorules._rules.decoding import decode_card
 from evorules._rules.kernels.bits import WORD
 from evorules._rules.kernels.cards import LOG_ODDS_PER_POINT, STATUS, Deck, Workspace
-from evorules._rules.kernels.comparisons import padded_columns
+from evorules._rules.kernels.comparisons import Rows, padded_columns
 from evorules._rules.kernels.logistic import Targets
-from evorules._rules.kernels.proposals import Rows
 from evorules._rules.kernels.scorecard import Window, refine_for
 
 MOST_COMPARISONS = 1000

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Callable
 from operator import eq, ge, gt, le, lt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Words, aligned_empty
+from evorules._common.arrays import Bools, Floats, Ints, Words, aligned_empty
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._learning import simd
 from evorules._learning.jit import inlined, step
@@ -29,6 +29,19 @@ COMPARISON = np.dtype(
     [("column", "i4"), ("other", "i4"), ("operator", "i8"), ("factor", "f8"), ("value", "f8")],
     align=True,
 )
+
+
+class Rows(NamedTuple):
+    """Rows `start` up to `end` of `columns`, which is (columns, rows padded to words).
+
+    Comparisons are drawn on the columns in `usable`.
+    """
+
+    columns: Floats
+    usable: Ints
+    is_categorical: Bools
+    start: int
+    end: int
 
 
 def padded_columns(rows: Floats, multiple: int = WORD) -> Floats:

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from evorules._common.arrays import Floats, Ints, Records, Words
 from evorules._learning.jit import kernel, step
-from evorules._rules.kernels.comparisons import compare_rows
+from evorules._rules.kernels.comparisons import Rows, compare_rows
 from evorules._rules.kernels.evolution import Breeding, Buffers, evolve
 from evorules._rules.kernels.fitness import Objective
 from evorules._rules.kernels.genes import FIRST_TERMINAL, Genes, coding_part, evaluate, randomise
-from evorules._rules.kernels.proposals import Rows, draw_uniformly
+from evorules._rules.kernels.proposals import draw_uniformly
+from evorules._rules.kernels.thresholds import move_off_values
 
 
 class Runs(NamedTuple):
@@ -64,8 +65,13 @@ def evolve_base_genes(runs: Runs, terminals: Terminals, best: Ints) -> None:
         draw_uniformly(generators[number], rows, ranges, pools[number])
         for index, comparison in enumerate(pools[number]):
             compare_rows(comparison, rows.columns, 0, bits.shape[1], sums, bits[index])
-            comparison.column = places[comparison.column]
         best[number] = _evolve_from_scratch(runs, number)
+        gene = runs.genes[number, best[number]]
+        for symbol in gene[: coding_part(gene).length]:
+            if symbol >= FIRST_TERMINAL:
+                move_off_values(pools[number, symbol - FIRST_TERMINAL], rows)
+        for comparison in pools[number]:
+            comparison.column = places[comparison.column]
 
 
 @kernel

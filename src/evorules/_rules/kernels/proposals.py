@@ -1,11 +1,10 @@
 """New comparisons, drawn from a window's rows, with short numbers."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints, Records, Words
+from evorules._common.arrays import Floats, Records, Words
 from evorules._learning.jit import inlined, step
 from evorules._learning.random import random_below, random_fraction
 from evorules._rules.kernels.comparisons import (
@@ -18,50 +17,16 @@ from evorules._rules.kernels.comparisons import (
     NO_COLUMN,
     UNEQUAL,
     Record,
+    Rows,
     bounded,
 )
+from evorules._rules.kernels.thresholds import short_between
 
 _RELATIONS = np.array((AT_MOST, ABOVE, EQUAL, UNEQUAL, BELOW, AT_LEAST))
 _EQUALITIES = np.array((EQUAL, UNEQUAL) * 3)
 
 _COLUMN_ATTEMPTS = 24
 _WIDEST_FACTOR = 1e12
-_POWERS_OF_TEN = np.array([float(10**exponent) for exponent in range(309)])
-
-
-class Rows(NamedTuple):
-    """Rows `start` up to `end` of `columns`, which is (columns, rows padded to words).
-
-    Comparisons are drawn on the columns in `usable`.
-    """
-
-    columns: Floats
-    usable: Ints
-    is_categorical: Bools
-    start: int
-    end: int
-
-
-@inlined
-def _shift_point(value: float, places: int) -> float:
-    """`value * 10**places`. Dividing by an exact power gives the float that prints shortest."""
-    power = _POWERS_OF_TEN[min(abs(places), len(_POWERS_OF_TEN) - 1)]
-    return value * power if places >= 0 else value / power
-
-
-@step
-def short_between(low: float, high: float) -> float:
-    """A number with as few digits as possible from `low` up to `high`, both finite."""
-    gap = high - low
-    if not 1e-300 < gap < 1e300:
-        return low
-    places = math.floor(math.log10(gap))
-    for exponent in (places + 1, places):
-        multiple = np.ceil(_shift_point(low + 0.5 * gap, -exponent) - 0.5)
-        value = _shift_point(multiple, exponent) + 0.0
-        if low <= value < high:
-            return value
-    return low
 
 
 @inlined

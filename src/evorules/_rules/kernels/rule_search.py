@@ -11,6 +11,7 @@ from evorules._rules.kernels.comparisons import (
     NO_COLUMN,
     OPPOSITES,
     Record,
+    Rows,
     compare_rows,
 )
 from evorules._rules.kernels.evolution import Breeding, evolve
@@ -23,7 +24,7 @@ from evorules._rules.kernels.genes import (
     coding_length,
     copy_gene,
 )
-from evorules._rules.kernels.proposals import Rows, any_row, separate, vary_comparison
+from evorules._rules.kernels.proposals import any_row, separate, vary_comparison
 from evorules._rules.kernels.variation import graft, prune
 
 # Rules are made of AND and OR alone: they read best, and a negative weight does the work of NOT.

@@ -10,9 +10,8 @@ from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._learning.jit import inlined, step
 from evorules._rules.kernels.bits import WORD
 from evorules._rules.kernels.cards import Deck
-from evorules._rules.kernels.comparisons import Record
+from evorules._rules.kernels.comparisons import Record, Rows
 from evorules._rules.kernels.logistic import Targets
-from evorules._rules.kernels.proposals import Rows
 from evorules._rules.kernels.scorecard import Window
 
 # A scale looks back at most `span` rows, and never before row `since`. Rows earn it `credit`, and a

@@ -22,7 +22,7 @@ from evorules._rules.kernels.cards import (
     Workspace,
     card_at,
 )
-from evorules._rules.kernels.comparisons import compare_rows
+from evorules._rules.kernels.comparisons import Rows, compare_rows
 from evorules._rules.kernels.fitness import (
     NO_ACCURACY,
     Objective,
@@ -31,6 +31,7 @@ from evorules._rules.kernels.fitness import (
     slice_into_planes,
 )
 from evorules._rules.kernels.genes import (
+    FIRST_TERMINAL,
     Genes,
     coding_length,
     coding_part,
@@ -49,8 +50,9 @@ from evorules._rules.kernels.logistic import (
     scored_classes,
     sum_derivatives,
 )
-from evorules._rules.kernels.proposals import Rows, any_row
+from evorules._rules.kernels.proposals import any_row
 from evorules._rules.kernels.rule_search import search_rule
+from evorules._rules.kernels.thresholds import move_off_values
 
 _NEWTON_STEPS = 2
 
@@ -217,6 +219,18 @@ def _place(card: Card, slot: int, gene: Genes, weights: Floats32, intercept: Flo
 
 
 @inlined
+def _settle_thresholds(card: Card, gene: Genes, window: Window, work: Workspace) -> None:
+    """Only for a rule that enters the card, since it takes another pass over the rows."""
+    for symbol in gene[: coding_length(gene)]:
+        if symbol >= FIRST_TERMINAL:
+            terminal = symbol - FIRST_TERMINAL
+            comparison, outcomes = card.comparisons[terminal], card.bits[terminal]
+            if move_off_values(comparison, window.rows):
+                columns = window.rows.columns
+                compare_rows(comparison, columns, window.first, window.last, work.sums, outcomes)
+
+
+@inlined
 def _choose_slot(generator: Words, card: Card) -> int:
     status = card.status
     has_room = status.n_rules < status.max_rules and status.size < status.max_comparisons
@@ -250,9 +264,9 @@ def refine(generator: Words, card: Card, window: Window, work: Workspace) -> Non
     if is_new and new_size <= min(room, LONGEST_RULE) and new_penalty < loss_as_is:
         loss = _trial_loss(card, slot, challenger, window, work) + new_penalty
         if loss < min(loss_as_is, loss_without):
-            _place(
-                card, slot, challenger, work.weights[TRIAL_WEIGHTS], work.weights[TRIAL_INTERCEPT]
-            )
+            _settle_thresholds(card, challenger, window, work)
+            trial = work.weights
+            _place(card, slot, challenger, trial[TRIAL_WEIGHTS], trial[TRIAL_INTERCEPT])
             status.n_rules += not is_taken
             status.size += new_size - size
             return
