@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from evorules._common.arrays import Floats
 from evorules._common.checks import check_integer
 from evorules._common.errors import import_extra
 from evorules._common.files import PathLike
@@ -24,7 +23,7 @@ from evorules._learning.stream import LearnerSetup, StreamSettings
 from evorules._model.model import Model
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.incremental_gep import IncrementalGEP
-from evorules._stream.runner import StreamRunner, stream_weights
+from evorules._stream.runner import KeyedRow, StreamRunner, stream_weights
 
 __all__ = ["AdaptiveRuleClassifier", "IncrementalGEPClassifier"]
 
@@ -103,15 +102,15 @@ class _Classifier(_RiverClassifier):
 
     def _begin(self, runner: StreamRunner) -> None:
         self._runner = runner
-        self._last_row: tuple[tuple[Hashable, ...] | None, tuple[Any, ...], Floats]
-        self._last_row = None, (), np.zeros((1, 0))
+        self._last_row: tuple[tuple[Hashable, ...] | None, tuple[Any, ...], KeyedRow]
+        self._last_row = None, (), (np.zeros((1, 0)), b"")
         self._last_answer = None
 
-    def _aligned(self, x: _Row) -> Floats:
+    def _aligned(self, x: _Row) -> KeyedRow:
         """A row is usually learned just after it was predicted, so it is converted only once."""
         keys, values, row = self._last_row
         if tuple(x) != keys or not all(map(is_, x.values(), values)):
-            row, self._last_answer = self._runner.schema.row(x), None
+            row, self._last_answer = self._runner.align_row(x), None
             self._last_row = tuple(x), tuple(x.values()), row
         return row
 

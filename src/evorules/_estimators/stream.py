@@ -154,7 +154,10 @@ class StreamClassifier(Classifier):
 
 
 def _ascending(*groups: Iterable[Label]) -> list[Label]:
-    return list(as_labels([label for group in groups for label in group]).classes)
+    labels = {label for group in groups for label in group}
+    if len({isinstance(label, str) for label in labels}) > 1:
+        raise InputError("the labels mix text and numbers; give them all one type")
+    return sorted(labels)
 
 
 def _commonest_before(codes: Ints, counts: NDArray[Any], order: Ints) -> Ints:

@@ -108,7 +108,7 @@ class Schema:
         self.categories.update(table.categories)
         self.times.update(table.times)
         if table.names == self.names:
-            return np.require(table.values, np.float64, ["C", "W"])
+            return table.values if table.values.flags.carray else table.values.copy(order="C")
         rows = np.full((len(table), len(self.names)), np.nan)
         rows[:, positions] = table.values
         return rows

@@ -100,7 +100,7 @@ class AdaptiveLearner(StreamLearner):
 
     def _for_one_row(self) -> "_OneRow":
         self._make_room(1)
-        if self._one_row is None or self._one_row.arrays is not self._arrays:
+        if self._one_row is None:
             self._one_row = _OneRow(self._arrays, self.empty_forecast(1))
         return self._one_row
 
@@ -127,7 +127,7 @@ class AdaptiveLearner(StreamLearner):
             new.classes["rank"][schema.ascending(n_classes)] = range(n_classes)
             weight = self._settings.class_weight
             new.classes["cost"][:n_classes] = [stated_weight(weight, c) for c in schema.classes]
-            self._arrays = new
+            self._arrays, self._one_row = new, None
         self._arrays.memory.is_categorical[:] = schema.is_categorical
 
     def category_codes(self) -> list[Floats]:
@@ -192,7 +192,7 @@ class _OneRow:
     """The kernel on one row at a time, where setting up a call costs more than the row."""
 
     def __init__(self, arrays: kernels.Learner, forecast: Forecast) -> None:
-        self.arrays, self._label, self._weight = arrays, np.zeros(1, np.int64), np.ones(1)
+        self._arrays, self._label, self._weight = arrays, np.zeros(1, np.int64), np.ones(1)
         self._answers, self._probabilities, cached = forecast
         self._cached, self._no_scores = cached.data.cast("B"), cached.tobytes()
         outputs = cached, self._answers, self._probabilities
@@ -202,13 +202,13 @@ class _OneRow:
 
     def predict(self, row: Floats) -> tuple[int, list[float], bytes]:
         self._cached[:] = self._no_scores
-        self._process(self.arrays, row, *self._predicting)
+        self._process(self._arrays, row, *self._predicting)
         return self._answers.item(0), self._probabilities.tolist()[0], self._cached.tobytes()
 
     def learn(self, row: Floats, label: int, weight: float, cached: bytes) -> None:
         self._label[0], self._weight[0] = label, weight
         self._cached[:] = cached + self._no_scores[len(cached) :]
-        self._process(self.arrays, row, *self._learning)
+        self._process(self._arrays, row, *self._learning)
 
 
 def _compiled_for(*arguments: object) -> Any:

@@ -45,6 +45,9 @@ from evorules._stream.waiting import (
 _ROWS_BETWEEN_METRICS = 1000
 _HEAVIEST = 1e18
 
+# An aligned table of one row, and its `content_key`.
+KeyedRow = tuple[Floats, bytes]
+
 
 class Answers(NamedTuple):
     """For each record, a class code, its probability and the model's version; or -1, NaN and 0."""
@@ -257,22 +260,23 @@ class StreamRunner:
         self._forget_categories()
         return answers
 
-    def predict_row(self, row: Floats) -> tuple[int, list[float]]:
-        """The class code and probabilities of one aligned row, whose label may come with a copy.
+    def align_row(self, x: Mapping[Any, Any]) -> KeyedRow:
+        """A dict for `predict_row` and `learn_row`, which keep no scores: those take too long."""
+        self._forget_categories()
+        row = self.schema.row(x)
+        return row, content_key(row)
 
-        This and `learn_row` keep no scores, which would take longer than learning.
-        """
+    def predict_row(self, row: KeyedRow) -> tuple[int, list[float]]:
+        """The class code and probabilities of a row, whose label may come with an equal row."""
         state = self.state
-        label, probabilities, cached_scores = self.learner.predict_row(row)
+        label, probabilities, cached_scores = self.learner.predict_row(row[0])
         state.rows += 1
-        state.by_content.add(content_key(row), state.rows, cached_scores, state.max_waiting)
-        self._forget_categories(row)
+        state.by_content.add(row[1], state.rows, cached_scores, state.max_waiting)
         return label, probabilities
 
-    def learn_row(self, row: Floats, label: int, weight: float) -> None:
-        self.learner.learn_row(row, label, weight, self.state.by_content.take(content_key(row)))
+    def learn_row(self, row: KeyedRow, label: int, weight: float) -> None:
+        self.learner.learn_row(row[0], label, weight, self.state.by_content.take(row[1]))
         self.state.baselines.count(label)
-        self._forget_categories(row)
 
     def add_metrics(self, scores: Mapping[str, Any], version: int) -> None:
         if self.events:
@@ -364,9 +368,9 @@ class StreamRunner:
         waiting = self.schema.category_codes(self.state.waiting.values)
         return [waiting, *self.learner.category_codes()]
 
-    def _forget_categories(self, *rows_in_hand: Floats) -> None:
+    def _forget_categories(self) -> None:
         if self.schema.has_many_categories():
-            self.schema.keep_categories([*rows_in_hand, *self._category_codes()])
+            self.schema.keep_categories(self._category_codes())
 
     def _revise_column(
         self,

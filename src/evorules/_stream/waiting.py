@@ -20,6 +20,7 @@ ROW, LABEL, MODEL, MAJORITY, NO_CHANGE = range(5)
 N_NOTES = 5
 
 _NO_ROWS = np.zeros(0, np.int64)
+_LONGEST_KEY = 256
 _MISSING = np.float64(np.nan).tobytes()
 
 
@@ -184,7 +185,7 @@ class ByContent:
         self.predictions.setdefault(key, []).append((row, cached_scores))
         self.n_waiting += 1
         if self.n_waiting > limit:
-            self._remove(next(iter(self.predictions)), 1)
+            self._remove(*next(iter(self.predictions.items())), 1)
 
     def take(self, key: bytes) -> bytes:
         """Nothing, if the row has not been predicted."""
@@ -194,20 +195,20 @@ class ByContent:
         while place + 1 < len(equals) and equals[place][0] < self.last_matched:
             place += 1
         self.last_matched, cached_scores = equals[place]
-        self._remove(key, place + 1)
+        self._remove(key, equals, place + 1)
         return cached_scores
 
-    def _remove(self, key: bytes, count: int) -> None:
+    def _remove(self, key: bytes, equals: list[tuple[int, bytes]], count: int) -> None:
         self.n_waiting -= count
-        del self.predictions[key][:count]
-        if not self.predictions[key]:
+        if count == len(equals):
             del self.predictions[key]
+        else:
+            del equals[:count]
 
 
 def content_key(row: Floats) -> bytes:
     """The same for an aligned row when columns have been added that it lacks."""
-    cells = row.tobytes()
-    end = len(cells)
+    cells, end = row.tobytes(), row.nbytes
     while cells.endswith(_MISSING, 0, end):
         end -= len(_MISSING)
-    return hashlib.blake2b(cells[:end], digest_size=8).digest()
+    return cells[:end] if end <= _LONGEST_KEY else hashlib.blake2b(cells[:end]).digest()
