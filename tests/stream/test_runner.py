@@ -115,6 +115,19 @@ def test_every_face_goes_on_from_the_checkpoint_of_the_one_before(call, data, na
     walk([command, estimator], 230)
 
 
+def test_columns_go_by_position_only_where_one_side_has_no_names(call):
+    X = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["x1", "x2"])
+    y, estimator = X["x1"] > 0.5, quick("AdaptiveRuleClassifier")
+    estimator.fit(X[:9], y[:9]).partial_fit(X.to_numpy(), y)
+    assert (estimator.n_features_in_, estimator.model_.features) == (2, ["x1"])
+    runner = StreamRunner(estimator)
+    for row in {"x0": 1}, {"x1": 2}:
+        runner.predict([row])
+    assert runner.schema.names == ("x0", "x1")
+    estimator.fit(X.set_axis(["a", "b"], axis=1), y).save_checkpoint("state")
+    assert "none of the columns" in call("stream data.csv --checkpoint state", status=2).err
+
+
 def test_a_job_writes_what_the_command_writes(call, caplog):
     with Path("data.csv").open("a") as file:
         file.write("oops\n")

@@ -1,6 +1,7 @@
 """Learning row after row, for the two classes that do."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -129,6 +130,7 @@ class StreamClassifier(Classifier):
         was_named = hasattr(self, "feature_names_in_") if self.n_features_in_ else is_named
         if self.n_features_in_ and table.names and not (is_named and was_named):
             self._check_width(len(table.names))
+            table = replace(table, names=runner.schema.names)
         named = () if classes is None else as_labels(classes).classes
         declared = _ascending(runner.state.declared, named)
         _ascending(declared, labels.classes)  # refuses a mix of text and numbers

@@ -11,7 +11,7 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Ints, enlarged, in_order_of_arrival
 from evorules._common.errors import InputError
-from evorules._data.frames import as_table, default_names, row_table
+from evorules._data.frames import as_table, row_table
 from evorules._data.limits import check_classes
 from evorules._data.table import NO_LABEL, Label, Labels, Table, Time, category_code
 from evorules._model.model import Model, with_times
@@ -69,9 +69,9 @@ class Schema:
         """Any table as writable rows in C order, with a column for each of `names`."""
         table = as_table(X)
         if self.names and table.names and table.names != self.names:
-            is_unnamed = any(n == default_names(len(n)) for n in (table.names, self.names))
             is_array = isinstance(X, np.ndarray) or hasattr(X, "tocsr")
-            if is_array or (is_unnamed and set(table.names).isdisjoint(self.names)):
+            one_is_named = has_names(table.names) != has_names(self.names)
+            if is_array or (one_is_named and set(table.names).isdisjoint(self.names)):
                 table = self._by_position(table)
         if len(table.categories) > table.values.size:  # a few rows cut from a long table
             codes = np.unique(table.values[:, table.is_categorical]).tolist()
@@ -206,6 +206,10 @@ class Schema:
     def _categories_among(self, codes: Iterable[Floats]) -> dict[float, str]:
         kept = set(np.unique(np.concatenate([part.ravel() for part in codes])).tolist())
         return {code: text for code, text in self.categories.items() if code in kept}
+
+
+def has_names(names: tuple[str, ...]) -> bool:
+    return not all(re.fullmatch("x[0-9]+", name) for name in names)
 
 
 def _as_number(label: Label) -> Label:

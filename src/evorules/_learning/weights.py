@@ -13,6 +13,8 @@ from evorules._learning.batch import Training
 
 ClassWeight = Literal["balanced"] | Mapping[Label, float] | None
 
+_HEAVIEST = 1e18
+
 
 def check_class_weight(class_weight: object) -> None:
     if isinstance(class_weight, Mapping):
@@ -49,6 +51,16 @@ def as_row_weights(sample_weight: Any, n_rows: int) -> Floats:
     if not (np.isfinite(weights) & (weights >= 0)).all():
         raise InputError("sample_weight must hold finite numbers of at least 0")
     return weights
+
+
+def stream_weights(sample_weight: Any, n_rows: int) -> Floats:
+    """A new array, whose weights a float32 can hold and multiply."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = as_row_weights(sample_weight, n_rows)
+    if (weights > _HEAVIEST).any():
+        raise InputError(f"a row's weight must be at most {_HEAVIEST:g}; scale them all down")
+    return np.where(weights > 0, np.maximum(weights, 1 / _HEAVIEST), 0.0)
 
 
 def row_weights(training: Training, class_weight: ClassWeight) -> Floats:

@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
+from evorules._common.arrays import Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._learning.stream import LearnerSetup
@@ -78,6 +80,14 @@ class EventLog:
         versions.recorded = version
         events = _version_events(model, version + versions.offset, versions.rules)
         self.log.add(b"".join(map(json_line, events)))
+
+
+def split_at_updates(steps: Ints, n_learned: int, interval: int) -> list[Ints]:
+    """A learner may update after each of its first `interval` labels, and then at each multiple."""
+    is_learning = steps[:-1] < 0
+    counts = n_learned + is_learning.cumsum()
+    may_update = (counts < interval) | (counts % interval == 0)
+    return np.split(steps, np.flatnonzero(is_learning & may_update) + 1)
 
 
 def json_line(content: object) -> bytes:

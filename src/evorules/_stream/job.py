@@ -15,6 +15,7 @@ from evorules._common.checks import check_number
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike, remove_drafts
 from evorules._common.outputs import check_outputs
+from evorules._common.phrases import listed
 from evorules._data.options import ReadOptions
 from evorules._data.reading import (
     BadRecord,
@@ -25,6 +26,7 @@ from evorules._data.reading import (
     read_stream,
 )
 from evorules._data.table import MAX_CLASSES
+from evorules._learning.schema import has_names
 from evorules._model.model import Model
 from evorules._stream import migration
 from evorules._stream.checkpoint import blaming, check_settings, describe_settings, read_checkpoint
@@ -199,7 +201,10 @@ class StreamJob:
                 progress.position = replace(progress.position, records=0)
         items = self._read(progress.position, _LOG.warning)
         # The reader refuses other columns at the start, before anything has been written.
-        first = next(items, None)
+        first, known = next(items, None), self.runner.schema.names
+        header = first.position.header if first else ()
+        if self._has_checkpoint and header and has_names(known) and set(known).isdisjoint(header):
+            raise MismatchError(f"{self._name} has none of the columns {listed(known)}")
         self._begin(is_same_file)
         for item in chain([first], items):
             for _ in chain(self._take(item) if item else (), [None]):

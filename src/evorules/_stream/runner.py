@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -19,11 +19,11 @@ from evorules._data.table import NO_LABEL, Labels, Table
 from evorules._learning.schema import Schema, SchemaState
 from evorules._learning.stopwatch import wall_clock
 from evorules._learning.stream import Examples, Forecast, LearnerSetup, LearnerState, StreamSettings
-from evorules._learning.weights import as_row_weights
+from evorules._learning.weights import stream_weights
 from evorules._model.model import Model
 from evorules._model.prediction import label_array
 from evorules._stream import checkpoint
-from evorules._stream.events import EventLog
+from evorules._stream.events import EventLog, split_at_updates
 from evorules._stream.logs import FileLog
 from evorules._stream.result import StreamResult
 from evorules._stream.state import RunState
@@ -39,11 +39,11 @@ from evorules._stream.waiting import (
     Delay,
     NotedRows,
     Plan,
+    as_ids,
     content_key,
 )
 
 _ROWS_BETWEEN_METRICS = 1000
-_HEAVIEST = 1e18
 
 # An aligned table of one row, and its `content_key`.
 KeyedRow = tuple[Floats, bytes]
@@ -122,7 +122,7 @@ class StreamRunner:
 
     def learn(self, ids: Any, y: Any, *, sample_weight: Any = None) -> None:
         """Score and learn the waiting rows with these ids. Any other id counts as `unmatched`."""
-        labels, ids = as_labels(y), _as_ids(ids)
+        labels, ids = as_labels(y), as_ids(ids)
         if (labels.codes == NO_LABEL).any():
             raise InputError("y lacks a label; leave that id out until its label has come")
         no_values = Table((), np.zeros((len(ids), 0)), np.zeros(0, bool))
@@ -141,7 +141,8 @@ class StreamRunner:
     def result(self, *, final: bool = True) -> StreamResult:
         """The run so far. If `final`, as if it ended here, so that the delayed labels came."""
         if final and self.state.delay.rows and self.state.delay.n_seen:
-            ended = copy.deepcopy(self)
+            ended = copy.copy(self)  # with a learner of its own
+            ended.state = self.state.with_own_scores()
             nothing = NotedRows(np.zeros((0, len(self.schema.names))))
             ended._carry_out(ended.state.delay.plan_end(), nothing)
             return ended.result(final=False)
@@ -283,7 +284,7 @@ class StreamRunner:
             self.events.add("metrics", self.state.rows, version, {**scores, **self.state.counts()})
 
     def _call(self, X: Any, y: Any, ids: Any, sample_weight: Any) -> Answers:
-        labels, ids = None if y is None else as_labels(y), None if ids is None else _as_ids(ids)
+        labels, ids = None if y is None else as_labels(y), None if ids is None else as_ids(ids)
         answers = self.feed(X, labels, ids, sample_weight)
         if self.events:
             self.events.log.flush()
@@ -339,7 +340,7 @@ class StreamRunner:
         learner, versions = self.learner, self.state.versions
         with wall_clock() as clock:
             if self.events and self.events.has_versions:
-                for part in _split_at_updates(steps, learner.n_learned, self.rhythm.update_every):
+                for part in split_at_updates(steps, learner.n_learned, self.rhythm.update_every):
                     is_new = learner.version != versions.recorded and (part >= 0).any()
                     if is_new and (model := self.model):
                         self.events.add_version(learner.version, model, versions)
@@ -425,30 +426,3 @@ def run_stream(
     runner.snapshots = None
     runner.feed(table, labels)
     return runner.result()
-
-
-def stream_weights(sample_weight: Any, n_rows: int) -> Floats:
-    """A new array, whose weights a float32 can hold and multiply."""
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = as_row_weights(sample_weight, n_rows)
-    if (weights > _HEAVIEST).any():
-        raise InputError(f"a row's weight must be at most {_HEAVIEST:g}; scale them all down")
-    return np.where(weights > 0, np.maximum(weights, 1 / _HEAVIEST), 0.0)
-
-
-def _as_ids(ids: Iterable[Any]) -> list[str]:
-    """As text, like a file's: 7, 7.0 and "7" are one id, and a missing one is empty."""
-    if isinstance(ids, str) or not isinstance(ids, Iterable):
-        raise InputError(f"ids must be a list with an id for each row, not {ids!r}")
-    plain = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
-    whole = (int(i) if isinstance(i, float) and i.is_integer() else i for i in plain)
-    return ["" if text in ("None", "nan", "<NA>") else text for text in map(str, whole)]
-
-
-def _split_at_updates(steps: Ints, n_learned: int, interval: int) -> list[Ints]:
-    """A learner may update after each of its first `interval` labels, and then at each multiple."""
-    is_learning = steps[:-1] < 0
-    counts = n_learned + is_learning.cumsum()
-    may_update = (counts < interval) | (counts % interval == 0)
-    return np.split(steps, np.flatnonzero(is_learning & may_update) + 1)

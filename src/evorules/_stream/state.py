@@ -1,6 +1,6 @@
 """All that a run knows beside its schema and its learner, and how it keeps the score."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import msgspec
 import numpy as np
@@ -73,6 +73,15 @@ class RunState:
             waiting = len(by_id.slot_of)
             counts |= {"waiting": waiting, "dropped": by_id.dropped, "unmatched": by_id.unmatched}
         return counts
+
+    def with_own_scores(self) -> "RunState":
+        """A copy in which more labels can be scored. It shares the rest, and watches no drift."""
+        old = self.timeline
+        timeline = replace(old, last_rows=old.last_rows.copy(), right=old.right.copy())
+        baselines, tally = replace(self.baselines), replace(self.tally)
+        return replace(
+            self, baselines=baselines, tally=tally, timeline=timeline, monitor=DriftMonitor()
+        )
 
     def score(self, rows: NotedRows, steps: Ints, code_of: dict[Label, int]) -> None:
         """Let the baselines follow the steps, and score the rows whose labels these learned."""

@@ -5,13 +5,14 @@ A label comes a fixed number of rows later, or with its row's id, or with the ro
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints, enlarged
+from evorules._common.errors import InputError
 
 MAX_WAITING = 100_000
 
@@ -204,6 +205,15 @@ class ByContent:
             del self.predictions[key]
         else:
             del equals[:count]
+
+
+def as_ids(ids: Iterable[Any]) -> list[str]:
+    """As text, like a file's: 7, 7.0 and "7" are one id, and a missing one is empty."""
+    if isinstance(ids, str) or not isinstance(ids, Iterable):
+        raise InputError(f"ids must be a list with an id for each row, not {ids!r}")
+    plain = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
+    whole = (int(i) if isinstance(i, float) and i.is_integer() else i for i in plain)
+    return ["" if text in ("None", "nan", "<NA>") else text for text in map(str, whole)]
 
 
 def content_key(row: Floats) -> bytes:
