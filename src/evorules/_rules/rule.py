@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import methodcaller
 
 import msgspec
 import numpy as np
@@ -61,46 +62,50 @@ class Rules:
     def fit(self, training: Training) -> Fitted:
         """Evolve several cards apart, and keep the one with the least penalised loss."""
         window = _window(training, row_weights(training, self.class_weight))
-        decks = [_new_deck(self.max_comparisons, window) for _ in range(_N_CARDS)]
         searches = [
-            _search(new_generator(training.seed, index), deck, window)
-            for index, deck in enumerate(decks)
+            _Search(self.max_comparisons, window, new_generator(training.seed, index))
+            for index in range(_N_CARDS)
         ]
-        # Every search has the same number of pieces, and at least one.
-        while None not in (latest := map_on_threads(_advance, searches, training.jobs)):
-            losses = np.array(latest)
+        for penalty, n_rounds in _schedule(self.max_comparisons, window):
+            refine = methodcaller("refine", penalty, n_rounds)
+            losses = map_on_threads(refine, searches, training.jobs)
             if training.out_of_time():
                 break
-        return Fitted(_model(decks[losses.argmin()], training))
+        return Fitted(_model(searches[np.argmin(losses)].deck, training))
 
 
-def _new_deck(limit: int, window: Window) -> Deck:
-    status = np.zeros(1, STATUS)
-    status["max_rules"] = status["max_comparisons"] = limit
-    for name, value in _SEARCH.items():
-        status[name] = value
-    status["n_terminals"] = limit + status["proposals"] * status["generations"]
-    return Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
+class _Search:
+    """One card's evolution."""
+
+    def __init__(self, limit: int, window: Window, generator: Words) -> None:
+        status = np.zeros(1, STATUS)
+        status["max_rules"] = status["max_comparisons"] = limit
+        for name, value in _SEARCH.items():
+            status[name] = value
+        status["n_terminals"] = limit + status["proposals"] * status["generations"]
+        self.deck = Deck.allocate(status, max(window.targets.n_classes, 2), window.last)
+        self._window, self._generator, self._work = window, generator, Workspace.allocate(self.deck)
+
+    def refine(self, penalty: float, n_rounds: int) -> float:
+        """The penalised loss after so many more rounds."""
+        self.deck.status["penalty"] = penalty
+        return refine_for(self._generator, self.deck, self._window, self._work, n_rounds)
 
 
-def _search(generator: Words, deck: Deck, window: Window) -> Iterator[float]:
-    """Evolve a card, in pieces short enough for Ctrl-C and the time limit. Each yields its loss.
+def _schedule(limit: int, window: Window) -> Iterator[tuple[float, int]]:
+    """The penalty and the rounds of each piece, which is short enough for Ctrl-C and `max_time`.
 
     The penalty starts high and falls, so that the strongest rules get the room.
     """
-    work, n_rows = Workspace.allocate(deck), window.targets.weights.sum()
+    n_rows = window.targets.weights.sum()
     final = _BASE_PENALTY + _PENALTY_GROWTH * np.sqrt(n_rows)
     first = max(_FIRST_PENALTY_PER_ROW * n_rows, final)
-    n_rounds = _ROUNDS_PER_COMPARISON * max(int(deck.status["max_comparisons"][0]), 5)
+    n_rounds = _ROUNDS_PER_COMPARISON * max(limit, 5)
     at_once = max(_CELLS_AT_ONCE // (window.rows.end * window.targets.n_classes), 1)
     for stage in range(_STAGES):
-        deck.status["penalty"] = final * (first / final) ** max(1 - stage / _COOLING_STAGES, 0)
+        penalty = final * (first / final) ** max(1 - stage / _COOLING_STAGES, 0)
         for done in range(0, n_rounds, at_once):
-            yield refine_for(generator, deck, window, work, min(at_once, n_rounds - done))
-
-
-def _advance(search: Iterator[float]) -> float | None:
-    return next(search, None)
+            yield penalty, min(at_once, n_rounds - done)
 
 
 def _window(training: Training, weights: Floats) -> Window:
