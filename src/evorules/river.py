@@ -106,17 +106,17 @@ class _Classifier(_RiverClassifier):
         self._last_row = None, (), (np.zeros((1, 0)), b"")
         self._last_answer = None
 
-    def _aligned(self, x: _Row) -> KeyedRow:
+    def _aligned(self, x: _Row, is_question: bool = False) -> KeyedRow:
         """A row is usually learned just after it was predicted, so it is converted only once."""
         keys, values, row = self._last_row
         if tuple(x) != keys or not all(map(is_, x.values(), values)):
-            row, self._last_answer = self._runner.align_row(x), None
+            row, self._last_answer = self._runner.align_row(x, is_question=is_question), None
             self._last_row = tuple(x), tuple(x.values()), row
         return row
 
     def _predict(self, x: _Row) -> tuple[int, list[float]]:
         """Asking for a row's label and for its probabilities is one prediction."""
-        row = self._aligned(x)
+        row = self._aligned(x, is_question=True)
         if self._last_answer is None:
             self._last_answer = self._runner.predict_row(row)
         return self._last_answer

@@ -134,10 +134,10 @@ def test_results_are_utf8_whatever_the_locale(run, tmp_path):
     assert '"語"' in printed.stdout
 
 
-def test_a_category_in_another_case_gets_one_plain_note(run, tmp_path):
+def test_a_category_in_another_case_is_the_models(call, tmp_path):
+    expected = call("score model.json data.csv")
     (tmp_path / "data.csv").write_text(DATA.replace("Sun", "SUN"))
-    lines = run("score", "model.json", "data.csv").stderr.splitlines()
-    assert sum(line.startswith("Column 'day' has 'SUN' where") for line in lines) == 1
+    assert call("score model.json data.csv") == expected
 
 
 @pytest.mark.parametrize("line", ["--help", "fit --help"])

@@ -1,9 +1,12 @@
 import math
+from pathlib import Path
 
 import pytest
 
 from evorules._data.options import ReadOptions
 from evorules._data.reading import BadRecord, read_dataset
+
+CASES = Path(__file__).parents[1] / "cases"
 
 
 def cells_of(table):

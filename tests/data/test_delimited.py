@@ -2,30 +2,39 @@ import bz2
 import csv
 import gzip
 import io
+import lzma
+import zipfile
 from functools import partial
-from itertools import compress, product
-from random import Random
+from itertools import product
 from unittest.mock import patch
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evorules import InputError, read_table
-from evorules._data.cells import EITHER_MARK, parse_number
-from evorules._data.formats import bulk, delimited, read_batches, text
-from evorules._data.formats.bulk import find_cells
-from evorules._data.formats.decimals import read_decimals
-from evorules._data.formats.lines import Lines
-from evorules._data.formats.records import batch_of
-from evorules._data.formats.source import Header, Source
-from evorules._data.grids import as_numbers, as_texts, parse_texts
+from evorules._data.arrow import CsvParser
+from evorules._data.batch import Header
+from evorules._data.cells import EITHER_MARK, cell_text, parse_number
+from evorules._data.formats import delimited, read_batches, text
+from evorules._data.formats.source import Source
+from evorules._data.formats.text import Lines
 from evorules._data.options import ReadOptions
 
 CLEAN = "größe,city,y\n1.5,Oslo,a\n-1200.25,Köln,b\n,Oslo,a\n"
 EXPECTED = {"größe": [1.5, -1200.25, None], "city": ["Oslo", "Köln", "Oslo"], "->": ["a", "b", "a"]}
 SEMICOLONS = CLEAN.replace(",", ";")
+
+
+def zipped(files):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(zipfile.ZipInfo(name), content)
+    return file.getvalue()
+
+
 SAVED_AS = {
     "clean": CLEAN,
     "semicolons": SEMICOLONS,
@@ -44,6 +53,14 @@ SAVED_AS = {
     "decomposed accents": CLEAN.replace("ö", "o\u0308"),
     "gzip": gzip.compress(CLEAN.encode(), mtime=0),
     "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped({"table.csv": CLEAN, "__MACOSX/._table.csv": "x"}),
+    "utf-32": CLEAN.encode("utf-32"),
+    "dollars": CLEAN.replace("1.5", "$1.5").replace("-1200.25", '"($1,200.25)"'),
+    "euros": SEMICOLONS.replace("1.5", "1,50 €").replace("-1200.25", "-1.200,25 €"),
+    "per cent": CLEAN.replace("1.5", "150%").replace("-1200.25", "-120025 %"),
+    "letter case": CLEAN.replace("\n,Oslo,a", "\n,oslo,a"),
     "no final line end": CLEAN.strip(),
     "title": "Report, final\n\n" + SEMICOLONS,
     "padded title": "Report,,\n,,\n" + CLEAN,
@@ -68,6 +85,8 @@ SAVED_AS = {
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_a_file_as_people_save_it_reads_as_the_clean_one(read, way):
     assert read(SAVED_AS[way]) == EXPECTED
+    with patch.object(delimited, "FEWEST_IN_BULK", 1):
+        assert read(SAVED_AS[way]) == EXPECTED
 
 
 @pytest.mark.parametrize(
@@ -85,6 +104,8 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, way):
         ("a,b,y\nu,1,0\nv,2,1\nv,2,1\nTotal,5,2\n", "line 5: it is a row of totals"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "cut off or damaged"),
         (CLEAN.encode("utf-16-le"), "--encoding"),
+        (zipped({"a.csv": CLEAN, "b.csv": CLEAN}), "it holds 'a.csv', 'b.csv'"),
+        ("a,y\n$5,u\n€6,v\n", "mixes currencies"),
         ("y\nu\nv\n", "no column to learn from"),
     ],
 )
@@ -125,7 +146,7 @@ def test_counting_numbers_are_names(read):
 
 def test_repeated_names_are_numbered(read, notes):
     assert list(read("a,a,a_2,a,y\n1,2,3,4,u\n")) == ["a", "a_3", "a_2", "a_4", "->"]
-    assert "'a_3', 'a_4'" in notes[0]
+    assert "numbered: 'a'" in notes[0]
 
 
 def test_limits_are_named(read):
@@ -153,13 +174,47 @@ def test_what_the_csv_module_writes_comes_back(tmp_path_factory, rows, separator
     options = ReadOptions(header=True, separator=separator, encoding="utf-8")
     with patch.object(text, "_CHUNK_BYTES", chunk):
         batches = list(filter(None, read_batches(Source(path, options, print))))
-    assert [row for batch in batches for row in batch.grid.tolist()] == rows
+    assert [batch.row(row) for batch in batches for row in range(len(batch))] == rows
 
 
 ODD_NUMBERS = ["1", "-0", ".5", "5.", "+2", "1e999", "007", " 2 ", "1_0", "1,5", "9007199254740993"]
-ODD_WORDS = ["", " ", "NA", "true", "null", "[1]", "é", ";", "-", "1.2.3", "a\0", "a", "a" * 9]
-ODD_QUOTES = ['"', '""', '"1"', '"a;b"', '"1,5"', '"a""b"', ' "a"', '"a"b', 'a"']
+ODD_WORDS = [
+    "",
+    " ",
+    "NA",
+    "true",
+    "null",
+    "[1]",
+    "é",
+    ";",
+    "-",
+    "1.2.3",
+    "a\0",
+    "a",
+    "$5",
+    "1.200",
+]
+ODD_QUOTES = ['"', '""', '"1"', '"a;b"', '"1,5"', '"a""b"', ' "a"', '"a"b', 'a"', '"a']
 AWKWARD = st.sampled_from(ODD_NUMBERS + ODD_WORDS + ODD_QUOTES)
+DECIMALS = [None, ".", ",", EITHER_MARK]
+
+
+def in_bulk_and_one_by_one(texts, width, decimal):
+    header, lines = (
+        Header(tuple("pqr"[:width]), decimal=decimal),
+        Lines(np.arange(len(texts)), texts),
+    )
+    split = partial(delimited.split_record, separator=";", width=width)
+    for grid in (
+        CsvParser(header, ";").parse(
+            lines.joined(), len(texts), delimited.split_cells(texts[0], ";")
+        ),
+        None,
+    ):
+        batch = delimited.batch_of(header, lines, split, grid)
+        numbers, is_text = batch.numbers(np.arange(width)[::-1])
+        cells = [batch.cells(column).each(cell_text, object).tolist() for column in range(width)]
+        yield repr((numbers + 0.0).tolist()), is_text.tolist(), cells, batch.faults
 
 
 @settings(max_examples=500)
@@ -167,74 +222,22 @@ AWKWARD = st.sampled_from(ODD_NUMBERS + ODD_WORDS + ODD_QUOTES)
     st.lists(
         st.lists(AWKWARD | st.floats().map(repr), min_size=3, max_size=3), min_size=1, max_size=2
     ),
-    st.sampled_from([None, ".", ","]),
-    st.sampled_from([[0, 1, 2], [2, 0], [1], []]),
+    st.sampled_from(DECIMALS),
 )
-def test_reading_in_bulk_agrees_with_reading_cell_by_cell(rows, decimal, columns):
-    lines = Lines(np.arange(len(rows)), [";".join(row) for row in rows])
-    header, found = Header(("p", "q", "r"), decimal=decimal), []
-    split = partial(delimited.split_record, separator=";", width=3)
-    for cells in (find_cells(lines.texts, ";", 3), None):
-        batch = batch_of(header, lines, split, cells)
-        numbers, strays = batch.numbers(np.array(columns, int))
-        texts = list(map(header.text_of, batch.texts(np.array([1, 0])).cells().flat))
-        found.append((repr((numbers + 0.0).tolist()), strays.tolist(), texts, batch.faults))
-    assert found[0] == found[1]
+def test_reading_in_bulk_agrees_with_reading_cell_by_cell(rows, decimal):
+    in_bulk, one_by_one = in_bulk_and_one_by_one([";".join(row) for row in rows], 3, decimal)
+    assert in_bulk == one_by_one
 
 
-def test_cells_that_share_a_hash_slot_or_a_long_start_stay_apart():
-    random = np.random.default_rng(0)
-    words = ["x" * random.integers(40) + str(random.integers(2000)) for _ in range(30_000)]
-    assert find_cells(words, ",", 1).texts(np.array([0])).cells()[:, 0].tolist() == words
-
-
-def test_numbers_in_bulk_are_those_of_float():
-    random = Random(0)
-    spellings = [
-        f"{random.randint(-(10**size), 10**size)}{fraction}{exponent}"
-        for size in range(25)
-        for fraction in ["", *(f".{random.randrange(10**digits)}" for digits in range(30))]
-        for exponent in ("", f"e{random.randint(-340, 280)}", "E+02")
-    ]
-    cells = find_cells(spellings, ",", 1)
-    with patch.object(bulk, "as_numbers", side_effect=AssertionError("not read in bulk")):
-        numbers, _ = cells.numbers(np.array([0]), ".")
-    assert numbers[:, 0].tolist() == list(map(float, spellings))
-
-
-@pytest.mark.parametrize("mark", [".", ",", None])
-def test_just_the_plain_decimals_are_read_from_words_and_as_float_does(mark):
-    random = Random(0)
-    alphabet = b"0123456789" * 4 + b"....,,,,-+e /:\0\x8a\xb0\xff"
-    cells = [bytes(random.choices(alphabet, k=random.randrange(9))) for _ in range(20_000)]
-    words = np.frombuffer(b"".join(cell.rjust(8, b"\0") for cell in cells), "<u8")
-    numbers, is_read = read_decimals(words, np.array(list(map(len, cells))), mark)
-    digits = [cell.replace(mark.encode(), b"", 1) if mark else cell for cell in cells]
-    are_plain = [a.isdigit() and b[-1:].isdigit() for a, b in zip(digits, cells, strict=True)]
-    assert is_read.tolist() == are_plain
-    expected = [float(cell.replace(b",", b".")) for cell in compress(cells, is_read)]
-    assert numbers[is_read].tolist() == expected
-
-
-@pytest.mark.parametrize("decimal", [None, ".", ",", EITHER_MARK])
-@pytest.mark.parametrize("odd", [*ODD_NUMBERS, ",5", "-5,", "-.", "--1", "-12345678", "123456789"])
-def test_an_odd_cell_among_short_numbers_is_read_as_it_is_alone(odd, decimal):
-    column = [odd, "NA", "", "x", *map(str, range(-100, 100))]
-    numbers, strays = find_cells(column, ";", 1).numbers(np.array([0]), decimal)
-    expected, are_strays = parse_texts(as_texts(column, numbers.shape), decimal)
-    np.testing.assert_array_equal(numbers, expected)
-    assert strays.tolist() == are_strays.tolist()
-
-
-@pytest.mark.parametrize("decimal", [None, ".", ",", EITHER_MARK])
-def test_every_shortcut_reads_a_cell_as_the_careful_reader_does(decimal):
-    spellings = ("".join(part) for n in range(1, 5) for part in product("05.,-e ", repeat=n))
-    for cell in [*spellings, "nan", "-Infinity", "+inf", "1e999", "\u0665", "\uff15"]:
-        expected = parse_texts(as_texts([cell], (1, 1)), decimal)
-        by_float = as_numbers(np.array([[cell]], object), decimal)
-        in_bulk = find_cells([cell], ";", 1).numbers(np.array([0]), decimal)
-        for numbers, strays in by_float, in_bulk:
-            assert repr((numbers + 0.0, strays)) == repr((expected[0] + 0.0, expected[1])), cell
+@pytest.mark.parametrize("decimal", DECIMALS)
+def test_arrow_reads_every_spelling_of_a_number_as_the_careful_reader_does(decimal):
+    spellings = ["".join(part) for n in range(1, 5) for part in product("05.,-e", repeat=n)]
+    spellings += ["nan", "-Infinity", "+inf", "1e999", "0x10", "nan(1)x", "\u0665", "\uff15"]
+    assert CsvParser(Header(("p",)), ";").parse("1\n-\n", 2, ["1"]) is not None
+    for texts in [spellings, *([cell] for cell in spellings)]:
+        rows = [f"{cell};{cell}" for cell in ["1", *texts]]
+        in_bulk, one_by_one = in_bulk_and_one_by_one(rows, 2, decimal)
+        assert in_bulk == one_by_one, texts
 
 
 def test_a_number_may_end_in_its_decimal_comma():

@@ -1,6 +1,8 @@
 import gzip
 import io
 import json
+import subprocess
+import sys
 from collections import Counter
 from datetime import date
 from unittest.mock import patch
@@ -15,10 +17,11 @@ from scipy import sparse
 from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
-from evorules import InputError
+from evorules import InputError, RuleClassifier, load, read_table
 from evorules._data.options import ReadOptions
 from evorules._data.reading import read_dataset, read_stream
-from tests.data.conftest import records
+from tests.conftest import environment
+from tests.data.conftest import CASES, records
 
 reusing_files = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 
@@ -79,7 +82,7 @@ ARFF = """% a comment
 def test_arff_is_read_as_weka_reads_it(read):
     expected = {
         "the size": [1.5, None, 2, 3, 0, 4],
-        "kind": ["a, b", None, None, None, "first", "it's"],
+        "kind": ["a, b", None, "?", "NA", "first", "it's"],
         "->": list("uvuvvu"),
     }
     assert read(ARFF, "data.arff", categorical="kind") == expected
@@ -93,7 +96,7 @@ def test_arff_in_bulk_is_arff_record_by_record(write, cells):
     path = write(header + "1,u,v,\n" + ",".join(cells) + ",\n", "a.arff")
     found = []
     for fewest in (0, 1000):
-        with patch("evorules._data.formats.records._FEWEST_CELLS_IN_BULK", fewest):
+        with patch("evorules._data.formats.arff.FEWEST_IN_BULK", fewest):
             found.append(records(read_stream(path, ReadOptions(), note=print)))
     assert found[0] == found[1]
 
@@ -133,8 +136,11 @@ GEO = """!Series_title,"A study"
         ("a.svm", "1 1:2\n1 9999999:1\n", "line 2: .*limit of 1,000,000"),
         ("a.svm", "1 1:2\n1 3\n", "line 2: expected index:value"),
         ("a.svm", "1 1:2\n1 3:x\n", "line 2: the value in '3:x'"),
-        ("a.json", '[\n{"a": 1}\n]\n', "line 1: it is a JSON array"),
-        ("a.json", '[{"a": 1}]\n', "line 1: .*one object a line"),
+        ("a.json", '[\n{"a": 1, "y": 2},\n', "the JSON array is cut off"),
+        ("a.json", "[[1, 2]]\n", "line 1: .*one object a line"),
+        ("a.arff", ARFF + "1,NA,u,{-1}\n", "line 14: '-1' is no weight"),
+        ("a.dat", "@relation r\n@attribute y {u}\n@data\n", "no rows"),
+        ("a.xlsx", b"\xd0\xcf\x11\xe0" + "EncryptedPackage".encode("utf-16-le"), "password"),
         ("a.jsonl", '{"a": 1, "y": 1}\n{"a": \n', "line 2: it is not JSON"),
         pytest.param("a.jsonl", '{"a":' * 10**5, "nested too deeply", id="deep"),
         ("a.gct", GCT, "no labels"),
@@ -160,9 +166,14 @@ def test_a_bad_file_gets_its_cause(read, name, content, message):
         ("l.csv", "s3,u\ns2,v\ns1,u\ns9,w\n"),
         ("l.csv", "status,sample\nu,S3\nv,S2\nu,S1\n"),
         ("l.csv", "age;sample;status\n3;s2;v\n4;s3;u\n5;s1;u\n"),
-        ("l.cls", "3 2 1\n# v u\n1 0 1\n"),
+        ("l.cls", "3 2 1\n# u v\n0 1 0\n"),
+        ("l.csv", "Samples of May\n\nsample;status\ns1;u\ns2;v\ns3;u\n".encode("utf-16")),
+        ("l.csv", '"status"\n"s1","u"\n"s2","v"\n"s3","u"\n'),
+        ("l.csv", ",status\n0,u\n1,v\n2,u\n"),
+        ("l.csv.gz", gzip.compress(b"u\nv\nu\n\n", mtime=0)),
+        ("l.jsonl", '{"s": "s1", "k": "u"}\n{"k": "v", "s": "s2"}\n{"s": "s3", "k": "u"}'),
         ("l.cls", "3 2 1\n#u v\nu v u\n"),
-        ("l.cls", "3 2 1\n# u v\n2 1 2\n"),
+        ("l.cls", "3 2 1\n# u v\n1 2 1\n"),
     ],
 )
 def test_labels_come_from_a_second_file(read, write, name, labels):
@@ -250,7 +261,7 @@ def test_matlab_has_x_and_y(read, make, labels):
 
 def test_a_sparse_file_too_large_to_hold_is_refused_before_it_is_held(read):
     huge = matlab(X=sparse.csc_array((10**5, 10**4)), Y=np.ones(10**5))
-    for content, name in ((huge, "a.mat"), ("1 20000:1\n" * 30_000, "a.svm")):
+    for content, name in ((huge, "a.mat"), ("".join(f"1 {n}:1\n" for n in range(30_000)), "a.svm")):
         with pytest.raises(InputError, match="more than 500,000,000 cells"):
             read(content, name)
 
@@ -266,7 +277,7 @@ def test_json_keys_come_go_and_nest(read):
     assert read(content, "a.txt") == {
         "a": [1, 2, None],
         "u.v.0": [None, "true", None],
-        "->": ["1.50", "2", "2"],
+        "->": ["1.5", "2", "2"],
     }
 
 
@@ -316,7 +327,7 @@ SOUND = {
     "a.jsonl": b'{"a": 1, "k": {"z": "\\u00e9"}, "y": "u"}\n{"a": 2.5, "y": null}\n',
     "a.gct": GCT.encode(),
     "geo.txt": GEO.encode(),
-    "l.cls": b"3 2 1\n# v u\n1 0 1\n",
+    "l.cls": b"3 2 1\n# u v\n0 1 0\n",
     "l.csv": b"sample,status\ns1,u\ns2,v\ns3,u\n",
 }
 DAMAGE = st.sampled_from([b"", *(bytes([byte]) for byte in b"\n\r\0\xff\t ,;:'\"{}[]\\%#?@019e-")])
@@ -344,3 +355,144 @@ def test_a_damaged_file_is_read_or_refused_in_one_line(write, name, edits):
         except InputError as error:
             message = str(error)
         assert message.isprintable()
+
+
+def test_a_series_matrix_keeps_channels_and_repeated_characteristics_apart(read):
+    two, old = CASES / "formats/two_series_matrix.txt", CASES / "formats/old_series_matrix.txt"
+    tissues = ["tumor", "tumor", "normal", "normal"]
+    assert read(two, target="tissue")["->"] == read(old, target="characteristic")["->"] == tissues
+    assert read(two, target="tissue_ch2")["->"] == ["reference"] * 4
+    assert read(old, target="characteristic_2")["->"] == ["male", "female"] * 2
+    for name in ("source name", "source_name_ch1", "Sample_source_name_ch1"):
+        assert read(old, target=name) == {
+            "p1": [1, 2, None, 4],
+            "p2": [5, 6, 7, None],
+            "->": list("ttnn"),
+        }
+
+
+@pytest.mark.parametrize("name", ["rev.cls", "one.cls"])
+def test_a_cls_file_that_programs_read_differently_is_refused(read, name):
+    with pytest.raises(InputError, match="GSEA and GenePattern read it differently"):
+        read(CASES / "formats/a.gct", labels=CASES / "formats" / name)
+
+
+GENES = {"g1": [1, 2, 3, 4], "g2": [5, 6, 7, 8]}
+
+
+@pytest.mark.parametrize("name", ["a.gct", "q.gct"])
+def test_cls_names_may_hold_spaces_and_gct_has_no_quoting(read, name):
+    found = read(CASES / "formats" / name, labels=CASES / "formats/tabs.cls")
+    assert found == GENES | {"->": ["normal lung"] * 2 + ["tumor"] * 2}
+
+
+def test_annotations_are_neither_features_nor_samples(read, write):
+    found = read(CASES / "formats/meta2.gct", target="status")
+    assert found == GENES | {"->": ["sick", "sick", "well", "well"]}
+    labels = write("normal lung\nnormal lung\nsmall cell\nsmall cell\n", "l.txt")
+    found = read(CASES / "formats/featurecounts.txt", transpose=True, labels=labels)
+    assert (found["G1"], found["->"][1:3]) == ([90, 5, 80, 7], ["normal lung", "small cell"])
+    assert (
+        read("g,s1,s2,s3,symbol\ng1,1,2,3,TP53\ng2,4,,6,MYC\n,u,v,u,\n", transpose=True) == SAMPLES
+    )
+
+
+@pytest.mark.parametrize("name", ["l.xlsx", "l.parquet"])
+def test_a_sample_sheet_may_be_in_any_format(read, tmp_path, name):
+    sheet, path = pd.DataFrame({"sample": ["s3", "s1", "s2"], "k": list("uuv")}), tmp_path / name
+    sheet.to_excel(path, index=False) if "xlsx" in name else sheet.to_parquet(path)
+    assert read(MATRIX, transpose=True, labels=path) == SAMPLES
+
+
+def test_parquet_needs_no_pandas_and_may_be_a_folder(read, tmp_path):
+    code = f"""import sys, evorules
+class NoPandas:
+    def find_spec(self, name, *rest):
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, NoPandas())
+print(evorules.read_table({str(CASES / "formats/ns.parquet")!r}, numeric="t")[0].times)"""
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment(), text=True)
+    assert printed == "{'t': 'date'}\n"
+    assert list(read(CASES / "formats/mi.parquet")) == ["x", "->"]
+    frame = pd.DataFrame({"year": [2024, 2024, 2025], "a": [1.5, 2, 3], "y": list("uvu")})
+    frame.to_parquet(tmp_path / "parts", partition_cols=["year"], index=False)
+    (tmp_path / "parts/_SUCCESS").touch()
+    assert read(tmp_path / "parts") == {
+        "year": [2024, 2024, 2025],
+        "a": [1.5, 2, 3],
+        "->": list("uvu"),
+    }
+
+
+def test_arff_has_date_formats_escapes_inputs_and_declared_names(read):
+    days = [11415, 11445]
+    assert read(CASES / "formats/d.arff", numeric="d,e") == {"d": days, "e": days, "->": ["x", "y"]}
+    assert read(CASES / "formats/esc.arff")["s"] == ["a\x1eb", "A", "b"]
+    assert read(CASES / "formats/in.dat") == {"a": [1, None], "->": ["x", "y"]}
+    values = list(map(str, range(30)))
+    header = f"@relation r\n@attribute id {{{','.join(values)}}}\n@attribute y {{u}}\n@data\n"
+    assert read(header + "".join(f"{n},u\n" for n in values), "a.arff")["id"] == values
+
+
+def test_the_weights_of_an_arff_file_are_used(call):
+    path = CASES / "formats/weights.arff"
+    X, y = read_table(path)
+    assert RuleClassifier(random_state=0).fit(X, y).predict([{"c": "q"}]).tolist() == ["no"]
+    plain = RuleClassifier(random_state=0).fit(X.to_dict(), y)
+    assert plain.predict([{"c": "q"}]).tolist() == ["yes"]
+    call("fit --model m.json", path)
+    assert load("m.json").predict([{"c": "q"}]).tolist() == ["no"]
+
+
+def test_a_workbook_gives_its_first_visible_sheet_or_names_a_far_cell(read, notes):
+    read(CASES / "formats/hid.xlsx")
+    assert "sheet 'data'" in notes[0]
+    with pytest.raises(InputError, match="XFD1048576"):
+        read(CASES / "formats/far.xlsx")
+
+
+def test_matlab_labels_may_be_one_hot(read):
+    found = read(CASES / "formats/oh.mat")
+    assert (len(found), found["x5"], found["->"]) == (7, [5, 11, 17], [1, 2, 1])
+    with pytest.raises(InputError, match="not one-hot"):
+        read(matlab(X=np.eye(3), Y=np.ones((3, 2))), "a.mat")
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array_is_its_records(read, indent):
+    rows = json.loads((CASES / "formats/array.json").read_text())
+    with patch("evorules._data.formats.text._CHUNK_BYTES", 50):
+        found = read(json.dumps(rows, indent=indent), "a.txt", encoding="utf-8")
+    assert found == read(pd.DataFrame(rows).to_csv(index=False))
+    assert found["price"][:2] == [50, 665]
+
+
+JSON_VALUES = st.sampled_from(
+    [None, 1, 2**60 + 1, 2**70, 2.5, "p", "2024-01-01", True, [1], {"z": 1}]
+)
+
+
+@settings(reusing_files, max_examples=150)
+@given(st.lists(st.dictionaries(st.sampled_from("abA"), JSON_VALUES), min_size=1, max_size=4))
+def test_json_in_bulk_is_json_record_by_record(write, rows):
+    path = write("\n".join(json.dumps(row | {"y": "u"}) for row in rows * 3), "a.jsonl")
+    found, module = [], "evorules._data.formats.jsonl"
+    for fewest in (1, 1000):
+        with patch(f"{module}.FEWEST_IN_BULK", fewest), patch(f"{module}._LINES_TO_LEARN_FROM", 2):
+            found.append(records(read_stream(path, ReadOptions(categorical="b"), note=print)))
+    assert found[0] == found[1]
+
+
+def test_a_sparse_file_takes_room_in_proportion_to_its_values(read, write):
+    assert list(read(CASES / "formats/idx1m.svm")) == ["x1", "x2", "x999999", "->"]
+    content = "".join(json.dumps({"a": n % 7, f"k{n}": 1, "y": n % 2}) + "\n" for n in range(3000))
+    assert list(read(content, "a.jsonl")) == ["a", "->"]
+    *_, last = read_stream(write(content, "a.jsonl"), ReadOptions(), note=print)
+    assert len(last.table.names) == 200
+
+
+def test_json_past_the_limit_of_keys_is_refused(read):
+    content = "".join(json.dumps({f"k{n}": 1, "y": 1}) + "\n" for n in range(10_100))
+    with pytest.raises(InputError, match=r"line 10002: .*10,000 new keys"):
+        read(content, "a.jsonl")

@@ -6,13 +6,11 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import sparse
 
 from evorules import InputError, read_table
-from evorules._data.frames import as_table, row_table
 from evorules._data.labels import as_labels
+from evorules._data.tabulate import as_table
 from tests.data.conftest import cells_of
 
 COLUMNS = {
@@ -87,18 +85,6 @@ def test_a_categorical_column_of_numbers_stays_categorical():
     assert cells_of(as_table(pd.DataFrame({"k": pd.Categorical([3, 1])}))) == {"k": ["3", "1"]}
 
 
-VALUES = st.sampled_from([None, pd.NA, pd.NaT, np.nan, np.float32(0.5), np.int8(2), True, "2", "a"])
-
-
-@given(
-    st.dictionaries(st.sampled_from(["b", "a", "k", 7]), VALUES | st.floats() | st.integers(-9, 9))
-)
-def test_the_quick_path_for_a_row_agrees_with_the_general_one(row):
-    general = cells_of(as_table([row], categorical=["k"]))
-    quick = cells_of(row_table(dict(reversed(row.items())), categorical=["k"]))
-    assert list(quick.items()) == [item for item in general.items() if item[1] != [None]]
-
-
 @pytest.mark.parametrize(
     ("X", "message"),
     [
@@ -107,7 +93,7 @@ def test_the_quick_path_for_a_row_agrees_with_the_general_one(row):
         ([[1j]], "Complex"),
         (pd.DataFrame({"a": [[1], [2]]}), "'a' holds a list"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "same name"),
-        (pd.DataFrame({"n": ["many"]}), "'n' holds numbers.*'many'"),
+        (pd.DataFrame({"n": ["many"]}), "no cell of column 'n' is a number"),
         (sparse.coo_array((10**6, 10**6)), "limit"),
     ],
 )
@@ -169,37 +155,37 @@ def test_what_are_no_labels_is_refused(y, message):
         as_labels(y)
 
 
-def test_spaces_and_words_for_missing_mean_the_same_in_files_and_frames(read, tmp_path):
-    frame = pd.DataFrame({"k": [" a", "a ", "NA", " ?", "", "-"], "y": ["u", "v"] * 3})
+def test_words_for_missing_are_text_only_where_the_source_is_typed(read, tmp_path):
+    frame = pd.DataFrame({"k": [" a", "a ", "NA", " ?", "a", "-"], "y": ["u", "v"] * 3})
     frame.to_parquet(tmp_path / "data.parquet")
-    expected = ["a", "a", None, None, None, "-"]
-    assert read(frame.to_csv(index=False))["k"] == expected
-    assert read(tmp_path / "data.parquet")["k"] == expected
-    for X in frame, frame.astype("category"), frame.to_dict("records"):
-        assert cells_of(as_table(X))["k"] == expected
+    untyped, typed = ["a", "a", None, None, "a", "-"], ["a", "a", "NA", "?", "a", "-"]
+    assert read(frame.to_csv(index=False))["k"] == untyped
+    assert cells_of(as_table(frame))["k"] == untyped
+    assert cells_of(as_table(frame.to_dict("records")))["k"] == untyped
+    assert read(tmp_path / "data.parquet")["k"] == typed
+    assert read(frame.to_json(orient="records", lines=True), "a.jsonl")["k"] == typed
+    assert cells_of(as_table(frame.astype("category")))["k"] == typed
 
 
 @pytest.mark.parametrize("make", [pd.DataFrame, pl.DataFrame, dict])
-@pytest.mark.parametrize(
-    ("cells", "cause"),
-    [
-        (["1.5", "2", " "], "it also has ' '"),
-        (["1.5", "2", "oops"], "it also has 'oops'"),
-        ([str(n / 7) for n in range(100)], "they are text"),
-    ],
-)
-def test_numbers_that_are_read_as_categories_get_a_warning(make, cells, cause):
-    with pytest.warns(UserWarning, match=f"Column 'a' holds numbers.*because {cause}"):
-        as_table(make({"a": cells}))
+def test_a_quantity_in_text_is_numbers_or_a_stop(make):
+    numbers = [n / 8 for n in range(30)]
+    assert cells_of(as_table(make({"a": [*map(str, numbers), " "]}))) == {"a": [*numbers, None]}
+    with pytest.raises(InputError, match=r"row 30: column 'a' holds numbers.*'oops'.*categorical"):
+        as_table(make({"a": [*map(str, numbers), "oops"]}))
 
 
 @pytest.mark.filterwarnings("error")
-def test_codes_and_gaps_get_no_warning():
-    cells = {"a": ["1", "2", "more"]}
-    as_table(pd.DataFrame(cells, dtype="category"))
-    as_table(pl.DataFrame(cells).cast(pl.Categorical))
-    as_table({"zip": ["01234", "99501"], "word": ["a", "1"]})
+def test_codes_in_text_stay_categories():
+    for codes in (["1", "2", "more"], ["01234", "99501"], [str(n) for n in range(5000, 5100)] * 3):
+        assert cells_of(as_table({"a": codes})) == {"a": codes}
+        assert cells_of(as_table(pd.DataFrame({"a": codes, "b": 0.5})))["a"] == codes
     assert cells_of(as_table({"a": [1, 2, " "]})) == {"a": [1, 2, None]}
+
+
+def test_an_id_is_used_with_a_warning():
+    with pytest.warns(UserWarning, match="'customer' looks like an id"):
+        assert as_table({"customer": range(50), "a": [1.5] * 50}).names == ("customer", "a")
 
 
 def test_columns_that_are_labelled_with_numbers_keep_them():

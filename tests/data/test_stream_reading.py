@@ -4,6 +4,7 @@ import sys
 from unittest.mock import patch
 
 import msgspec
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ from evorules import InputError
 from evorules._data.formats import text
 from evorules._data.options import ReadOptions
 from evorules._data.reading import BadRecord, Block, Position, read_stream
+from evorules._data.stream_columns import MOST_SPELLINGS
 from tests.data.conftest import cells_of, records
 
 
@@ -50,21 +52,43 @@ def test_the_first_value_fixes_the_kind(stream):
     assert (first.labels.classes, last.labels.classes) == (("u",), ("u", "w"))
 
 
-def test_a_word_before_numbers_is_not_silent(stream, notes):
-    stream("a,y\nunknown,u\n1.5,v\n2,u\n")
-    assert "'a' is read as categories because its first value is 'unknown'" in notes[0]
+def test_a_word_before_numbers_turns_out_to_be_a_gap(stream, notes):
+    blocks = stream("a,y\nrefused,u\n" + "".join(f"{n}.5,v\n" for n in range(30)) + "Refused,u\n")
+    assert cells_of(blocks[-1].table)["a"] == [*(n + 0.5 for n in range(20, 30)), None]
+    assert "'a' holds numbers, and these gaps: 'refused'" in notes[-1]
+    first, second, *_, last = blocks
+    ((name, convert),) = last.position.columns.revisions_since(first.position.columns)
+    earlier = np.append(first.table.values, second.table.values[:2])
+    assert (name, repr(convert(earlier).tolist())) == ("a", "[nan, 0.5, 1.5]")
 
 
-def test_numbers_with_units_are_not_silently_categories(stream, notes):
-    stream("a,y\n$5,u\n$7.50,v\n")
-    assert "look like numbers" in notes[0]
+def test_an_id_is_withdrawn_until_it_starts_again(stream, notes):
+    content = "n,hour,y\n" + "".join(f"{7 * n},{n % 24},u\n" for n in range(30))
+    blocks = stream(content)
+    assert cells_of(blocks[-1].table) == {"n": [None] * 5, "hour": [1, 2, 3, 4, 5]}
+    revisions = blocks[-1].position.columns.revisions_since(blocks[0].position.columns)
+    assert [revision.name for revision in revisions] == ["n"]
+    assert any("an id of the rows" in note for note in notes)
+    assert cells_of(stream(content, numeric="n")[-1].table)["n"][-1] == 7 * 29
+
+
+def column_of(items, name):
+    return [dict(cells).get(name) for cells, _ in records(items)]
 
 
 def test_a_dash_fixes_no_kind(stream):
-    assert cells_of(stream("a,k,y\n-,-,u\n2,+,v\n-,-,u\n")[-1].table) == {
-        "a": [2, None],
-        "k": ["+", "-"],
-    }
+    items = stream("a,k,y\n-,-,u\n$2,+,v\n-,-,u\n")
+    assert (column_of(items, "a"), column_of(items, "k")) == ([None, 2, None], [None, "+", "-"])
+
+
+def test_categories_are_spelled_as_they_first_were_and_na_is_one_after_a_gap(stream):
+    items = stream("k,y\nMale,u\n MALE,u\nAa,u\naa,u\nNA,u\n,u\nNA,u\n")
+    assert column_of(items, "k") == ["Male", "Male", "Aa", "aa", None, None, "NA"]
+
+
+def test_a_key_in_another_spelling_is_the_same_column(stream):
+    items = stream('{"price": 1.5, "y": "u"}\n{"Price": 2.5, "Y": "v"}\n', "a.jsonl")
+    assert records(items) == [([("price", 1.5)], (0, "u")), ([("price", 2.5)], (1, "v"))]
 
 
 def test_a_column_comes_with_its_first_value(stream):
@@ -72,7 +96,7 @@ def test_a_column_comes_with_its_first_value(stream):
     assert [block.table.names for block in blocks] == [("a",), ("a", "k")]
 
 
-CELL = st.sampled_from(["", "", "1", "2.5", "p", "q", "-", "2024-01-01"])
+CELL = st.sampled_from(["", "", "1", "2", "2.5", "p", "pqr", "PQR", "NA", "-", "2024-01-01"])
 LABEL = st.sampled_from(["u", "u", "v", "V", "", "1", "1.0"])
 ROWS = st.lists(st.tuples(CELL, CELL, LABEL) | st.none(), min_size=1, max_size=50)
 WRITERS = {
@@ -85,6 +109,7 @@ WRITERS = {
 
 
 @pytest.mark.parametrize("name", WRITERS)
+@patch.multiple("evorules._data.columns", MANY_NUMBERS=2, ROWS_THAT_SHOW_AN_ID=2)
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(ROWS, st.integers(1, 60), st.integers(0, 50))
 def test_neither_cuts_nor_later_rows_nor_resuming_change_a_record(stream, name, rows, chunk, cut):
@@ -119,12 +144,17 @@ def test_a_resumed_file_must_be_the_same(stream):
 def test_ever_new_categories_are_not_kept(stream):
     blocks = stream("k,y\n" + "".join(f"c{n},u\n" for n in range(200_000)))
     assert len(blocks) > 1
-    assert all(len(block.table.categories) == len(block.table) for block in blocks)
+    assert len(blocks[-1].position.columns.spellings["k"]) == MOST_SPELLINGS
+    assert all(len(block.table.categories) < 150_000 for block in blocks)
 
 
-def test_a_guessed_target_of_events_with_late_labels_is_questioned(stream, notes):
-    stream('{"id": 1, "a": 1, "k": "p"}\n{"id": 1, "y": "u"}\n', id_column="id")
-    assert "--target" in notes[-1]
+def test_a_guessed_target_of_events_with_late_labels_is_refused(stream):
+    with pytest.raises(InputError, match="--target"):
+        stream(LATE * 60, id_column="id")
+    stream(
+        '{"id": 1, "a": 1, "y": "u"}\n' + '{"id": 2, "a": 1}\n{"id": 2, "y": "u"}\n' * 60,
+        id_column="id",
+    )
 
 
 def test_a_target_that_never_comes_is_named(stream):
@@ -145,13 +175,12 @@ def test_any_named_key_that_is_long_in_coming_is_named_once(stream, notes):
     assert sum("no column 'kk' for --ignore" in note for note in notes) == 1
 
 
-@pytest.mark.parametrize("n_events", [2, 300])
-def test_late_labels_without_an_id_option_are_questioned(stream, notes, n_events):
+@pytest.mark.parametrize("n_events", [10, 300])
+def test_late_labels_without_an_id_option_are_refused(stream, n_events):
     stream(LATE * n_events, target="y", id_column="id")
     stream('{"a": 1, "k": "p"}\n{"a": 1, "k": "p", "y": "u"}\n' * n_events, target="y")
-    assert not any("--id" in note for note in notes)
-    stream(LATE * n_events, target="y")
-    assert sum("--id" in note for note in notes) == 1
+    with pytest.raises(InputError, match="joins them with --id"):
+        stream(LATE * n_events, target="y")
 
 
 @pytest.mark.parametrize("line", ["[10:00] WARN starting", "[10:00:00,123] WARN starting"])

@@ -7,8 +7,10 @@ from sklearn.model_selection import train_test_split
 
 from evorules import InputError, read_table
 from evorules._data.options import ReadOptions
-from evorules._data.reading import read_dataset, read_for_model
-from tests.data.conftest import cells_of
+from evorules._data.reading import read_dataset
+from evorules._model.reading import read_for_model
+from evorules._model.spec import Column, ModelSpec
+from tests.data.conftest import CASES, cells_of
 
 
 def column(cells, name="a"):
@@ -38,16 +40,67 @@ def test_a_stray_word_is_an_error_with_two_ways_out(read, notes):
 
 
 @pytest.mark.parametrize(
-    ("cells", "doubt"),
+    ("cells", "expected"),
     [
-        ([2, 3, 4, "more"] * 3, "most cells are numbers"),
-        (["$5", "$7"] * 3, "units or signs"),
-        (["Male", "male", "female"] * 2, "only in case"),
+        ([2, 3, 4, "more"] * 3, ["2", "3", "4", "more"]),
+        ([0, 1, 2, "3+", *[0] * 8] * 5, ["0", "1", "2", "3+"]),
+        (["$5", "7%", "(3.5)"] * 2, [5, 0.07, -3.5]),
+        (["Male", "male", "male", "No", "no", "no"], ["male", "male", "male", "no"]),
+        (["New York", "new  york", "New York"], ["New York"] * 3),
+        (["AA", "Aa", "aa", "AaBb", "aabb"] * 2, ["AA", "Aa", "aa", "AaBb", "aabb"]),
+        (["EU", "NA", "AS"] * 2, ["EU", None, "AS"]),
+        (["EU", "NA", "", "?"] * 2, ["EU", "NA", None, None]),
     ],
 )
-def test_doubtful_categories_get_a_note(read, notes, cells, doubt):
-    assert read(column(cells))["a"] == list(map(str, cells))
-    assert doubt in notes[0]
+def test_a_column_is_judged_by_all_its_cells(read, cells, expected):
+    assert read(column(cells))["a"][: len(expected)] == expected
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        ([*range(25), *["unknown"] * 25], "here it has 'unknown'.*--numeric"),
+        ([f"{n} kg" for n in range(25)] * 2, "'0 kg'; take the units off"),
+    ],
+)
+def test_a_quantity_never_becomes_categories(read, cells, message):
+    with pytest.raises(InputError, match=message):
+        read(column(cells))
+
+
+def test_na_values_decide_what_is_missing(read):
+    codes, numbers = column(["EU", "NA", "", "?"] * 2), column([1, -999, "NA", "lost"])
+    assert read(codes, na_values="NA")["a"][:4] == ["EU", None, None, "?"]
+    assert read(column(["EU", "NA"]), na_values="")["a"] == ["EU", "NA"]
+    assert read(column(["EU", "NA"]), categorical="a")["a"] == ["EU", "NA"]
+    assert read(numbers, na_values=[-999, "lost"])["a"] == [1, None, None, None]
+    assert read(CASES / "formats/declared_na.arff")["region"] == ["NA", "EU", None]
+    assert read(CASES / "cells/zip.jsonl")["zip"] == ["01234", "1234", "90210", "01234"]
+
+
+def test_the_label_na_is_a_class_or_a_gap_but_never_a_guess(read):
+    path = CASES / "cells/na_label.csv"
+    with pytest.raises(InputError, match="--na-values"):
+        read(path)
+    assert set(read(path, na_values="")["->"]) == {"NA", "EU", "AS"}
+    assert set(read(path, na_values="NA")["->"]) == {"EU", "AS"}
+    assert read("a,y\n1,yes\n2,NA\n3,no\n")["->"] == ["yes", "no"]
+
+
+@pytest.mark.parametrize(
+    "ids",
+    [
+        range(1, 41),
+        [1, *range(1, 40)],
+        range(90_000, 10_000, -2000),
+        [n**2 for n in range(40)],
+        [7 * n % 41 for n in range(40)],
+    ],
+)
+def test_an_id_is_known_by_its_values(read, ids):
+    assert "a" not in read(column(ids))
+    assert "a" in read(column(ids), numeric="a")
+    assert "a" in read(column([(37 * n) ** 2 % 1009 for n in range(40)]))
 
 
 @pytest.mark.parametrize(
@@ -92,10 +145,11 @@ def test_labels_stay_as_written(read):
     assert read("a,y\n1,01\n1,1\n")["->"] == ["01", "1"]
 
 
-def test_labels_that_differ_only_in_case_need_a_decision(read):
-    with pytest.raises(InputError, match="line 3: the labels 'yes' and 'Yes'"):
-        read("a,y\n1,yes\n2,Yes\n")
+def test_labels_that_differ_only_in_case_are_one_class_unless_they_are_codes(read):
+    assert read("a,y\n1,yes\n2,Yes\n2,No\n1,no.\n")["->"] == ["yes", "yes", "No", "No"]
     assert read("a,y\n1,yes\n2,Yes\n", categorical="y")["->"] == ["yes", "Yes"]
+    with pytest.raises(InputError, match="line 3: the labels 'AA' and 'Aa'"):
+        read("a,y\n1,AA\n2,Aa\n")
 
 
 def test_too_many_classes_suggest_an_id(read):
@@ -133,16 +187,21 @@ def test_read_table_gives_what_scikit_learn_and_pandas_take(write, caplog):
 @pytest.fixture
 def for_model(write, notes):
     def for_model(content, name="data.csv", classes=None, **options):
-        columns = {"size_cm": False, "k": True}
-        blocks = read_for_model(
-            write(content, name),
-            ReadOptions(**options),
+        columns = Column("size_cm", 0, False), Column("k", 1, True)
+        model = ModelSpec(
+            method="rule",
+            classes=classes or (0, 1),
+            start=(0, 0),
+            terms=(),
+            log_odds_per_point=1,
             columns=columns,
+            n_inputs=2,
             target="y",
-            classes=classes,
-            note=notes.append,
         )
-        ((table, labels),) = blocks
+        path, options = write(content, name), ReadOptions(**options)
+        ((table, labels, _),) = read_for_model(
+            model, path, options, labelled=bool(classes), note=notes.append
+        )
         return cells_of(table) if classes is None else labels
 
     return for_model
@@ -182,9 +241,11 @@ def test_a_key_that_never_comes_is_missing_and_named(for_model, notes):
     assert "'size_cm'" in notes[0]
 
 
-@pytest.mark.parametrize("cell", ["12%", "3/1/2024"])
-def test_a_numeric_column_without_any_number_is_an_error(read, cell):
-    with pytest.raises(InputError, match="no cell of column 'a' is a number"):
+@pytest.mark.parametrize(
+    ("cell", "message"), [("many", "no cell of column 'a' is a number"), ("3/1/2024", "two ways")]
+)
+def test_a_numeric_column_without_any_number_is_an_error(read, cell, message):
+    with pytest.raises(InputError, match=message):
         read(column([cell, cell]), numeric="a")
 
 
@@ -208,11 +269,6 @@ def test_a_point_that_cannot_group_thousands_is_a_decimal_point(read):
     assert read(column([1] * 500 + [2.5]).replace(",", ";"))["a"][-1] == 2.5
 
 
-def test_na_among_short_codes_gets_a_note(read, notes):
-    assert read(column(["EU", "NA", "AS"] * 2))["a"] == ["EU", None, "AS"] * 2
-    assert "NA counts as missing" in notes[0]
-
-
 @pytest.mark.parametrize(
     ("typed", "name", "is_suggested"),
     [
@@ -233,14 +289,14 @@ def test_only_a_slip_of_the_hand_gets_a_suggestion(read, typed, name, is_suggest
 def test_the_index_of_a_pandas_parquet_file_is_not_the_target(read, tmp_path, index):
     frame = pd.DataFrame({"who": ["p", "q"], "visit": [1, 1], "a": [1, 2], "y": ["u", "v"]})
     frame.set_index(index).to_parquet(tmp_path / "data.parquet")
-    assert read(tmp_path / "data.parquet") == {"visit": [1, 1], "a": [1, 2], "->": ["u", "v"]}
+    assert list(read(tmp_path / "data.parquet")) == ["visit", "a", "->"][len(index) - 1 :]
 
 
 def test_what_is_no_table_of_rows_is_refused_without_other_notes(read, notes):
     with pytest.raises(InputError, match="single JSON object"):
         read(pd.DataFrame({"a": [1, 2], "y": ["u", "v"]}).to_json(), "data.json")
     with pytest.raises(InputError, match="not a table in text"):
-        read("PK\3\4\0\0\na,b,y\n1,2,u\n", "data.zip")
+        read("Rar!\x1a\7\0\na,b,y\n1,2,u\n", "data.rar")
     with pytest.raises(InputError, match="by its name"):
         read(column([1, 2]), target=0)
     assert not notes

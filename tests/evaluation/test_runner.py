@@ -12,8 +12,8 @@ from distributed import Client
 from msgspec import structs
 
 from evorules import InputError
-from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
+from evorules._data.tabulate import as_table
 from evorules._evaluation import runner
 from evorules._evaluation.data import Data
 from evorules._evaluation.runner import TrialRunner

@@ -11,7 +11,6 @@ import pytest
 import evorules
 from evorules._export.sql_dialects import DIALECTS
 from evorules._model.expressions import And, Arithmetic, Comparison, Feature, Not, Or, Xor
-from evorules._model.model import with_times
 from evorules._model.spec import Term
 from tests.conftest import skip_outside_ci
 from tests.model.generated import (
@@ -23,6 +22,7 @@ from tests.model.generated import (
     Generator,
     date_model,
     model_of,
+    with_column,
 )
 
 
@@ -212,6 +212,6 @@ def test_sqlite_reads_text_among_numbers_as_predict_does():
 
 
 def test_a_duration_is_asked_for_in_days():
-    model = with_times(model_of(Comparison("x", "<", 2)), {"x": "duration"})
+    model = with_column(model_of(Comparison("x", "<", 2)), "x", time="duration")
     with pytest.warns(UserWarning, match="'x' as a number of days"):
         assert evorules.export(model, "sql").startswith("-- 'x' is a duration, in days.\n")

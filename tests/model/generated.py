@@ -5,8 +5,9 @@ import random
 from datetime import datetime
 
 import numpy as np
+from msgspec.structs import replace
 
-from evorules._data.cells import category_of
+from evorules._data.cells import MISSING, category_text
 from evorules._data.table import Table, category_code
 from evorules._model.expressions import (
     Always,
@@ -23,7 +24,7 @@ from evorules._model.expressions import (
     PairComparison,
     Xor,
 )
-from evorules._model.model import simplified_model, with_times
+from evorules._model.model import simplified_model
 from evorules._model.spec import Support, Term
 
 NUMERIC = [
@@ -150,7 +151,12 @@ class Generator(random.Random):
     def table(self, rows):
         cells = [[row[name] for name in self.names] for row in rows]
         values = [[_code(c) if isinstance(c, str) else c for c in row] for row in cells]
-        return Table(self.names, np.array(values, dtype=float), self.is_categorical)
+        texts = {_code(c): category_of(c) for row in cells for c in row if isinstance(c, str)}
+        return Table(self.names, np.array(values, dtype=float), self.is_categorical, texts)
+
+
+def category_of(text):
+    return None if (category := category_text(text)) in MISSING else category.replace("RED", "red")
 
 
 def _code(text):
@@ -175,8 +181,13 @@ def model_of(expression, classes=("no", "yes"), *, start=-0.5, numeric=("x", "y"
     )
 
 
+def with_column(model, name, **fields):
+    columns = (replace(c, **fields) if c.name == name else c for c in model.columns)
+    return replace(model, columns=tuple(columns))
+
+
 def date_model():
     """A model that says yes after noon on 1 June 2020, and rows with the labels no, yes, no, no."""
-    model = with_times(model_of(Comparison("x", ">", 18414.5)), {"x": "date"})
+    model = with_column(model_of(Comparison("x", ">", 18414.5)), "x", time="date")
     moments = [datetime(2020, 6, 1, 12), datetime(2020, 6, 1, 12, 0, 1), datetime(1960, 1, 1), None]
     return model, [{"x": moment} for moment in moments]

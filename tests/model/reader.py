@@ -8,7 +8,7 @@ import math
 import operator
 import re
 
-from evorules._data.cells import category_of
+from tests.model.generated import category_of
 
 QUOTED = r'"(?:\\.|[^"\\])*"|`(?:\\.|[^`\\])*`'
 NUMBER = r"-?\d+\.?\d*(?:e[+-]\d+)?"

@@ -64,7 +64,7 @@ def test_a_rows_points_depend_on_no_other_row():
 @pytest.mark.parametrize("shape", [dict, pd.DataFrame, pl.DataFrame, pl.LazyFrame, pa.table])
 def test_columns_are_matched_by_name_and_a_lacking_one_is_named(shape):
     assert RED_AND_HIGH.predict(shape(COLUMNS)).tolist() == ["yes", "no", "no", "no"]
-    with pytest.raises(InputError, match="lacks the column 'y'"):
+    with pytest.raises(InputError, match="no column 'y' for the model"):
         RED_AND_HIGH.predict(shape({"colour": ["red"], "x": [1], "z": [2]}))
 
 
@@ -153,13 +153,15 @@ def test_a_formulas_explanation_gives_each_terms_points():
     ("category", "cells", "found"),
     [
         ("01234", [1234], "'1234'"),
-        ("success", ["Success"], "'Success'"),
-        ("a", [0, 1] * 10, "only"),
+        ("Aa", ["aa"], "'aa'"),
+        ("a", [0, 1] * 10, "'0', '1'"),
     ],
 )
-def test_a_category_in_another_form_gets_a_warning(category, cells, found):
+def test_a_model_without_its_trainings_categories_warns_of_codes_in_another_form(
+    category, cells, found
+):
     model = model_of(Comparison("c", "=", category), categorical=["c"])
-    with pytest.warns(UserWarning, match=f"'c' has {found}.* the model has '{category}'"):
+    with pytest.warns(UserWarning, match=f"'c' .*: {found}.* model knows '{category}'"):
         model.predict({"c": cells})
     with warnings.catch_warnings(action="error"):
         model.predict({"c": [category, "unseen"]})

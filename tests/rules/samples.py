@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
+from evorules._data.stream_columns import read_data
 from evorules._data.table import NO_LABEL
+from evorules._data.tabulate import as_table
 from evorules._learning.stream import Examples, LearnerSetup
 from evorules._stream.runner import StreamRunner
 
@@ -48,6 +49,7 @@ def play(runner, table, labels, cuts=()):
 
 def forecast(runner, table, labels=None):
     """All that the learner itself says of the rows, each of which it learns if it has a label."""
+    runner.adopt(read_data(runner.schema.columns, table)[-1].columns)
     values, rows = runner.schema.rows(table), np.arange(len(table))
     codes, steps = rows * 0, rows
     if labels is not None:

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from evorules import read_table
-from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
+from evorules._data.tabulate import as_table
 from evorules._model.expressions import PairComparison
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.kernels.adaptive import SIZE

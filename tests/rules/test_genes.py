@@ -4,7 +4,7 @@ import numba
 import numpy as np
 import pytest
 
-from evorules._data.frames import as_table
+from evorules._data.tabulate import as_table
 from evorules._learning.random import new_generator
 from evorules._model import evaluation
 from evorules._model.expressions import Comparison, Not, Or

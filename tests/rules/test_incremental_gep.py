@@ -7,8 +7,8 @@ import pytest
 from evorules._cli.streaming.method import choose_settings
 from evorules._cli.streaming.options import DETECTORS, Learning
 from evorules._common.errors import InputError
-from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
+from evorules._data.tabulate import as_table
 from evorules._rules import gep
 from evorules._rules.incremental_gep import IncrementalGEP
 from evorules._rules.retraining import Retraining

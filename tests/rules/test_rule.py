@@ -3,8 +3,8 @@ import time
 import numpy as np
 import pytest
 
-from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
+from evorules._data.tabulate import as_table
 from evorules._evaluation.fitting import sizes_and_scores
 from evorules._learning.batch import Training
 from evorules._model.evaluation import evaluate

@@ -7,8 +7,8 @@ import pytest
 
 from evorules import StreamRunner
 from evorules._common.errors import InputError
-from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
+from evorules._data.tabulate import as_table
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.incremental_gep import IncrementalGEP
 from evorules._stream.checkpoint import read_checkpoint

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from evorules import AdaptiveRuleClassifier, IncrementalGEPClassifier, RuleClassifier
-from evorules._data.frames import as_table
+from evorules._data.tabulate import as_table
 from evorules._model.evaluation import evaluate
 from evorules._rules.decoding import decode_comparison
 from evorules._rules.kernels.comparisons import (

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evorules._common.errors import InputError
-from evorules._data.frames import as_table
 from evorules._data.table import NO_LABEL, Labels
+from evorules._data.tabulate import as_table
 from evorules._learning.stream import Rhythm, StreamLearner
 from evorules._rules.adaptive import Adaptive
 from evorules._stream.runner import run_stream

@@ -11,7 +11,6 @@ import pytest
 import evorules
 import evorules.river
 from evorules import InputError, StreamJob, StreamRunner
-from evorules._data.table import category_code
 from tests.estimators.conftest import QUICK_SETTINGS, STREAM_NAMES, quick
 
 OPTIONS = {
@@ -151,7 +150,8 @@ def test_a_stopped_job_is_resumed(data):
 
     first = job()
     for _ in first.steps():
-        first.stop()
+        if first.runner.state.rows > 100:
+            first.stop()
     assert first.result.rows == 250
     assert job().run().rows == 2500
     assert (
@@ -200,17 +200,24 @@ def test_a_wrong_call_is_refused_and_changes_nothing(data):
 
 
 def test_a_revised_column_is_rewritten_everywhere_and_leaves_no_old_rule(data, name):
-    X, y = data[0][["size"]][:1200], data[1][:1200]
-    words = pd.DataFrame({"size": [f"n{size}" for size in X["size"]]})
+    sizes, y = data[0]["size"][:1200].tolist(), data[1][:1200]
+    # A word, and then so few different numbers that they pass for codes.
+    early = ["unknown", *(size // 10 * 10 for size in sizes[1:600])]
     runner = StreamRunner(quick(name), delay=150)
-    runner.run(words[:600], y[:600])
-    version, number_of = runner.version, {category_code(f"n{n}"): n for n in range(100)}
-    runner._revise_column("size", False, lambda codes: [number_of.get(c, np.nan) for c in codes])
+    runner.run({"size": early}, y[:600])
+    version = runner.version
+    assert [column.is_categorical for column in runner.model.columns] == [True]
+    assert np.mean(runner.run({"size": sizes[600:]}, y[600:]).predictions == y[600:]) > 0.85
     assert runner.version > version
-    assert [(c.name, c.is_categorical) for c in runner.model.columns] == [("size", False)]
-    assert np.mean(runner.run(X[600:], y[600:]).predictions == y[600:]) > 0.88
-    assert runner.learner.state().window["values"].max() < 100
+    assert [column.is_categorical for column in runner.model.columns] == [False]
+    assert np.nanmax(runner.learner.state().window["values"]) < 100
 
-    runner._revise_column("size", False, lambda values: values * np.nan)
-    assert runner.model.features == []
-    assert np.mean(runner.run(X, y).predictions[800:] == y[800:]) > 0.88
+
+def test_a_question_in_none_of_the_streams_columns_is_refused(data):
+    runner = StreamRunner(quick("AdaptiveRuleClassifier"))
+    runner.run(data[0][:100], data[1][:100])
+    with pytest.raises(InputError, match=r"none of the stream's columns.*'weight'"):
+        runner.predict([{"weight": 90}])
+    assert runner.predict([{"SIZE": 90}, {"SIZE": 5}]).tolist() == (
+        runner.predict([{"size": 90}, {"size": 5}]).tolist()
+    )

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from evorules._cli.console import say
 from evorules._cli.options import ModelFile
 from evorules._cli.reading import DataFile, Reading
-from evorules._cli.saved_model import blocks_for
 from evorules._common.csv_output import as_text, label_cells, write_rows
 from evorules._common.outputs import check_outputs
 
@@ -28,25 +28,36 @@ def predict(
     explain: Annotated[
         bool, typer.Option("--explain", help="Add the comparisons or terms that decided each row.")
     ] = False,
+    id_column: Annotated[
+        str | None, typer.Option("--id", metavar="COLUMN", help="Copy this column to the output.")
+    ] = None,
     reading: Reading,
 ) -> None:
     """Print each row's label and probabilities as CSV."""
     from evorules._model.model import load
+    from evorules._model.reading import read_for_model
 
     check_outputs([model_file, *reading.files(data)])
     model = load(model_file)
-    header = ["prediction", *(f"probability_{label}" for label in model.classes)]
+    header = [] if id_column is None else [as_text(id_column)]
+    header += ["prediction", *(f"probability_{label}" for label in model.classes)]
+    blocks = read_for_model(
+        model, data, reading.options(), labelled=False, id_column=id_column, note=say
+    )
     # Held back until every row has been read, so that a bad one leaves no half of a result.
     with SpooledTemporaryFile(_BYTES_HELD_IN_MEMORY, "w+", encoding="utf-8", newline="") as held:
         write_rows(held, [header + ["explanation"] * explain])
-        for table, _ in blocks_for(model, data, reading, labelled=False):
-            write_rows(held, _rows(model, table, explain))
+        for table, _, ids in blocks:
+            write_rows(held, _rows(model, table, ids, explain))
         held.seek(0)
         shutil.copyfileobj(held, sys.stdout)
 
 
-def _rows(model: "Model", table: "Table", explain: bool) -> Iterator[tuple[object, ...]]:
+def _rows(
+    model: "Model", table: "Table", ids: list[str], explain: bool
+) -> Iterator[tuple[object, ...]]:
     probabilities = model.predict_proba(table)
     labels = label_cells(probabilities.argmax(axis=1).tolist(), model.classes)
     explanations = [map(as_text, model.explain(table))] if explain else []
-    return zip(labels, *probabilities.T.tolist(), *explanations, strict=True)
+    names = [map(as_text, ids)] if ids else []
+    return zip(*names, labels, *probabilities.T.tolist(), *explanations, strict=True)

@@ -35,6 +35,12 @@ class Reading:
     numeric: Annotated[
         list[str] | None, _option(metavar="COLUMN", help="Read a column as numbers. Repeatable.")
     ] = None
+    na_values: Annotated[
+        list[str] | None,
+        _option(
+            metavar="TEXT", help="What stands for a gap, in place of NA and its kin. Repeatable."
+        ),
+    ] = None
     header: Annotated[
         bool | None,
         _option("--header/--no-header", help="Whether the first row holds the columns' names."),

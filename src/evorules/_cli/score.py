@@ -8,7 +8,6 @@ from evorules._cli.console import say
 from evorules._cli.options import Json, ModelFile, Report
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.report import check_report, deliver
-from evorules._cli.saved_model import blocks_for
 from evorules._common.outputs import check_outputs
 
 
@@ -30,9 +29,11 @@ def score(
     """Check a saved model against labelled data."""
     from evorules._evaluation import scoring
     from evorules._model.model import load
+    from evorules._model.reading import read_for_model
 
     check_outputs([model_file, *reading.files(data)], [report])
     check_report(report)
     model = load(model_file)
-    blocks = blocks_for(model, data, reading, labelled=True)
+    rows = read_for_model(model, data, reading.options(), labelled=True, note=say)
+    blocks = ((table, labels) for table, labels, _ in rows)
     deliver(scoring.score(model, blocks, positive=positive, note=say), data, as_json, report)

@@ -1,16 +1,22 @@
-"""What one cell means: a number, a date, a category or nothing."""
+"""What one cell means, wherever it comes from: a number, a date, a category or nothing."""
 
 import math
 import re
+import sys
 import unicodedata
 from collections.abc import Collection
-from datetime import UTC, date, datetime, time
-from typing import Literal
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any
 
-Kind = Literal["number", "category", "unused"]
+import numpy as np
 
-# A file's cell. Formats with types of their own give numbers as numbers, and None for no value.
-Cell = str | float | int | None
+from evorules._common.errors import InputError
+
+# Sources with types of their own give values as they are, and None where there is none.
+Cell = str | float | int | date | timedelta | None
 
 MISSING = frozenset(
     {"", "?", "NA", "na", "N/A", "n/a", "<NA>", "NaN", "nan", "NAN", "NULL", "Null", "null", "\\N"}
@@ -18,15 +24,17 @@ MISSING = frozenset(
 )
 # Gaps among numbers, but real categories elsewhere, as in a strand of "+" or "-".
 MISSING_NUMBER = MISSING | {"-", "--", "–", "—", ".", "None", "none", "NONE"}
-
 # In place of a decimal mark that is unknown, where points group thousands as often as commas do.
 EITHER_MARK = "either"
-NEEDS_DECIMAL = "can be read in two ways; give --decimal"
-NEAR_TWINS = "some differ only in case, spacing or a full stop"
+# A spreadsheet's number for 1970-01-01. From here on, a count of days could start in either year.
+FIRST_SERIAL_DATE = 25_569
+
+_UNDECODED = re.compile("[\ud800-\udfff]")
+_TRUTH = {"true": "1", "false": "0"}
+_WHOLE_WITH_POINT = re.compile(r"(-?[1-9][0-9]*|0)\.0+")
+_CODE = re.compile(r"(?!no$|ok$|on$|up$|[01]$)(.{1,2}|[0-9]+|(([a-z])/?\3)+)", re.IGNORECASE)
 
 _POINT_OR_GROUP = re.compile(r"\s*[+\-−]?[1-9][0-9]{0,2}\.[0-9]{3}\s*")
-_TRUTH = {"true": 1.0, "false": 0.0}
-_WHOLE_WITH_POINT = re.compile(r"(-?[1-9][0-9]*|0)\.0+")
 _SPELLINGS = {
     mark: re.compile(
         rf"[+-]?([0-9]*|[1-9][0-9]{{0,2}}([{group} '\u2019][0-9]{{3}})+)"
@@ -38,6 +46,10 @@ _SPELLINGS = {
 _WITHOUT_GROUPS = {
     mark: str.maketrans(mark, ".", f"{group} '\u2019") for mark, group in (".,", ",.")
 }
+_NUMBER_CHARACTERS = re.compile(r"[\W\deE]+|\W?(inf(inity)?|nan)", re.IGNORECASE)
+CURRENCY = re.compile(r"(US|R)?\$|[€£¥₹₩₽]|USD|EUR|GBP|CHF")
+_WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]* ?[^\W\d]{1,8}")
+
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d(:?\d\d)?)?"
 _DATE = re.compile(
@@ -45,52 +57,91 @@ _DATE = re.compile(
     rf"|\d\d?[ -]{_MONTH}[ -]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}})(,?[ t]{_CLOCK})?|{_CLOCK}",
     re.IGNORECASE,
 )
-_DECORATED_NUMBER = re.compile(r"[-($€£¥ ]*[0-9][0-9.,]* ?(%|[$€£¥)-]|[^\W\d]{1,4})?")
+# Beside ISO's, the spellings in which day and month cannot be mistaken for each other.
+_DATE_FORMATS = [
+    day + clock
+    for day in ["%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d-%b-%Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"]
+    for clock in ["", " %H:%M", " %H:%M:%S"]
+]
 _SECONDS_PER_DAY = 86_400
 
 
-def number_text(number: float) -> str:
-    """The one spelling of a number that is used as a name: 2.0 is "2"."""
-    whole = isinstance(number, int) or (number.is_integer() and abs(number) < 1e16)
-    return str(int(number)) if whole else repr(float(number))
+class _ValueTypeError(InputError, TypeError):
+    """scikit-learn expects a TypeError for a value that no column can hold."""
+
+
+def is_decoded(text: str) -> bool:
+    """Bytes that are not text in their encoding are kept as surrogates."""
+    return text.isascii() or not _UNDECODED.search(text)
+
+
+def is_missing(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    if value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT)):
+        return True
+    return isinstance(value, float | np.floating | Decimal) and math.isnan(value)
+
+
+def as_cell(value: Any, name: str) -> Cell:
+    """Any library's scalar, from the column `name`."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        value = value.astype(f"{value.dtype.kind}8[us]").item()
+    if is_missing(value):
+        return None
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | Real | Decimal):
+        return int(value) if isinstance(value, Integral) else float(value)
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, complex | Collection):
+        raise _ValueTypeError(
+            f"each value of the X argument must be a string, a number, a boolean or a date, "
+            f"but column {name!r} holds a {type(value).__name__}"
+        )
+    return value if isinstance(value, date | timedelta) else str(value)
 
 
 def cell_text(cell: Cell) -> str:
-    return cell if isinstance(cell, str) else "" if cell is None else number_text(cell)
+    """A cell without the differences that nobody can see. The number 2.0 is "2"."""
+    if isinstance(cell, str):
+        text = cell.strip()
+        return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+    if isinstance(cell, float):
+        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e16 else repr(cell)
+    return "" if cell is None else cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
-def category_text(text: str) -> str:
-    """The one spelling of a category: "2.0" is "2", and "TRUE" is "true"."""
+def category_text(cell: Cell) -> str:
+    """A cell as the name of a category: "2.0" is "2", and "TRUE" is "true"."""
+    text = cell_text(cell)
     if (lower := text.lower()) in _TRUTH:
         return lower
-    if text.endswith("0") and (whole := _WHOLE_WITH_POINT.fullmatch(text)):
-        return whole[1]
-    return text
+    whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
+    return whole[1] if whole else text
 
 
-def category_of(cell: Cell) -> str | None:
-    """The category that a cell is, or None if it is missing: one rule for files and frames."""
-    text = tidy(cell_text(cell))
-    return None if text in MISSING else category_text(text)
+def category_key(text: str) -> str:
+    """What is left when case, spaces, a last full stop and leading zeros do not count."""
+    key = "".join(unicodedata.normalize("NFC", text).casefold().split())
+    key = key.rstrip(".") or key
+    return (key.lstrip("0") or "0") if key.isascii() and key.isdigit() else _TRUTH.get(key, key)
 
 
-def tidy(text: str) -> str:
-    """Text without the differences that nobody can see."""
-    text = text.strip()
-    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+def is_code(text: str) -> bool:
+    """Whether case or zeros may carry meaning, as in the genotype Aa or the postcode 01234."""
+    return _CODE.fullmatch(text) is not None
 
 
-def has_near_twins(categories: Collection[str]) -> bool:
-    return len({loosely(text).rstrip(".") for text in categories}) < len(categories)
-
-
-def loosely(text: str) -> str:
-    """What is left of a name or label when letter case and spacing do not count."""
-    return "".join(unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'").split())
+def category_identity(text: str) -> str:
+    """The same for all the spellings that are one category in training."""
+    return text if is_code(text) else category_key(text)
 
 
 def parse_number(text: str, decimal: str | None = None) -> float | None:
-    """The number that `text` spells, or None.
+    """The number that `text` spells, with nothing around it, or None.
 
     While the `decimal` mark is unknown, either will do, so "1,234" has no one reading. Under
     `EITHER_MARK`, nor has "1.234".
@@ -119,42 +170,70 @@ def spelled_with(decimal: str, text: str) -> float | None:
         return None
 
 
+def undecorated(text: str) -> str:
+    """An amount without its currency or per cent sign, and with an accountant's (3) as -3."""
+    text = CURRENCY.sub("", text, count=1).strip().removesuffix("%").rstrip()
+    return f"-{text[1:-1].strip()}" if text.startswith("(") and text.endswith(")") else text
+
+
+def parse_amount(text: str, decimal: str | None = None) -> float | None:
+    """Like `parse_number`, but $5 is 5, (3.5) is -3.5 and 12% is 0.12."""
+    if decimal is None and ("£" in text or text.lstrip("-( ").startswith("$")):
+        decimal = "."
+    number = parse_number(undecorated(text), decimal)
+    # Moving the point gives exactly the number that the spreadsheet held; dividing may not.
+    return float(Decimal(repr(number)).scaleb(-2)) if number and text.endswith("%") else number
+
+
 def is_number(text: str, decimal: str | None = None) -> bool:
-    """Whether `text` spells a number, if only an ambiguous one."""
-    decimal = None if decimal == EITHER_MARK else decimal
-    if decimal is None and "," in text:
-        return is_number(text, ",") or is_number(text, ".")
-    return parse_number(text, decimal) is not None
+    """Whether `text` spells a number or an amount, if only an ambiguous one."""
+    bare, decimal = undecorated(text), None if decimal == EITHER_MARK else decimal
+    if not _NUMBER_CHARACTERS.fullmatch(bare):
+        return False
+    return any(parse_number(bare, mark) is not None for mark in decimal or ".,")
 
 
-def is_decorated_number(text: str) -> bool:
-    """Whether `text` is a number with a unit or a sign around it, as in $5, 12% or (3)."""
-    return _DECORATED_NUMBER.fullmatch(text) is not None
+def has_unit(text: str) -> bool:
+    """Whether `text` is a number with letters after it, such as 5 kg."""
+    return _WITH_UNIT.fullmatch(text) is not None
 
 
-def is_date(text: str) -> bool:
-    """Whether `text` is a date or a time of day, in any usual spelling."""
-    return _DATE.fullmatch(text) is not None
+def is_date(cell: Cell) -> bool:
+    """Whether the cell is a date or a time of day, in any usual spelling."""
+    return isinstance(cell, date) or (isinstance(cell, str) and bool(_DATE.fullmatch(cell.strip())))
 
 
-def days_since_1970(moment: date) -> float:
+def as_number(cell: Cell, decimal: str | None = None) -> float | None:
+    """The cell's value in a column of numbers: NaN for a gap, and None if it cannot be there."""
+    if isinstance(cell, str):
+        text = cell.strip()
+        if text in MISSING_NUMBER:
+            return math.nan
+        return parse_amount(_TRUTH.get(text.lower(), text), decimal)
+    if isinstance(cell, float | int):
+        return float(Decimal(cell))  # float() alone refuses a whole number past its range
+    if isinstance(cell, timedelta):
+        return cell / timedelta(days=1)
+    return math.nan if cell is None else None
+
+
+def as_days(cell: Cell, decimal: str | None = None) -> float | None:
+    """The cell's value in a column of dates, as days since 1970; otherwise like `as_number`."""
+    number = as_number(cell, decimal)
+    if number is not None and not number >= FIRST_SERIAL_DATE:
+        return number
+    moment = cell if isinstance(cell, date) else _parse_date(category_text(cell))
+    if moment is None:
+        return None
     if not isinstance(moment, datetime):
         moment = datetime.combine(moment, time())
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() / _SECONDS_PER_DAY
 
 
-def as_number(text: str, decimal: str | None = None) -> float | None:
-    """The value of `text` in a column that is known to be numeric, or None if it has none."""
-    if (text := text.strip()) in MISSING_NUMBER:
-        return math.nan
-    if (number := parse_number(text, decimal)) is not None:
-        return number
-    return _TRUTH.get(text.lower()) if (days := iso_days(text)) is None else days
-
-
-def iso_days(text: str) -> float | None:
-    """The days since 1970 of an ISO date, or None."""
-    try:
-        return days_since_1970(datetime.fromisoformat(text.strip()))
-    except ValueError:
-        return None
+def _parse_date(text: str) -> datetime | None:
+    with suppress(ValueError):
+        return datetime.fromisoformat(text)
+    for spelling in _DATE_FORMATS if is_date(text) else ():
+        with suppress(ValueError):
+            return datetime.strptime(text.replace(",", ""), spelling)
+    return None

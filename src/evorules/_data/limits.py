@@ -4,6 +4,8 @@ from evorules._common.errors import InputError
 from evorules._data.table import MAX_CLASSES
 
 MAX_COLUMNS = 1_000_000
+# A stream learner keeps about 10,000 rows, which at this width take 1.6 GB.
+MAX_STREAM_COLUMNS = 20_000
 MAX_CELLS = 500_000_000
 MAX_LINE = 64 * 2**20
 MAX_LINES_IN_CELL = 1_000

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from evorules._common.checks import check_choice
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
@@ -18,6 +20,7 @@ class ReadOptions:
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
+    na_values: Sequence[str] | None = None
     header: bool | None = None
     transpose: bool = False
     labels: PathLike | None = None
@@ -31,6 +34,10 @@ class ReadOptions:
         for name in ("ignore", "categorical", "numeric"):
             columns = getattr(self, name)
             object.__setattr__(self, name, (columns,) if isinstance(columns, str) else (*columns,))
+        if self.na_values is not None:
+            given = [self.na_values] if np.isscalar(self.na_values) else self.na_values
+            texts = [text.strip() for entry in given for text in str(entry).split(",")]
+            object.__setattr__(self, "na_values", tuple(texts))
         named = *self.ignore, *self.categorical, *self.numeric
         for column in named if self.target is None else (self.target, *named):
             if not isinstance(column, str):

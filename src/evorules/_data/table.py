@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ NO_LABEL = -1
 MAX_CLASSES = 256
 
 
+@lru_cache(maxsize=2**14)
 def category_code(category: str) -> float:
     """The number that stands for a category: a 53-bit hash, exact in a float64.
 
@@ -35,7 +37,8 @@ class Table:
 
     `values` is (rows, columns), in either memory order, with NaN where a value is missing. A
     categorical column holds `category_code`s, which `categories` turns back into text. `times`
-    names the numeric columns that came as dates or durations.
+    names the numeric columns that came as dates or durations. `weights` are the rows', where a
+    file gives them.
     """
 
     names: tuple[str, ...]
@@ -43,6 +46,7 @@ class Table:
     is_categorical: Bools
     categories: Mapping[float, str] = field(default_factory=dict)
     times: Mapping[str, Time] = field(default_factory=dict)
+    weights: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.values)
@@ -55,7 +59,7 @@ class Table:
             raise TypeError(
                 "a table is indexed by rows; for columns, use pandas.DataFrame(X.to_dict())"
             )
-        return replace(self, values=np.atleast_2d(self.values[rows]))
+        return self.take(np.array([rows]) if isinstance(rows, int | np.integer) else rows)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         """Numbers if every column is numeric, and otherwise objects, with categories as text."""
@@ -83,7 +87,8 @@ class Table:
         }
 
     def take(self, rows: Rows) -> Self:
-        return replace(self, values=self.values[rows])
+        weights = None if self.weights is None else self.weights[rows]
+        return replace(self, values=self.values[rows], weights=weights)
 
     def select(self, columns: Sequence[int] | Ints) -> Self:
         positions = np.asarray(columns, dtype=np.int64)

@@ -1,6 +1,6 @@
 """What scikit-learn's users pass, as what the learners take."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state, column_or_1d
@@ -8,9 +8,11 @@ from sklearn.utils import check_random_state, column_or_1d
 from evorules._common.arrays import Floats
 from evorules._common.checks import check_integer
 from evorules._common.errors import InputError
-from evorules._data.frames import as_table, default_names
+from evorules._data.batch import Batch
+from evorules._data.frames import as_batches
 from evorules._data.labels import as_labels
-from evorules._data.table import Labels, Table
+from evorules._data.table import Labels
+from evorules._data.tabulate import names_in
 from evorules._learning.weights import as_row_weights
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
@@ -28,24 +30,34 @@ def seed_from(random_state: RandomState, name: str = "random_state") -> int:
     return int(random_state)
 
 
-def has_names(X: Any, table: Table) -> bool:
-    """Whether the names in `table` are the user's, and not made up for an array."""
-    own_names = getattr(X, "column_names", getattr(X, "columns", ()))
-    is_frame = any(isinstance(name, str) for name in own_names)
-    return is_frame or table.names != default_names(len(table.names))
+class Labelled(NamedTuple):
+    """`has_names` if the columns' names are the user's, and not made up for an array."""
+
+    batches: list[Batch]
+    labels: Labels
+    n_columns: int
+    has_names: bool
+
+    def check_not_empty(self) -> None:
+        shape = len(self.labels), self.n_columns
+        for count, unit in zip(shape, ("sample(s)", "feature(s)"), strict=True):
+            if not count:
+                raise InputError(
+                    f"X has 0 {unit} (shape={shape}) while a minimum of 1 is required."
+                )
 
 
-def labelled_table(X: Any, y: Any) -> tuple[Table, Labels]:
+def labelled(X: Any, y: Any) -> Labelled:
     """The messages are worded as scikit-learn's checks demand."""
     if y is None:
         raise InputError("this requires y to be passed, but the target y is None")
     if len(getattr(y, "shape", ())) == 2:
         y = column_or_1d(np.asarray(y), warn=True)
-    table = as_table(X)
-    labels = _discrete_labels(y)
-    if len(table) != len(labels):
-        raise InputError(f"X has {len(table):,} rows, but y has {len(labels):,} labels")
-    return table, labels
+    batches, labels = as_batches(X), _discrete_labels(y)
+    if (n_rows := sum(map(len, batches))) != len(labels):
+        raise InputError(f"X has {n_rows:,} rows, but y has {len(labels):,} labels")
+    names = names_in(batch.header for batch in batches)
+    return Labelled(batches, labels, len(names), not batches[0].header.is_unnamed)
 
 
 def _discrete_labels(y: Any) -> Labels:
@@ -62,14 +74,6 @@ def _check_whole(labels: Any) -> None:
             raise InputError(
                 f"Unknown label type: continuous. y holds {label}, and a classifier needs classes: "
                 "text, whole numbers or booleans"
-            )
-
-
-def check_not_empty(table: Table) -> None:
-    for count, unit in zip(table.shape, ("sample(s)", "feature(s)"), strict=True):
-        if not count:
-            raise InputError(
-                f"X has 0 {unit} (shape={table.shape}) while a minimum of 1 is required."
             )
 
 

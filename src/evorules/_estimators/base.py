@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from evorules._common.arrays import Floats
 from evorules._common.errors import InputError
-from evorules._data.frames import as_table
+from evorules._data.tabulate import as_table
 from evorules._estimators.arguments import RandomState
 from evorules._estimators.parameters import parameters
 from evorules._model.model import Model

@@ -10,14 +10,16 @@ from sklearn.utils.validation import check_is_fitted
 from evorules._common.arrays import Floats
 from evorules._common.checks import check_number
 from evorules._common.errors import InputError
-from evorules._data.table import NO_LABEL
+from evorules._data.frames import as_batches
+from evorules._data.table import NO_LABEL, Table
+from evorules._data.tabulate import as_table
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.parameters import jobs_from, parameters, settings_from
 from evorules._evaluation.data import Data
 from evorules._learning.batch import BatchLearner, Fitted, Training
 from evorules._learning.importance import Importances
-from evorules._model.model import with_times
+from evorules._model.model import with_training
 from evorules._model.prediction import label_array
 
 
@@ -42,9 +44,9 @@ class BatchClassifier(Classifier):
         settings = settings_from(self, type(self)._settings_class)
         training = self._training(labelled_data(X, y, sample_weight))
         fitted = settings.fit(training)
-        self._keep(replace(fitted, model=with_times(fitted.model, training.table.times)))
+        self._keep(replace(fitted, model=with_training(fitted.model, training.table)))
         self._importances = Importances(self.model_, training.table.values, training.weights)
-        self._note_columns(training.table.names, are_users=arguments.has_names(X, training.table))
+        self._note_columns(training.table.names, are_users=not as_batches(X)[0].header.is_unnamed)
         return self
 
     @property
@@ -63,14 +65,15 @@ class BatchClassifier(Classifier):
 
 
 def labelled_data(X: Any, y: Any, sample_weight: Any) -> Data:
-    table, labels = arguments.labelled_table(X, y)
-    arguments.check_not_empty(table)
+    given = arguments.labelled(X, y)
+    given.check_not_empty()
+    table, labels = as_table(X if isinstance(X, Table) else given.batches), given.labels
     if n_unlabelled := int((labels.codes == NO_LABEL).sum()):
         raise InputError(f"y has no label (NaN or None) in {n_unlabelled:,} of its rows")
     name = getattr(y, "name", None)
     data = Data(table, labels, target=name if isinstance(name, str) and name else None)
     if sample_weight is None:
-        return data
+        return data.weighted(table.weights)
     return data.weighted(arguments.row_weights_from(sample_weight, len(table)))
 
 

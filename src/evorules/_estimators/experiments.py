@@ -16,10 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from evorules._common.checks import check_choice
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._data.frames import as_table
+from evorules._data.cells import is_missing
 from evorules._data.labels import as_labels
-from evorules._data.scalars import is_missing
 from evorules._data.table import Label
+from evorules._data.tabulate import as_table
 from evorules._estimators.adaptive import AdaptiveRuleClassifier
 from evorules._estimators.arguments import RandomState, row_weights_from, seed_from
 from evorules._estimators.base import Classifier
@@ -243,7 +243,7 @@ def _grouped(data: Data, groups: Any, sample_weight: Any) -> Data:
             raise InputError(f"groups must name a group for each of the {len(table):,} rows")
         numbers: dict[object, int] = {}
         groups = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
-    weights = None if sample_weight is None else row_weights_from(sample_weight, len(table))
+    weights = data.weights if sample_weight is None else row_weights_from(sample_weight, len(table))
     return replace(data, table=table, groups=groups).weighted(weights)
 
 

@@ -11,9 +11,9 @@ from sklearn.utils.validation import check_is_fitted
 from evorules._common.arrays import Floats, Ints, enlarged, running_leader
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._data.frames import default_names
 from evorules._data.labels import as_labels
-from evorules._data.table import NO_LABEL, Label, Labels, Table
+from evorules._data.names import default_names
+from evorules._data.table import NO_LABEL, Label, Labels
 from evorules._estimators import arguments
 from evorules._estimators.base import Classifier
 from evorules._estimators.parameters import jobs_from, settings_from
@@ -29,14 +29,14 @@ class StreamClassifier(Classifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget what was learned, then learn the rows in order, as `partial_fit` does."""
-        table, labels = arguments.labelled_table(X, y)
-        arguments.check_not_empty(table)
-        if not labels.classes:
+        rows = arguments.labelled(X, y)
+        rows.check_not_empty()
+        if not rows.labels.classes:
             raise InputError("y has no label (NaN or None) in any of its rows")
         if sample_weight is not None:
-            sample_weight = arguments.row_weights_from(sample_weight, len(table))
+            sample_weight = arguments.row_weights_from(sample_weight, len(rows.labels))
         self._begin(StreamRunner(self))
-        self._feed(X, table, labels, None, sample_weight)
+        self._feed(rows, None, sample_weight)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -53,7 +53,7 @@ class StreamClassifier(Classifier):
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts against the others. Rows of weight 0 teach nothing.
         """
-        self._feed(X, *arguments.labelled_table(X, y), classes, sample_weight)
+        self._feed(arguments.labelled(X, y), classes, sample_weight)
         return self
 
     def test_then_train(
@@ -64,9 +64,9 @@ class StreamClassifier(Classifier):
         Until there is a model, that is the commonest class so far. Before the stream's very first
         label it is the lowest of `classes` or, without those, of the later rows' labels.
         """
-        table, labels = arguments.labelled_table(X, y)
+        labels = (rows := arguments.labelled(X, y)).labels
         counts = self._runner.state.baselines.counts if hasattr(self, "_runner") else np.zeros(0)
-        codes = self._feed(X, table, labels, classes, sample_weight)
+        codes = self._feed(rows, classes, sample_weight)
         schema, is_early = self._runner.schema, codes == NO_LABEL
         actual = schema.recognise(labels).codes_in(schema.classes)
         actual[stream_weights(sample_weight, len(actual)) == 0] = NO_LABEL
@@ -121,21 +121,22 @@ class StreamClassifier(Classifier):
         self._runner, runner.snapshots = runner, None
         self._describe(has_names=False)
 
-    def _feed(self, X: Any, table: Table, labels: Labels, classes: Any, weights: Any) -> Ints:
+    def _feed(self, rows: arguments.Labelled, classes: Any, weights: Any) -> Ints:
         if not hasattr(self, "_runner"):
             self._begin(StreamRunner(self))
         elif self._settings() != self._runner.setup.settings:
             raise InputError("the parameters have changed in mid-stream; call fit to start anew")
-        runner, is_named = self._runner, arguments.has_names(X, table)
+        runner, is_named, labels = self._runner, rows.has_names, rows.labels
         was_named = hasattr(self, "feature_names_in_") if self.n_features_in_ else is_named
-        if self.n_features_in_ and table.names and not (is_named and was_named):
-            self._check_width(len(table.names))
-            table = replace(table, names=runner.schema.names)
+        batches = rows.batches
+        if self.n_features_in_ and rows.n_columns and not (is_named and was_named):
+            self._check_width(rows.n_columns)
+            batches = [replace(b, header=replace(b.header, is_unnamed=True)) for b in batches]
         named = () if classes is None else as_labels(classes).classes
         declared = _ascending(runner.state.declared, named)
         _ascending(declared, labels.classes)  # refuses a mix of text and numbers
         try:
-            answers = runner.feed(table, labels, None, weights, at_once=True)
+            answers = runner.feed(batches, labels, None, weights, at_once=True)
             runner.state.declared = declared
         finally:  # after Ctrl-C too, the attributes describe what was learned
             self._describe(has_names=was_named)

@@ -40,9 +40,10 @@ class Data:
 
     @classmethod
     def of(cls, dataset: Dataset) -> Self:
-        return cls(
+        data = cls(
             dataset.table, dataset.labels, dataset.groups, None, dataset.target, dataset.rows
         )
+        return data.weighted(dataset.table.weights)
 
     def take(self, rows: Ints) -> Self:
         return replace(

@@ -13,7 +13,8 @@ from evorules._evaluation.data import Data, Note, note_rare_class, require_two_c
 from evorules._learning.batch import Training
 from evorules._learning.predictions import Predictions
 from evorules._methods import Method
-from evorules._model.model import Model, with_times
+from evorules._model.inputs import own_rows
+from evorules._model.model import Model, with_training
 from evorules._report.blocks import BALANCED_ACCURACY, model_blocks, prediction_pictures
 from evorules._report.grid import Grid, paragraphs, percent
 from evorules._report.page import Page, Section
@@ -30,11 +31,11 @@ def fit(data: Data, method: Method, *, trade_off: bool, seed: int, jobs: int, no
     require_two_classes(data)
     note_rare_class(data, [method.settings], note)
     model = method.settings.fit(data.training(seed, jobs, method.max_time)).model
-    model = structs.replace(with_times(model, data.table.times), target=data.target)
+    model = structs.replace(with_training(model, data.table), target=data.target)
     sizes = []
     if trade_off:
         sizes = sizes_and_scores(method.settings, data.training(seed, jobs, method.max_time))
-    predictions = Predictions.of(model, data.table, data.labels, data.weights)
+    predictions = Predictions.of(model, own_rows(model, data.table), data.labels, data.weights)
     return Fit(model, data.summary(), predictions, sizes)
 
 
@@ -54,7 +55,9 @@ def sizes_and_scores(rules: Rules, training: Training) -> list[SizeAndScore]:
     sizes = []
     for limit in [*smaller, rules.max_comparisons]:
         model = replace(rules, max_comparisons=limit).fit(part).model
-        its = Predictions.of(model, held_out.table, held_out.labels, held_out.weights)
+        its = Predictions.of(
+            model, own_rows(model, held_out.table), held_out.labels, held_out.weights
+        )
         sizes.append(SizeAndScore(limit, model.n_comparisons, its.accuracy, its.balanced_accuracy))
     return sizes
 

@@ -10,8 +10,8 @@ import numpy as np
 from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._common.phrases import listed
-from evorules._data.cells import loosely, parse_number
-from evorules._data.table import NO_LABEL, Label, Labels
+from evorules._data.cells import category_key, parse_number
+from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._learning import metrics
 from evorules._learning.predictions import Predictions
 from evorules._model.model import Model
@@ -42,7 +42,13 @@ def score(
 ) -> "Scores":
     """Score the rows that have a label. Each block's classes begin with those of the last."""
     code = None if positive is None else _find_class(positive, model.classes)
-    parts = [Predictions.of(model, X, labels) for X, labels in blocks]
+    parts = [
+        Predictions.of(model, X, labels, X.weights if isinstance(X, Table) else None)
+        for X, labels in blocks
+    ]
+    if weights is None and any(part.weights is not None for part in parts):
+        given = [np.ones(len(p.actual)) if p.weights is None else p.weights for p in parts]
+        weights = np.concatenate(given)
     actual = np.concatenate([part.actual for part in parts])
     if not (is_scored := actual != NO_LABEL).any():
         raise InputError("no row has a label")
@@ -71,7 +77,7 @@ def score(
 def _find_class(name: Label, classes: Sequence[Label]) -> int:
     for is_it in (
         lambda label: str(label) == str(name),
-        lambda label: loosely(str(label)) == loosely(str(name)),
+        lambda label: category_key(str(label)) == category_key(str(name)),
         lambda label: label in (name, parse_number(str(name))),
     ):
         if found := [index for index, label in enumerate(classes) if is_it(label)]:

@@ -17,6 +17,7 @@ from evorules._learning.batch import BatchLearner
 from evorules._learning.predictions import Predictions
 from evorules._learning.stopwatch import work_seconds
 from evorules._learning.stream import LearnerSetup, StreamSettings
+from evorules._model.inputs import own_rows
 from evorules._stream.runner import StreamRunner
 
 MOST_RUNS = 10_000
@@ -83,7 +84,7 @@ class HoldOutTrial:
         seed, start = _learner_seed(self.seed, self.number), work_seconds()
         model = self.settings.fit(train.training(seed, max_time=self.max_time)).model
         seconds = work_seconds() - start
-        held_out = Predictions.of(model, test.table, test.labels, test.weights)
+        held_out = Predictions.of(model, own_rows(model, test.table), test.labels, test.weights)
         return Measurement(
             accuracy=held_out.accuracy,
             balanced_accuracy=held_out.balanced_accuracy,

@@ -3,149 +3,75 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
-from typing import Any
 
 import msgspec
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints, enlarged, in_order_of_arrival
+from evorules._common.arrays import Bools, Floats, Ints, in_order_of_arrival
 from evorules._common.errors import InputError
-from evorules._data.frames import as_table, row_table
 from evorules._data.limits import check_classes
-from evorules._data.table import NO_LABEL, Label, Labels, Table, Time, category_code
-from evorules._model.model import Model, with_times
-
-# A learner keeps about 10,000 rows, which at this width take 1.6 GB.
-_MOST_COLUMNS = 20_000
+from evorules._data.stream_columns import StreamColumns
+from evorules._data.table import NO_LABEL, Label, Labels, Table, category_code
+from evorules._model.model import Model, with_training
 
 _CATEGORIES_BEFORE_FORGETTING = 10_000
-_MOST_LAYOUTS = 64
 
 
 class SchemaState(msgspec.Struct):
-    names: tuple[str, ...] = ()
-    is_categorical: list[bool] = []
-    has_kind: list[bool] = []
+    columns: StreamColumns = msgspec.field(default_factory=StreamColumns)
     categories: list[str] = []
-    times: dict[str, Time] = {}
     classes: list[Label] = []
     target: str | None = None
     shows_numbers: bool = False
 
 
 class Schema:
-    """Turns whatever comes into aligned rows and class codes. Only the runner changes it.
+    """What a learner's positions and codes stand for. Only the runner changes it.
 
     Columns and classes are only ever appended, so a position or a code keeps its meaning.
     """
 
     def __init__(self, state: SchemaState) -> None:
-        self.names, self.target, self.times = state.names, state.target, dict(state.times)
-        self.is_categorical = np.array(state.is_categorical, bool)
+        self.columns, self.target = state.columns, state.target
         self.categories = {category_code(text): text for text in state.categories}
         self.classes = list(state.classes)
         self.code_of = {label: code for code, label in enumerate(self.classes)}
         # A file's labels are text. Python code may go on from its checkpoint with numbers.
         self.shows_numbers = state.shows_numbers
-        self._has_kind = np.array(state.has_kind, bool)
-        # Where the columns go, for the names and kinds of tables that need no more than that.
-        self._settled: dict[tuple[tuple[str, ...], bytes], Ints] = {}
         self._n_categories_kept = 0
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.columns.names
+
+    @property
+    def is_categorical(self) -> Bools:
+        return self.columns.is_categorical
+
     def state(self, codes_in_use: Iterable[Floats]) -> SchemaState:
-        return SchemaState(
-            self.names,
-            self.is_categorical.tolist(),
-            self._has_kind.tolist(),
-            sorted(self._categories_among(codes_in_use).values()),
-            self.times,
-            self.classes,
-            self.target,
-            self.shows_numbers,
-        )
+        categories = sorted(self._categories_among(codes_in_use).values())
+        return SchemaState(self.columns, categories, self.classes, self.target, self.shows_numbers)
 
-    def rows(self, X: Any) -> Floats:
-        """Any table as writable rows in C order, with a column for each of `names`."""
-        table = as_table(X)
-        if self.names and table.names and table.names != self.names:
-            is_array = isinstance(X, np.ndarray) or hasattr(X, "tocsr")
-            one_is_named = has_names(table.names) != has_names(self.names)
-            if is_array or (one_is_named and set(table.names).isdisjoint(self.names)):
-                table = self._by_position(table)
-        if len(table.categories) > table.values.size:  # a few rows cut from a long table
-            codes = np.unique(table.values[:, table.is_categorical]).tolist()
-            table = replace(table, categories={c: table.categories[c] for c in codes if c == c})
-        return self._align(table)
-
-    def row(self, x: Any) -> Floats:
-        """The same for one dict, and quicker."""
-        return self._align(row_table(x))
+    def rows(self, table: Table) -> Floats:
+        """A table of our columns as writable rows in C order. Its categories are noted."""
+        categories = table.categories
+        if len(categories) > table.values.size:  # a few rows cut from a long table
+            codes = table.values[:, table.is_categorical].ravel().tolist()
+            categories = {code: categories[code] for code in codes if code == code}
+        self.categories.update(categories)
+        return table.values if table.values.flags.carray else table.values.copy(order="C")
 
     @property
     def description(self) -> object:
         """It changes whenever `described` would add anything else."""
-        return len(self.times), self.shows_numbers, self.target
+        n_spellings = sum(map(len, self.columns.spellings.values()))
+        return len(self.columns.times), n_spellings, self.shows_numbers, self.target
 
     def described(self, model: Model) -> Model:
         """A learner's model with what only the schema knows."""
-        model = with_times(model, self.times)
+        model = with_training(model, self.columns)
         classes = tuple(map(self.shown, model.classes))
         return msgspec.structs.replace(model, classes=classes, target=self.target)
-
-    def _by_position(self, table: Table) -> Table:
-        if len(table.names) != len(self.names):
-            raise InputError(
-                f"X has {len(table.names)} features, but StreamRunner is expecting "
-                f"{len(self.names)} features as input, since columns without names go by position"
-            )
-        return replace(table, names=self.names)
-
-    def _align(self, table: Table) -> Floats:
-        positions = self._settled.get((table.names, table.is_categorical.tobytes()))
-        if positions is None:
-            table, positions = self._reconcile(table)
-        self.categories.update(table.categories)
-        self.times.update(table.times)
-        if table.names == self.names:
-            return table.values if table.values.flags.carray else table.values.copy(order="C")
-        rows = np.full((len(table), len(self.names)), np.nan)
-        rows[:, positions] = table.values
-        return rows
-
-    def _reconcile(self, table: Table) -> tuple[Table, Ints]:
-        """The table with each column of the kind it had before, and where its columns go."""
-        names = np.array(self.names, dtype=object)
-        table = as_table(
-            table,
-            categorical=names[self._has_kind & self.is_categorical].tolist(),
-            numeric=names[self._has_kind & ~self.is_categorical].tolist(),
-        )
-        positions = np.array(self._admit(table.names), np.int64)
-        self.is_categorical[positions] = table.is_categorical
-        self._has_kind[positions] |= ~np.isnan(table.values).all(axis=0)
-        if len(self._settled) >= _MOST_LAYOUTS:
-            self._settled.clear()
-        if self._has_kind[positions].all():
-            self._settled[table.names, table.is_categorical.tobytes()] = positions
-        return table, positions
-
-    def _admit(self, names: tuple[str, ...]) -> list[int]:
-        merged = {name: position for position, name in enumerate(dict.fromkeys(self.names + names))}
-        if len(merged) > _MOST_COLUMNS:
-            raise InputError(
-                f"a stream may have at most {_MOST_COLUMNS:,} columns, "
-                f"and this has {len(merged):,}; wide tables are for the formula method"
-            )
-        if len(merged) > len(self.names):
-            self.names = tuple(merged)
-            self.is_categorical = enlarged(self.is_categorical, (len(merged),))
-            self._has_kind = enlarged(self._has_kind, (len(merged),))
-        return [merged[name] for name in names]
-
-    def set_kind(self, position: int, is_categorical: bool) -> None:
-        self.is_categorical[position], self._has_kind[position] = is_categorical, True
-        self._settled.clear()
 
     def recognise(self, labels: Labels) -> Labels:
         """The labels in the type of the classes so far, if they fit in with those."""
@@ -206,10 +132,6 @@ class Schema:
     def _categories_among(self, codes: Iterable[Floats]) -> dict[float, str]:
         kept = set(np.unique(np.concatenate([part.ravel() for part in codes])).tolist())
         return {code: text for code, text in self.categories.items() if code in kept}
-
-
-def has_names(names: tuple[str, ...]) -> bool:
-    return not all(re.fullmatch("x[0-9]+", name) for name in names)
 
 
 def _as_number(label: Label) -> Label:

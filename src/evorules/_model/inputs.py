@@ -1,30 +1,31 @@
-"""Finding a model's columns in the data that it is asked about, and converting only those."""
+"""Matching any data to the columns that a model reads."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
-from evorules._common.arrays import Floats
-from evorules._common.errors import InputError
-from evorules._data.cells import is_number, loosely, parse_number
-from evorules._data.frames import (
-    as_table,
-    default_names,
-    eager_frame,
-    holds_columns,
-    is_dict_rows,
-    is_mapping,
-)
+from evorules._common.arrays import Floats, Ints
+from evorules._common.phrases import listed, shown
+from evorules._data.batch import Batch, Header
+from evorules._data.cells import MISSING, category_key, category_text, is_code, is_number
+from evorules._data.columns import describe_stray, encode, is_word, read_numbers
+from evorules._data.frames import as_batches
+from evorules._data.names import name_key, not_found, places_of, repeated_names
+from evorules._data.stream_columns import StreamColumns
 from evorules._data.table import Table
-from evorules._model.spec import (
-    ModelSpec,
-    named_categories,
-)
+from evorules._model.spec import Column, ModelSpec, named_categories
 
-_ROWS_TO_SCREEN, _FEWEST_ROWS_OF_NUMBERS = 1000, 20
+_MOST_CATEGORIES = 200
+# Unseen categories are named once they are this much commoner than rare ones were in training.
+_MANY_UNSEEN = 0.1
+_ROWS_TO_JUDGE_BY = 20
+_STRAY_ADVICE = "correct it, or read words as missing with --numeric {}"
 
 
 @dataclass(frozen=True)
@@ -35,128 +36,208 @@ class UsedColumns:
     positions: dict[str, int]
 
 
+class _Matched(Table):
+    """A model's own columns, which need no second look."""
+
+
+def own_rows(model: ModelSpec, table: Table) -> Table:
+    """The model's columns in other rows of the very table that it was trained on."""
+    return _Matched(**vars(table.select([column.position for column in model.columns])))
+
+
 def used_columns(model: ModelSpec, X: Any) -> UsedColumns:
-    if isinstance(X, Table):
-        return _of_table(model, X, _find(model, X.names))
-    if is_mapping(X):
-        return _of_named_columns(model, X) if holds_columns(X) else _of_dict_rows(model, [X])
-    if is_dict_rows(X):
-        return _of_dict_rows(model, X)
-    frame = eager_frame(X)
-    return _of_matrix(model, X) if frame is None else _of_frame(model, frame)
+    positions = {name: position for position, name in enumerate(model.features)}
+    if isinstance(X, _Matched) and X.names == tuple(positions):
+        return UsedColumns(X.values, positions)
+    matcher, batches = Matcher(model), as_batches(X)
+    parts = [matcher.read(batch).values for batch in batches]
+    for warning in matcher.finish(batches[0].header):
+        warnings.warn(warning, stacklevel=3)
+    return UsedColumns(parts[0] if len(parts) == 1 else np.vstack(parts), positions)
 
 
-def _find(model: ModelSpec, names: Sequence[Any]) -> list[int]:
-    """Where each used column is: by name, unless the data or the training table had no names."""
-    try:
-        return [names.index(column.name) for column in model.columns]
-    except ValueError:
-        pass
-    texts = list(map(str, names))
-    if not (absent := [name for name in model.features if name not in texts]):
-        return [texts.index(name) for name in model.features]
-    was_unnamed = all(column.name == f"x{column.position}" for column in model.columns)
-    shares_no_name = not set(model.features) & set(names)
-    if not any(isinstance(name, str) for name in names) or (
-        was_unnamed and shares_no_name and len(names) == model.n_inputs
-    ):
-        return _positions(model, len(names))
-    others = f" and {len(absent) - 1} more" if len(absent) > 1 else ""
-    raise InputError(f"the data lacks the column {absent[0]!r}{others}, which the model uses")
+class Categories:
+    """A column's known categories: those that training had, and those that a model's rules name."""
+
+    def __init__(self, column: Column, named: Collection[str] = ()) -> None:
+        self.known, self._is_recorded = {*column.categories, *named}, bool(column.categories)
+        n_alike = Counter(map(category_key, self.known))
+        self._by_key = {
+            key: text
+            for text in self.known
+            if n_alike[key := category_key(text)] == 1 and (column.categories or not is_code(text))
+        }
+
+    def is_exact(self, category: str) -> bool:
+        """Whether only this very spelling is the category, since another may be another."""
+        return category_key(category) not in self._by_key
+
+    def is_unexpected(self, text: str) -> bool:
+        """Whether an unknown text is worth a warning. With no record of training, most are not."""
+        if self._is_recorded or category_key(text) in map(category_key, self.known):
+            return True
+        return is_number(text) and bool(self.known) and not any(map(is_number, self.known))
+
+    def spelling_of(self, text: str) -> str | None:
+        """The known category that `text` is, or else `text` itself, or None if it is a gap."""
+        if text in self.known:
+            return text
+        return None if text in MISSING else self._by_key.get(category_key(text), text)
 
 
-def _positions(model: ModelSpec, width: int) -> list[int]:
-    if width != model.n_inputs:
-        raise InputError(
-            f"X has {width} columns without names, but the model was trained on {model.n_inputs}"
-        )
-    return [column.position for column in model.columns]
+_categories = lru_cache(maxsize=1024)(Categories)  # a service asks about a row at a time
 
 
-def _of_table(model: ModelSpec, table: Table, positions: Sequence[int]) -> UsedColumns:
-    kinds = [column.is_categorical for column in model.columns]
-    if table.is_categorical[positions].tolist() != kinds:
-        used = table.select(positions)
-        return _convert(model, used, used.names)
-    return _checked(model, table, dict(zip(model.features, positions, strict=True)))
-
-
-def _of_named_columns(model: ModelSpec, X: Mapping[Any, Any]) -> UsedColumns:
-    columns = list(X.values())
-    used = [columns[position] for position in _find(model, list(X))] or columns[:1]
-    names = model.features or ["unused"]
-    return _convert(model, dict(zip(names, used, strict=True)), model.features)
-
-
-def _of_dict_rows(model: ModelSpec, rows: Sequence[Mapping[Any, Any]]) -> UsedColumns:
-    """A key that a row lacks is a missing value."""
-    names = model.features
-    by_text = ({str(key): value for key, value in row.items()} for row in rows)
-    cells = [{name: row.get(name) for name in names} for row in by_text]
-    return _convert(model, cells, names)
-
-
-def _of_matrix(model: ModelSpec, X: Any) -> UsedColumns:
-    if hasattr(X, "tocsr"):
-        X = X.tocsr()
+def described(column: Column, training: Table | StreamColumns, named: Collection[str]) -> Column:
+    """The column with what `training` shows of it. Learners see only numbers."""
+    if not column.is_categorical:
+        return replace(column, time=training.times.get(column.name))
+    if isinstance(training, StreamColumns):
+        counts, rare = dict.fromkeys(training.spellings.get(column.name, {}).values(), 1), []
     else:
-        X = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asanyarray(X)
-    if X.ndim != 2:
-        raise InputError(
-            f"X must have rows of equal length, but its shape is {X.shape}; give one row as [row]"
+        values = training.values[:, column.position]
+        codes, found = np.unique(values[~np.isnan(values)], return_counts=True)
+        counts = dict(zip(map(training.categories.__getitem__, codes), found.tolist(), strict=True))
+        # The share of categories that came only once estimates that of new ones (Good and Turing).
+        rare = [text for text, count in counts.items() if count == 1]
+    ranked, keys = sorted(counts, key=lambda t: (-counts[t], t)), set(map(category_key, named))
+    others = {text for text in rare + ranked[_MOST_CATEGORIES:] if category_key(text) not in keys}
+    others -= MISSING
+    share = sum(map(counts.__getitem__, others)) / max(1, sum(counts.values()))
+    categories = tuple(text for text in ranked if text not in others)
+    return replace(column, categories=categories, other_share=round(share, 3))
+
+
+class Matcher:
+    """Reads batches as a model's columns, each in the kind and the spellings that training had."""
+
+    def __init__(self, model: ModelSpec) -> None:
+        self._columns, self._n_inputs = model.columns, model.n_inputs
+        self._names, named = tuple(model.features), named_categories(model.terms)
+        self._categories = {
+            at: _categories(column, tuple(named.get(column.name, ())))
+            for at, column in enumerate(model.columns)
+            if column.is_categorical
+        }
+        self.was_unnamed = all(column.name == f"x{column.position}" for column in model.columns)
+        self.counts_from_one = False
+        self._n_rows, self._was_found = 0, np.zeros(len(self._names), bool)
+        self._other_names: Sequence[str] = ()
+        self._n_known, self._unseen = (
+            Counter[int](),
+            {at: Counter[str]() for at in self._categories},
         )
-    positions = _positions(model, X.shape[1])
-    if (
-        type(X) is np.ndarray
-        and X.dtype.kind == "f"
-        and not any(c.is_categorical for c in model.columns)
-    ):
-        return UsedColumns(X, dict(zip(model.features, positions, strict=True)))
-    return _convert(model, X[:, positions], default_names(len(positions)))
 
+    def places(self, header: Header) -> Ints:
+        """Where the model's columns are: by name, unless the data or the training had none."""
+        positions = np.array([column.position for column in self._columns], np.int64)
+        if self.counts_from_one:
+            return places_of([f"x{position + 1}" for position in positions], header.positions)
+        if self._goes_by_position(header):
+            if len(header.names) != self._n_inputs:
+                raise header.error(
+                    f"it has {len(header.names)} columns without names, "
+                    f"but the model was trained on {self._n_inputs}"
+                )
+            return positions
+        places = places_of(self._names, header.positions)
+        lacking = [name for name, place in zip(self._names, places, strict=True) if place < 0]
+        if lacking and header.absent is None:
+            raise header.error(self._describe_lack(header, lacking))
+        repeated = repeated_names(header.written)
+        for name in (header.written[place] for place in places if repeated):
+            if name in repeated:
+                raise header.error(
+                    f"it has several columns called {shown(name)}, and the model reads one of "
+                    "them; give each a name of its own, here and in training"
+                )
+        return places
 
-def _of_frame(model: ModelSpec, frame: Any) -> UsedColumns:
-    if not model.columns:
-        return UsedColumns(np.empty((len(frame), 0)), {})
-    used = frame[:, _find(model, frame.columns)]
-    named = used.rename(dict(zip(used.columns, model.features, strict=True)))
-    return _convert(model, named.to_native(), model.features)
+    def read(self, batch: Batch, forgiven: Collection[str] = ()) -> Table:
+        """The rows that count. Words among the numbers of `forgiven` columns are missing values."""
+        header, places = batch.header, self.places(batch.header)
+        is_categorical = np.array([column.is_categorical for column in self._columns], bool)
+        values, found = self._numbers(batch, places[~is_categorical], forgiven), dict[float, str]()
+        if self._categories:
+            numbers, values = values, np.empty((len(batch), len(places)), order="F")
+            values[:, ~is_categorical] = numbers
+        for at in self._categories:
+            values[:, at] = self._codes(batch, at, places[at], found)
+        self._n_rows += len(batch)
+        self._was_found |= (places >= 0) | (header.absent == 0)
+        self._other_names = self._other_names or header.names
+        table = _Matched(self._names, values, is_categorical, found, {}, batch.weights)
+        return table if batch.counts.all() else table.take(batch.counts)
 
-
-def _convert(model: ModelSpec, used: Any, names: Sequence[str]) -> UsedColumns:
-    """`used` has the model's columns under `names`. Each is read as the kind it had in training."""
-    columns = dict(zip(names, model.columns, strict=True))
-    categorical = {name for name, column in columns.items() if column.is_categorical}
-    table = as_table(used, categorical=categorical, numeric=set(names) - categorical)
-    positions = {column.name: table.names.index(name) for name, column in columns.items()}
-    return _checked(model, table, positions)
-
-
-def _checked(model: ModelSpec, table: Table, positions: dict[str, int]) -> UsedColumns:
-    """Warn of categories that are the model's in another form, and so never equal them."""
-    named = named_categories(model.terms) if table.categories else {}
-    for name, wanted in named.items():
-        codes = table.values[:_ROWS_TO_SCREEN, positions[name]].tolist()
-        found = list(filter(None, map(table.categories.get, dict.fromkeys(codes))))
-        if pair := _mismatch(wanted, found, len(codes)):
-            warnings.warn(
-                f"Column {name!r} has {pair[0]} where the model has {pair[1]!r}, "
-                "and they count as different categories.",
-                stacklevel=2,
+    def finish(self, header: Header) -> Iterator[str]:
+        """Refuse records that have none of the model's columns, and give warnings of the rest."""
+        never = [
+            name for name, found in zip(self._names, self._was_found, strict=True) if not found
+        ]
+        if never and len(never) == len(self._names) and self._other_names:
+            raise header.error(
+                f"no record has any column that the model uses, which are {listed(never)}; "
+                f"they have {listed(self._other_names)}"
             )
-    return UsedColumns(table.values, positions)
+        if never and (header.file or self._n_rows >= _ROWS_TO_JUDGE_BY):
+            yield f"No record has {listed(never)}, which the model uses."
+        for at, unseen in self._unseen.items():
+            column, total = self._columns[at], unseen.total() + self._n_known[at]
+            share = unseen.total() / max(1, total)
+            is_telling = total >= _ROWS_TO_JUDGE_BY or not column.other_share
+            if is_telling and share >= column.other_share + _MANY_UNSEEN:
+                known = listed(column.categories or sorted(self._categories[at].known))
+                seldom = "seldom or never" if column.other_share else "never"
+                yield (
+                    f"{share:.0%} of the values in column {shown(column.name)} were {seldom} seen "
+                    f"in training: {listed([text for text, _ in unseen.most_common()])}. "
+                    f"The model knows {known}."
+                )
 
+    def _goes_by_position(self, header: Header) -> bool:
+        if header.absent is not None or header.file is not None:
+            return False
+        if header.is_unnamed or not self.was_unnamed or len(header.names) != self._n_inputs:
+            return header.is_unnamed
+        # An array's x1 is its second column, even where other data has a first of that name.
+        return set(map(name_key, header.names)) != set(map(str, range(self._n_inputs)))
 
-def _mismatch(wanted: list[str], found: list[str], n_rows: int) -> tuple[str, str] | None:
-    if not found or not (lacking := [text for text in wanted if text not in found]):
-        return None
-    alike = {_likeness(text): text for text in found if text not in wanted}
-    for text in lacking:
-        if twin := alike.get(_likeness(text)):
-            return repr(twin), text
-    are_codes = all(map(is_number, found)) and not any(map(is_number, wanted))
-    return ("only numbers", wanted[0]) if are_codes and n_rows >= _FEWEST_ROWS_OF_NUMBERS else None
+    def _describe_lack(self, header: Header, lacking: list[str]) -> str:
+        problem = f"it lacks columns that the model uses: {listed(lacking, 10)}"
+        if len(lacking) == 1:
+            problem = not_found(lacking[0], "for the model", header.names)
+        if header.file and header.is_unnamed:
+            return f"{problem}; a model finds its columns by name, so give the file a header"
+        if header.file and len(lacking) == len(self._names) and header.unit != "sample":
+            return f"{problem}; if features are in rows, use --transpose"
+        return problem
 
+    def _numbers(self, batch: Batch, places: Ints, forgiven: Collection[str]) -> Floats:
+        header, numeric = batch.header, [c for c in self._columns if not c.is_categorical]
+        dates = [at for at, column in enumerate(numeric) if column.time == "date"]
+        values, strays = read_numbers(batch, places, dates)
+        for at, place in enumerate(places.tolist() if strays or header.kinds else ()):
+            name = header.names[place] if place >= 0 else ""
+            if header.kinds.get(name) == "date" and at not in dates:
+                raise header.error(f"column {shown(name)} has dates, but training had numbers")
+            for row in np.flatnonzero(strays.get(at, False) & batch.counts).tolist():
+                if not (is_word(cell := batch.cells(place)[row]) and name in forgiven):
+                    cause = describe_stray(header, name, cell, at in dates, _STRAY_ADVICE)
+                    raise batch.error(row, cause)
+        return values
 
-def _likeness(text: str) -> str | float:
-    return loosely(text) if (number := parse_number(text)) is None else number
+    def _codes(self, batch: Batch, at: int, place: int, found: dict[float, str]) -> Floats:
+        categories, gaps, unseen = self._categories[at], batch.header.na_values, self._unseen[at]
+
+        def spelling(text: str) -> str | None:
+            return None if gaps and text in gaps else categories.spelling_of(text)
+
+        for cell, count in batch.cells(place).counts(batch.counts):
+            if (category := spelling(category_text(cell))) is None:
+                continue
+            if category in categories.known or not categories.is_unexpected(category):
+                self._n_known[at] += count
+            else:
+                has_room = category in unseen or len(unseen) < _MOST_CATEGORIES
+                unseen[category if has_room else "others"] += count
+        return encode(batch.cells(place), spelling, found)

@@ -1,7 +1,7 @@
 """The one kind of model, as users and learners meet it."""
 
 import html
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import compress, count
 from typing import Any
 
@@ -11,12 +11,13 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats
 from evorules._common.files import PathLike
-from evorules._data.table import Label, Time
+from evorules._data.stream_columns import StreamColumns
+from evorules._data.table import Label, Table
 from evorules._model import explanation, files, prediction, text
 from evorules._model.expressions import columns_of
-from evorules._model.inputs import used_columns
+from evorules._model.inputs import described, used_columns
 from evorules._model.simplify import simplify_terms
-from evorules._model.spec import Column, ModelSpec, Term
+from evorules._model.spec import Column, ModelSpec, Term, named_categories
 
 
 class Model(ModelSpec, frozen=True):
@@ -92,7 +93,8 @@ def simplified_model(
     )
 
 
-def with_times(model: Model, times: Mapping[str, Time]) -> Model:
-    """`model`, knowing which of its numbers are dates or durations. Learners see only numbers."""
-    columns = (c if c.is_categorical else replace(c, time=times.get(c.name)) for c in model.columns)
+def with_training(model: Model, training: Table | StreamColumns) -> Model:
+    """`model`, knowing its columns' dates and categories. Learners see only numbers."""
+    named = named_categories(model.terms)
+    columns = (described(column, training, named.get(column.name, ())) for column in model.columns)
     return replace(model, columns=tuple(columns))

@@ -23,6 +23,7 @@ from evorules._learning.stream import LearnerSetup
 from evorules._model import files
 from evorules._model.expressions import Expression, columns_of
 from evorules._model.model import Model, from_dict
+from evorules._model.spec import Column
 from evorules._model.text import expression_text
 from evorules._stream.changes import Change
 from evorules._stream.logs import Log
@@ -127,7 +128,7 @@ def _version_events(model: Model, version: int, known_rules: dict[str, None]) ->
                 "id": id_,
                 "text": expression_text(term.expression),
                 "expression": term.expression,
-                "columns": [column for column in model.columns if column.name in names],
+                "columns": [_bare(column) for column in model.columns if column.name in names],
             }
     yield {
         "event": "version",
@@ -138,6 +139,11 @@ def _version_events(model: Model, version: int, known_rules: dict[str, None]) ->
         "log_odds_per_point": model.log_odds_per_point,
         "n_inputs": model.n_inputs,
     }
+
+
+def _bare(column: Column) -> Column:
+    """Without its list of categories, which is long and goes on growing."""
+    return msgspec.structs.replace(column, categories=(), other_share=0.0)
 
 
 def find_version(lines: Iterable[bytes], version: int) -> Model:

@@ -15,7 +15,6 @@ from evorules._common.checks import check_number
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike, remove_drafts
 from evorules._common.outputs import check_outputs
-from evorules._common.phrases import listed
 from evorules._data.options import ReadOptions
 from evorules._data.reading import (
     BadRecord,
@@ -25,8 +24,8 @@ from evorules._data.reading import (
     checksum_of,
     read_stream,
 )
+from evorules._data.stream_columns import Piece, StreamColumns
 from evorules._data.table import MAX_CLASSES
-from evorules._learning.schema import has_names
 from evorules._model.model import Model
 from evorules._stream import migration
 from evorules._stream.checkpoint import blaming, check_settings, describe_settings, read_checkpoint
@@ -161,14 +160,14 @@ class StreamJob:
             )
 
     def _read(
-        self, position: Position | None, note: Callable[[str], None] = lambda _: None
+        self, position: Position, note: Callable[[str], None] = lambda _: None
     ) -> Iterator[Block | BadRecord | None]:
         may_grow = self._checkpoint is not None
         return read_stream(
             self._source,
             self._options,
             id_column=self._id,
-            resume=position,
+            resume=replace(position, columns=self.runner.schema.columns),
             may_grow=may_grow,
             note=note,
         )
@@ -201,10 +200,7 @@ class StreamJob:
                 progress.position = replace(progress.position, records=0)
         items = self._read(progress.position, _LOG.warning)
         # The reader refuses other columns at the start, before anything has been written.
-        first, known = next(items, None), self.runner.schema.names
-        header = first.position.header if first else ()
-        if self._has_checkpoint and header and has_names(known) and set(known).isdisjoint(header):
-            raise MismatchError(f"{self._name} has none of the columns {listed(known)}")
+        first = next(items, None)
         self._begin(is_same_file)
         for item in chain([first], items):
             for _ in chain(self._take(item) if item else (), [None]):
@@ -251,11 +247,13 @@ class StreamJob:
             _LOG.warning("The last record may be half written, so the checkpoint ends before it.")
             self._save_last_checkpoint()
         progress.read, progress.first_rows = (item.position.records, item.position.checksum), ()
+        runner.adopt(item.position.columns)
+        position = replace(item.position, columns=StreamColumns())  # the runner saves those
         if isinstance(item, Block):
-            yield from self._answer(item)
+            yield from self._answer(item, position)
         else:
             runner.state.rejected += 1
-            progress.position = item.position
+            progress.position = position
             self._outputs.add_reject(item, has_ids=self._id is not None)
             self._flush()
 
@@ -269,11 +267,11 @@ class StreamJob:
         # From here on, a kill leaves outputs that the next run must know about.
         _try_to(self._save_checkpoint)
 
-    def _answer(self, block: Block) -> Iterator[None]:
+    def _answer(self, block: Block, position: Position) -> Iterator[None]:
         """In pieces, so that a large block holds up neither a stop nor a display."""
         runner, progress, n_rows = self.runner, self._progress, len(block.table)
-        progress.position = replace(block.position, records=progress.position.records)
-        timeline, weights = runner.state.timeline, getattr(block, "weights", None)
+        progress.position = replace(position, records=progress.position.records)
+        timeline = runner.state.timeline
         while (start := progress.answered) < n_rows:
             if self._is_stopped and not self.is_live:
                 return
@@ -282,19 +280,15 @@ class StreamJob:
                 timeline.n_changes,
             )
             ids = None if block.ids is None else [id_ or "" for id_ in block.ids[piece]]
-            answers = runner.feed(
-                block.table.take(piece),
-                block.labels.take(piece),
-                ids,
-                None if weights is None else weights[piece],
-            )
+            rows = Piece(piece, block.table.take(piece), block.position.columns, {})
+            answers = runner.feed(rows, block.labels.take(piece), ids)
             progress.answered = piece.stop
             self._outputs.add_answers(answers, runner.schema.classes, ids)
             self._flush()
             if timeline.n_changes > n_changes:
                 _LOG.info(str(timeline.changes[-1]))
             yield
-        progress.position, progress.answered = block.position, progress.answered - n_rows
+        progress.position, progress.answered = position, progress.answered - n_rows
 
     def _flush(self) -> None:
         try:

@@ -12,8 +12,10 @@ from typing import Any
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
+from evorules._data.cells import category_identity
 from evorules._data.reading import BadRecord, Block
-from evorules._data.table import NO_LABEL, Label
+from evorules._data.stream_columns import MOST_SPELLINGS
+from evorules._data.table import NO_LABEL, Label, category_code
 from evorules._learning.stream import StreamLearner
 from evorules._stream.waiting import LABEL, ROW, NotedRows
 
@@ -39,7 +41,26 @@ def from_format_1(content: Json) -> Json:
     else:  # the Python classes kept no scores
         baselines = {"counts": np.bincount(labels), "last": [NO_LABEL, *labels.tolist()][-1]}
         state = {"rows": kept["n_learned"], "declared": run["declared"], "baselines": baselines}
+    schema["columns"] = _columns(schema, learner["window"]["values"], run.get("position", {}))
     return content | {"schema": schema, "run": state}
+
+
+def _columns(schema: Json, window: Floats, position: Json) -> Json:
+    """Categories keep the spellings that the learner knows them by."""
+    text_of = {category_code(text): text for text in schema["categories"]}
+    each, spellings = [], {}
+    for at, name in enumerate(schema["names"]):
+        kind = "category" if schema["is_categorical"][at] else schema["times"].get(name, "number")
+        each.append({"name": name, "kind": kind if schema["has_kind"][at] else None})
+        if kind == "category":
+            codes = Counter(window[:, at].tolist() if at < window.shape[1] else [])
+            texts = [
+                text_of[code] for code, _ in codes.most_common(MOST_SPELLINGS) if code in text_of
+            ]
+            spellings[name] = {category_identity(text): text for text in reversed(texts)}
+    kinds = position.pop("kinds", [])
+    each += [{"name": name, "kind": kind} for name, kind in kinds if kind == "unused"]
+    return {"each": each, "spellings": spellings}
 
 
 def _detector(printed: str) -> tuple[str, Json]:

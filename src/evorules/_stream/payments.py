@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from evorules._common.arrays import Bools
-from evorules._data.frames import as_table
 from evorules._data.labels import as_labels
 from evorules._data.table import Labels, Table
+from evorules._data.tabulate import as_table
 
 WRONG_LABELS = 0.02
 

@@ -2,8 +2,9 @@
 
 import copy
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,7 +15,9 @@ from evorules._common.arrays import Floats, Ints
 from evorules._common.checks import check_integer
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
+from evorules._common.phrases import listed
 from evorules._data.labels import as_labels
+from evorules._data.stream_columns import Piece, StreamColumns, read_data
 from evorules._data.table import NO_LABEL, Labels, Table
 from evorules._learning.schema import Schema, SchemaState
 from evorules._learning.stopwatch import wall_clock
@@ -44,6 +47,7 @@ from evorules._stream.waiting import (
 )
 
 _ROWS_BETWEEN_METRICS = 1000
+_ROWS_TO_JUDGE_BY = 20
 
 # An aligned table of one row, and its `content_key`.
 KeyedRow = tuple[Floats, bytes]
@@ -237,35 +241,59 @@ class StreamRunner:
         if ids is not None and state.delay.rows:
             raise InputError("delay imitates late labels and ids match real ones; use one")
         labels = labels and self.schema.recognise(labels)
-        values = self.schema.rows(X)
-        labels = Labels(np.full(len(values), NO_LABEL), ()) if labels is None else labels
+        pieces = [X] if isinstance(X, Piece) else self._read(X, is_question=labels is None)
+        n_rows = sum(len(piece.table) for piece in pieces)
+        labels = Labels(np.full(n_rows, NO_LABEL), ()) if labels is None else labels
         for name, entries in ("y", labels), ("ids", ids):
-            if entries is not None and len(entries) != len(values):
-                raise InputError(f"there are {len(values):,} rows, but {name} has {len(entries):,}")
-        weights = stream_weights(sample_weight, len(values))
-        answers = Answers(*(np.zeros(len(values), kind) for kind in (np.int64, float, np.int64)))
+            if entries is not None and len(entries) != n_rows:
+                raise InputError(f"there are {n_rows:,} rows, but {name} has {len(entries):,}")
+        weights = stream_weights(sample_weight, n_rows)
+        answers = Answers(*(np.zeros(n_rows, kind) for kind in (np.int64, float, np.int64)))
         start = 0
-        while start < len(values):
-            piece = slice(start, min(start + self.rows_until_check, len(values)))
-            if ids is None:
-                plan = (Delay() if at_once else state.delay).plan(piece.stop - start)
-            else:
-                state.by_id, has_label = state.by_id or ById(), labels.codes[piece] != NO_LABEL
-                plan = state.by_id.plan(ids[piece], values[piece], has_label, state.max_waiting)
-            rows = self._noted(values[piece], labels.take(piece), weights[piece], plan)
-            for whole, part in zip(answers, self._carry_out(plan, rows), strict=True):
-                whole[piece] = part
-            if state.rows % self.rhythm.drift_check_every == 0:
-                self._check_for_drift()
-            start = piece.stop
+        for piece in pieces:
+            self.adopt(piece.columns)
+            left = self.schema.rows(piece.table)
+            if sample_weight is None and piece.table.weights is not None:
+                weights[start : start + len(left)] = stream_weights(piece.table.weights, len(left))
+            while len(values := left[: self.rows_until_check]):
+                span, left = slice(start, start + len(values)), left[len(values) :]
+                if ids is None:
+                    plan = (Delay() if at_once else state.delay).plan(len(values))
+                else:
+                    state.by_id, has_label = state.by_id or ById(), labels.codes[span] != NO_LABEL
+                    plan = state.by_id.plan(ids[span], values, has_label, state.max_waiting)
+                rows = self._noted(values, labels.take(span), weights[span], plan)
+                for whole, part in zip(answers, self._carry_out(plan, rows), strict=True):
+                    whole[span] = part
+                if state.rows % self.rhythm.drift_check_every == 0:
+                    self._check_for_drift()
+                start = span.stop
         self._forget_categories()
         return answers
 
-    def align_row(self, x: Mapping[Any, Any]) -> KeyedRow:
+    def align_row(self, x: Mapping[Any, Any], *, is_question: bool) -> KeyedRow:
         """A dict for `predict_row` and `learn_row`, which keep no scores: those take too long."""
         self._forget_categories()
-        row = self.schema.row(x)
+        if (table := self.schema.columns.read_row(x)) is None:
+            ((_, table, columns, _),) = self._read([x], is_question=is_question)
+            self.adopt(columns)
+        row = self.schema.rows(table)
         return row, content_key(row)
+
+    def adopt(self, columns: StreamColumns) -> None:
+        """Go on under these columns. If one was revised, so are the kept rows and the model."""
+        revisions = columns.revisions_since(self.schema.columns)
+        learned = self.learner.state() if revisions else None
+        self.schema.columns = columns
+        if learned is None:
+            return
+        for (name, convert), values in product(
+            revisions, [learned.window["values"], self.state.waiting.values]
+        ):
+            if (position := columns.names.index(name)) < values.shape[1]:
+                values[:, position] = convert(values[:, position])
+        self.state.monitor.forget_references()
+        self._regrow(learned)
 
     def predict_row(self, row: KeyedRow) -> tuple[int, list[float]]:
         """The class code and probabilities of a row, whose label may come with an equal row."""
@@ -373,25 +401,20 @@ class StreamRunner:
         if self.schema.has_many_categories():
             self.schema.keep_categories(self._category_codes())
 
-    def _revise_column(
-        self,
-        name: str,
-        is_categorical: bool,
-        convert: Callable[[Floats], Floats],
-        categories: Mapping[float, str] | None = None,
-    ) -> None:
-        """Give a column another kind and other values in every row that is kept, and regrow.
+    def _read(self, X: Any, *, is_question: bool) -> list[Piece]:
+        """A question in none of the columns is refused, unless the stream's rows are sparse."""
+        names, pieces = self.schema.names, read_data(self.schema.columns, X)
+        if is_question and pieces and (new := pieces[-1].columns.names[len(names) :]) and names:
+            is_strange = all(np.isnan(p.table.values[:, : len(names)]).all() for p in pieces)
+            if is_strange and self.learner.n_learned >= _ROWS_TO_JUDGE_BY and self._is_dense():
+                raise InputError(
+                    f"X has none of the stream's columns, which are {listed(names)}; "
+                    f"it has {listed(new)}"
+                )
+        return pieces
 
-        `convert` maps stored values to new ones. `categories` has the text of any new codes.
-        """
-        position, learned = self.schema.names.index(name), self.learner.state()
-        for values in learned.window["values"], self.state.waiting.values:
-            if position < values.shape[1]:
-                values[:, position] = convert(values[:, position])
-        self.schema.set_kind(position, is_categorical)
-        self.schema.categories.update(categories or {})
-        self.state.monitor.forget_references()
-        self._regrow(learned)
+    def _is_dense(self) -> bool:
+        return bool(np.isnan(self.learner.state().window["values"]).mean() < 0.5)
 
     def _restore(self, learned: LearnerState) -> None:
         self.learner = self.setup.start(self.schema)

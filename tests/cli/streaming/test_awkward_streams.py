@@ -45,11 +45,12 @@ def test_gaps_infinities_and_idle_columns_are_learned_around(summary, generator)
     assert "missing" in result["rule"]
 
 
-def test_categories_that_differ_only_in_case_get_one_note(call, lines):
-    assert "differ only" not in call("stream data.csv").err
-    Path("data.csv").write_text("".join([*lines[:150], "5,RED,no\n", *lines[150:]]))
-    assert call("stream data.csv").err.count("in case, spacing or a full stop: 'colour'") == 1
-    assert "differ only" not in call("stream data.csv --categorical colour").err
+def test_categories_that_differ_only_in_case_are_one(call, lines):
+    call("stream data.csv --predictions tidy.csv")
+    shouted = (line.replace("red", "RED") for line in lines[150:])
+    Path("data.csv").write_text("".join([*lines[:150], *shouted]))
+    call("stream data.csv --predictions shouted.csv")
+    assert Path("shouted.csv").read_text() == Path("tidy.csv").read_text()
 
 
 def test_the_columns_are_described_by_the_first_row_that_has_any(call, lines):

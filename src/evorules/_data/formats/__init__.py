@@ -1,21 +1,20 @@
-"""Each file format as batches of cells. What the cells mean is for `reading` to decide."""
+"""Each file format as batches of cells. What the cells mean is decided elsewhere."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
+from pathlib import Path
 
 from evorules._data.formats.arff import read_arff
 from evorules._data.formats.binary import read_excel, read_matlab, read_parquet
 from evorules._data.formats.delimited import read_delimited
-from evorules._data.formats.geo import read_geo
-from evorules._data.formats.jsonl import read_jsonl
+from evorules._data.formats.jsonl import read_jsonl, unwrap_array
 from evorules._data.formats.label_files import with_labels
 from evorules._data.formats.libsvm import read_libsvm
-from evorules._data.formats.lines import NO_LINES, Lines
-from evorules._data.formats.matrix import read_gct, transposed
+from evorules._data.formats.matrix import read_gct, read_geo, transposed
 from evorules._data.formats.source import Batches, Source
-from evorules._data.formats.text import read_lines
+from evorules._data.formats.text import NO_LINES, Lines, read_text, split_lines
 
 _BINARY = {"parquet": read_parquet, "excel": read_excel, "matlab": read_matlab}
 _TEXT: dict[str, Callable[[Source, Iterator[Lines]], Batches]] = {
@@ -56,12 +55,16 @@ def read_batches(source: Source) -> Batches:
 
 
 def _read_format(source: Source) -> Batches:
-    suffix = source.suffix
-    name = source.options.format or _SUFFIXES.get(suffix)
+    name = source.options.format or _SUFFIXES.get(source.suffix)
+    if name is None and not source.is_pipe and Path(source.path).is_dir():
+        name = "parquet"
     if name in _BINARY:
         batches = _BINARY[name](source)
     else:
-        chunks, start = read_lines(source), NO_LINES
+        texts = read_text(source)
+        if name in (None, "jsonl"):
+            texts = unwrap_array(source, texts)
+        chunks, start = split_lines(source, texts), NO_LINES
         while name is None and (lines := next(chunks, None)) is not None:
             start += lines
             if (name := _recognise(start.texts)) is None:

@@ -1,29 +1,36 @@
-"""CSV and its kin."""
+"""CSV and its kin. Arrow parses regular records in bulk, and the csv module a lone or bad one."""
 
 import csv
 import re
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
 
 import numpy as np
 
 from evorules._common.phrases import counted
+from evorules._data.arrow import CsvGrid, CsvParser
+from evorules._data.batch import Batch, Grid, Header, Objects, rows_per_batch
+from evorules._data.cells import Cell, cell_text, is_decoded
 from evorules._data.formats.layout import find_layout, most_common
-from evorules._data.formats.lines import NO_LINES, Lines, join_lines
-from evorules._data.formats.records import batch_of, bulk_cells
-from evorules._data.formats.source import Batches, MalformedError, Source, row_spans
-from evorules._data.formats.text import check_decoded, is_decoded
+from evorules._data.formats.source import Batches, MalformedError, Source
+from evorules._data.formats.text import NO_LINES, Lines, check_decoded
 from evorules._data.limits import MAX_LINE, MAX_LINES_IN_CELL, check_columns
+
+# Arrow does work for each column, which fewer records do not repay.
+FEWEST_IN_BULK = 16
 
 _SEPARATORS = "\t;,|"
 _QUOTED = re.compile(r'"[^"]*"')
 _EXCEL_HINT = re.compile(r'"?sep=(.)"? *')
+_JSON_OBJECT = re.compile(r'\s*\{\s*"')
 _NOT_TEXT = "it is not a table in text; unpack it or save it as CSV, or try --encoding or --format"
 _SAMPLE_ROWS, _FEWEST_SAMPLE_ROWS, _SAMPLE_CHARACTERS = 200, 8, 100_000
 
 
 def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
+    """The first batch has no rows, so that the header is known even if no record follows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     start = yield from _read_start(source, chunks)
     if start and "\0" in start.texts[0]:
@@ -31,10 +38,11 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     separator = source.options.separator
     if start and (hint := _EXCEL_HINT.fullmatch(start.texts[0])):
         separator, start = separator or hint[1], start[1:]
-    sample = _sample(source, start).without_blanks()
+    sample = _sample(source, start)
     if source.live and not any(map(str.strip, start.texts)):
         return
-    separator = separator or _find_separator(sample.texts)
+    _refuse_json(source, start)
+    separator = separator or _find_separator(sample.without_blanks().texts)
     check_columns(max(map(str.count, sample.texts, repeat(separator)), default=0), source.name)
 
     most_lines = 1 if _is_live(source) else MAX_LINES_IN_CELL
@@ -43,17 +51,82 @@ def read_delimited(source: Source, chunks: Iterator[Lines]) -> Batches:
     while len(first) < len(sample) and (more := next(all_records, None)) is not None:
         first += more
     rows = [split_cells(record, separator) for record in first.texts[: len(sample)]]
-    layout = find_layout(source, rows, separator)
-    if not is_decoded(names := "".join(layout.header.names)) or "\0" in names:
+    header, first_of_data = find_layout(source, rows, separator)
+    if not is_decoded(names := "".join(header.names)) or "\0" in names:
         raise source.error(_NOT_TEXT)
 
-    width = len(layout.header.names)
-    split = partial(split_record, separator=separator, width=width)
-    for records in chain([first[layout.start :]], all_records):
-        if not records:
+    width, parser = len(header.names), CsvParser(header, separator)
+    yield _batch(header, NO_LINES, separator, parser)
+    for records in gathered(source, chain([first[first_of_data:]], all_records), width):
+        yield None if records is None else _batch(header, records, separator, parser)
+
+
+def gathered(source: Source, chunks: Iterator[Lines], width: int) -> Iterator[Lines | None]:
+    """Records a batch at a time. A wide file's chunks are joined; a stream's cannot wait."""
+    held = NO_LINES
+    for lines in chunks:
+        held += lines
+        if not lines:
             yield None
-        for part in map(records.__getitem__, row_spans(len(records), width)):
-            yield batch_of(layout.header, part, split, bulk_cells(part, separator, width))
+        elif source.live or 2 * len(held) >= rows_per_batch(width):
+            yield held
+            held = NO_LINES
+    if held:
+        yield held
+
+
+def batch_of(
+    header: Header, records: Lines, split: Callable[[str], Sequence[Cell]], bulk: Grid | None
+) -> Batch:
+    """The cells in `bulk`, if given, are what `split` would find, and it would refuse no record."""
+    rows: list[Sequence[Cell]] = []
+    faults, width = {}, len(header.names)
+    for record in () if bulk else records.texts:
+        try:
+            rows.append(split(record))
+        except MalformedError as error:
+            faults[len(rows)] = str(error)
+            rows.append([None] * width)
+    grid = bulk or Objects(rows, width)
+    return Batch(header, records.numbers, grid, {}, faults, records.texts, is_open=records.is_open)
+
+
+def _batch(header: Header, lines: Lines, separator: str, parser: CsvParser) -> Batch:
+    width = len(header.names)
+
+    def in_bulk(records: Lines) -> CsvGrid | None:
+        if len(records) < FEWEST_IN_BULK or separator == " " or not separator.isascii():
+            return None
+        return parser.parse(
+            records.joined(), len(records), split_cells(records.texts[0], separator)
+        )
+
+    records, bulk = lines, in_bulk(lines)
+    # With one column, a blank line is a row whose value is missing.
+    if not bulk and width > 1 and (records := lines.without_blanks()) is not lines:
+        bulk = in_bulk(records)
+    split = partial(split_record, separator=separator, width=width)
+    batch = batch_of(header, records, split, bulk)
+
+    names, skipped = [name for name in header.written if name], []
+    starts = tuple(filter(None, [" ", "\xa0", "\ufeff", *header.written[:1]]))
+    for row in bulk.rows_starting(*starts) if bulk else range(len(records)):
+        text = records.texts[row].lstrip("\ufeff")
+        rest = text.lstrip(f'{separator}" \t\xa0')
+        if row not in batch.faults and (not rest or rest.startswith(tuple(names[:1]))):
+            cells = list(filter(None, map(cell_text, split_cells(text, separator))))
+            skipped += [row] * (cells in ([], names))
+    return replace(batch, skipped=skipped, n_blank=len(lines) - len(records))
+
+
+def _refuse_json(source: Source, start: Lines) -> None:
+    """Refuse JSON Lines that a log line above them has passed off as CSV."""
+    is_guessed = source.options.format is None and source.suffix not in (".csv", ".tsv")
+    if is_guessed and any(map(_JSON_OBJECT.match, start.texts[:_SAMPLE_ROWS])):
+        raise source.error(
+            "it has lines of JSON, but does not start with one; "
+            "use --format jsonl, and --on-error skip to pass over the others"
+        )
 
 
 def _read_start(source: Source, chunks: Iterator[Lines]) -> Generator[None, None, Lines]:
@@ -135,7 +208,7 @@ def _ends_in_quotes(text: str, separator: str) -> bool:
 def _join_quoted(
     source: Source, chunks: Iterator[Lines], separator: str, most_lines: int
 ) -> Iterator[Lines]:
-    """Lines as records, which differ where a quoted cell holds a line break. Blank ones go."""
+    """Lines as records, which differ where a quoted cell holds a line break."""
     waiting = NO_LINES
     for lines in chunks:
         records, waiting = _take_records(waiting + lines, separator, most_lines)
@@ -151,8 +224,8 @@ def _join_quoted(
 
 def _take_records(lines: Lines, separator: str, most_lines: int) -> tuple[Lines, Lines]:
     """The complete records, and the lines of one that may go on."""
-    if most_lines == 1 or '"' not in join_lines(lines.texts):
-        return lines.without_blanks(), NO_LINES
+    if most_lines == 1 or '"' not in lines.joined():
+        return lines, NO_LINES
     texts = list(lines.texts)
     is_odd = [text.count('"') % 2 for text in texts]
     starts, records, start = [], [], 0
@@ -168,7 +241,8 @@ def _take_records(lines: Lines, separator: str, most_lines: int) -> tuple[Lines,
         starts.append(start)
         records.append("\n".join(texts[start:end]))
         start = end
-    return Lines(lines.numbers[starts], records).without_blanks(), lines[start:]
+    is_open = lines.is_open and start == len(lines)
+    return Lines(lines.numbers[starts], records, is_open), lines[start:]
 
 
 def _closes_cell(text: str, separator: str) -> bool:

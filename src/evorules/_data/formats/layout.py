@@ -2,26 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from itertools import pairwise
 
 from evorules._common.phrases import counted
-from evorules._data.cells import EITHER_MARK, MISSING, is_number, spelled_with
-from evorules._data.formats.source import Header, Source
+from evorules._data.batch import Header
+from evorules._data.cells import EITHER_MARK, MISSING, is_number, spelled_with, undecorated
+from evorules._data.formats.source import Source
 
 Row = Sequence[str]
 
 
-@dataclass(frozen=True)
-class Layout:
-    """The header, and which of the sampled rows is the first of the data."""
-
-    header: Header
-    start: int
-
-
-def find_layout(source: Source, sample: Sequence[Row], separator: str | None) -> Layout:
-    """Lay out a table from its first rows. A spreadsheet has no `separator`."""
+def find_layout(source: Source, sample: Sequence[Row], separator: str | None) -> tuple[Header, int]:
+    """The header, and which row is the first of the data. A spreadsheet has no `separator`."""
     rows = [list(map(str.strip, row)) for row in sample]
     filled = [position for position, row in enumerate(rows) if any(row)]
     if not filled:
@@ -44,15 +37,13 @@ def find_layout(source: Source, sample: Sequence[Row], separator: str | None) ->
             )
         written, start = _column_names(first, body), top + 1
 
-    # In a transposed table these are samples, which may well be called by their repeated labels.
-    names = tuple(written) if source.options.transpose else source.distinct_names(written)
-    header = Header(
-        names,
-        index=names[0] if start > top and not written[0] else None,
+    header = source.header(
+        written,
+        is_unnamed=not any(written),
         decimal=source.options.decimal or _find_decimal(source, rows[start:], separator),
         unit="line" if separator else "row",
     )
-    return Layout(header, start)
+    return replace(header, index=header.names[: start > top and not written[0]]), start
 
 
 def most_common(counts: Iterable[int]) -> tuple[int, int]:
@@ -136,8 +127,8 @@ def _width(names: Row, body: Sequence[Row]) -> int:
 
 def _find_decimal(source: Source, rows: Sequence[Row], separator: str | None) -> str | None:
     """The decimal mark, if the numbers that can be read in only one way agree on it."""
-    with_comma = {cell for row in rows for cell in row if "," in cell}
-    with_point = (cell for row in rows for cell in row if "." in cell)
+    with_comma = {undecorated(cell) for row in rows for cell in row if "," in cell}
+    with_point = (undecorated(cell) for row in rows for cell in row if "." in cell)
 
     def shows(mark: str, other: str, cells: Iterable[str]) -> bool:
         return any(

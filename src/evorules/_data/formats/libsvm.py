@@ -5,48 +5,42 @@ from collections.abc import Iterator
 import numpy as np
 
 from evorules._common.phrases import shown
-from evorules._data.cells import Kind, as_number
-from evorules._data.formats.lines import Lines
-from evorules._data.formats.source import (
-    Batch,
-    Batches,
-    Header,
-    MalformedError,
-    Source,
-    rows_per_batch,
-)
-from evorules._data.formats.text import check_decoded
-from evorules._data.formats.typed import TypedBatch
-from evorules._data.limits import MAX_COLUMNS
+from evorules._data.batch import Batch, Numbers, as_cells, rows_per_batch
+from evorules._data.cells import as_number
+from evorules._data.formats.source import Batches, MalformedError, Source
+from evorules._data.formats.text import Lines, check_decoded
+from evorules._data.limits import MAX_COLUMNS, MAX_STREAM_COLUMNS
+
+TARGET = "label"
 
 _Record = tuple[str | None, dict[int, float]]
 
 
 def read_libsvm(source: Source, chunks: Iterator[Lines]) -> Batches:
-    """A batch ends where a higher index first comes, so that no row knows of later columns."""
-    columns: dict[int, int] = {}
-    header = _header(columns)
+    """A batch has the indices that its records use.
+
+    A stream's also has all the lower ones, whose zeros a learner should see. It ends where a higher
+    index first comes, so that no row knows of later columns.
+    """
+    known = range(1, 1)
     for lines in chunks:
-        lines = lines.without_comments("#")
+        lines, start = lines.without_comments("#"), 0
         records: list[_Record | str] = []
+        indices = set(known)
         for row, text in enumerate(lines.texts):
             record = _parse(text)
-            is_wider = not isinstance(record, str) and not record[1].keys() <= columns.keys()
-            if records and (is_wider or len(records) == rows_per_batch(len(columns))):
-                yield _batch(header, columns, lines[row - len(records) : row], records)
-                records = []
-            if is_wider and not isinstance(record, str):
-                for index in range(0 if 0 in record[1] else 1, max(record[1]) + 1):
-                    columns.setdefault(index, len(columns) + 1)
-                header = _header(columns)
+            used = () if isinstance(record, str) else record[1].keys()
+            low = [index for index in used if index <= MAX_STREAM_COLUMNS] if source.live else []
+            is_wider = not indices.issuperset(used if source.live else ())
+            if records and (is_wider or len(records) >= rows_per_batch(len(indices))):
+                yield _batch(source, sorted(indices), lines[start:row], records)
+                records, start, indices = [], row, set(known)
+            if low and is_wider:
+                known = range(min(known.start, *low), max(known.stop, max(low) + 1))
+                indices.update(known)
+            indices.update(used)
             records.append(record)
-        yield _batch(header, columns, lines[-len(records) :], records) if records else None
-
-
-def _header(columns: dict[int, int]) -> Header:
-    names = [f"x{index}" for index in columns]
-    kinds: dict[str, Kind] = dict.fromkeys(names, "number")
-    return Header(("label", *names), kinds, target="label", absent=0.0, decimal=".")
+        yield _batch(source, sorted(indices), lines[start:], records) if records else None
 
 
 def _parse(text: str) -> _Record | str:
@@ -72,15 +66,17 @@ def _parse(text: str) -> _Record | str:
     return label, values
 
 
-def _batch(
-    header: Header, columns: dict[int, int], lines: Lines, records: list[_Record | str]
-) -> Batch:
-    values = np.zeros((len(records), len(header.names)))
-    labels, faults = np.full(len(records), None), {}
+def _batch(source: Source, indices: list[int], lines: Lines, records: list[_Record | str]) -> Batch:
+    columns = {index: column for column, index in enumerate(indices, 1)}
+    values = np.zeros((len(records), 1 + len(indices)))
+    labels, faults = [], {}
     for row, record in enumerate(records):
+        label, found = (None, {}) if isinstance(record, str) else record
+        labels.append(label)
+        values[row, [columns[index] for index in found]] = list(found.values())
         if isinstance(record, str):
-            values[row], faults[row] = np.nan, record
-        else:
-            labels[row], found = record
-            values[row, [columns[index] for index in found]] = list(found.values())
-    return TypedBatch(header, lines.numbers, values, {0: labels}, faults, lines.texts)
+            faults[row] = record
+    names = [TARGET, *(f"x{index}" for index in indices)]
+    header = source.header(names, unit="line", target=TARGET, absent=0.0, decimal=".")
+    apart = {0: as_cells(labels)}
+    return Batch(header, lines.numbers, Numbers.of(values), apart, faults, lines.texts)

@@ -4,55 +4,114 @@ import bz2
 import codecs
 import gzip
 import io
+import lzma
 import math
 import os
 import re
 import select
 import sys
+import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from evorules._data.formats.lines import NO_LINES, Lines, split_lines
+from evorules._common.arrays import Ints
+from evorules._common.errors import InputError
+from evorules._common.phrases import listed
+from evorules._data.cells import is_decoded
 from evorules._data.formats.source import MalformedError, Source
 from evorules._data.limits import MAX_LINE
 
 _CHUNK_BYTES = 2**20
 _IDLE_SECONDS = 0.2
-_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]
-_PACKED: dict[bytes, Callable[[Any], Any]] = {rb"\x1f\x8b": gzip.open, rb"BZh\d1AY&SY": bz2.open}
-_UNDECODED = re.compile("[\ud800-\udfff]")
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_DAMAGE = EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
 
 
-def read_lines(source: Source) -> Iterator[Lines]:
+class _Passage(Sequence[str]):
+    """Lines that become separate strings only if they are asked for, which Arrow does not."""
+
+    def __init__(self, text: str) -> None:
+        self.text, self._count = text, text.count("\n")
+        self._lines = cache(lambda: text.split("\n")[:-1])
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __getitem__(self, place: Any) -> Any:
+        return self.text[: self.text.index("\n")] if place == 0 else self._lines()[place]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines())
+
+
+@dataclass(frozen=True)
+class Lines:
+    """Lines without their ends, and their numbers in the file. None at all: the pipe is idle.
+
+    The last of them `is_open` if the input ends in it without a line end.
+    """
+
+    numbers: Ints
+    texts: Sequence[str]
+    is_open: bool = False
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def __getitem__(self, span: slice) -> "Lines":
+        has_last = span.indices(len(self))[1] == len(self)
+        return Lines(self.numbers[span], self.texts[span], self.is_open and has_last)
+
+    def __add__(self, later: "Lines") -> "Lines":
+        if not self or not later:
+            return self or later
+        numbers = np.concatenate([self.numbers, later.numbers])
+        return Lines(numbers, [*self.texts, *later.texts], later.is_open)
+
+    def joined(self) -> str:
+        return self.texts.text if isinstance(self.texts, _Passage) else "\n".join([*self.texts, ""])
+
+    def keep(self, rows: list[int]) -> "Lines":
+        is_open = self.is_open and rows[-1:] == [len(self) - 1]
+        return Lines(self.numbers[rows], [self.texts[row] for row in rows], is_open)
+
+    def without_blanks(self) -> "Lines":
+        if all(map(str.strip, self.texts)):
+            return self
+        return self.keep([row for row, text in enumerate(self.texts) if text.strip()])
+
+    def without_comments(self, mark: str) -> "Lines":
+        """The lines that are not blank and do not start with `mark`."""
+        starts = (text.lstrip()[:1] for text in self.texts)
+        return self.keep([row for row, start in enumerate(starts) if start not in ("", mark)])
+
+
+NO_LINES = Lines(np.empty(0, np.int64), [])
+
+
+def split_lines(source: Source, texts: Iterable[str]) -> Iterator[Lines]:
     """Whole lines, as many at a time as have come."""
     count, unfinished = 0, io.StringIO()
-    for text in _decode(source):
-        first_end, last_end = text.find("\n"), text.rfind("\n")
-        if unfinished.tell() + (len(text) if first_end < 0 else first_end) > MAX_LINE:
-            raise source.error(f"it is over the limit of {MAX_LINE >> 20} MiB", f"line {count + 1}")
-        if first_end < 0:
-            unfinished.write(text)
-            yield NO_LINES
-            continue
-        texts, unfinished = split_lines(unfinished.getvalue() + text[: last_end + 1]), io.StringIO()
-        unfinished.write(text[last_end + 1 :])
-        yield Lines(np.arange(count + 1, count + 1 + len(texts)), texts)
-        count += len(texts)
+    for text in texts:
+        first_end, rest = text.find("\n"), text.rfind("\n") + 1
+        if unfinished.tell() + (first_end if rest else len(text)) > MAX_LINE:
+            raise source.error(f"it is over the limit of {MAX_LINE >> 20} MiB", count + 1)
+        lines = _Passage(unfinished.getvalue() + text[:rest] if rest else "")
+        unfinished = io.StringIO() if rest else unfinished
+        unfinished.write(text[rest:])
+        yield Lines(np.arange(count + 1, count + 1 + len(lines)), lines)
+        count += len(lines)
     if unfinished.tell() and source.hold_back:
         source.hold_back()
     elif unfinished.tell():
-        source.open_lines.add(count + 1)
-        yield Lines(np.array([count + 1]), [unfinished.getvalue()])
-
-
-def is_decoded(text: str) -> bool:
-    return text.isascii() or not _UNDECODED.search(text)
+        yield Lines(np.array([count + 1]), [unfinished.getvalue()], is_open=True)
 
 
 def check_decoded(text: str) -> None:
@@ -60,7 +119,7 @@ def check_decoded(text: str) -> None:
         raise MalformedError("some bytes are not text; name the encoding with --encoding")
 
 
-def _decode(source: Source) -> Iterator[str]:
+def read_text(source: Source) -> Iterator[str]:
     """Bytes that do not decode become surrogates, so that they spoil only their own record."""
     chunks = _pipe_chunks(source) if source.is_pipe else _file_chunks(source)
     first = b"" if source.is_pipe else next(chunks, b"")
@@ -77,19 +136,44 @@ def _decode(source: Source) -> Iterator[str]:
 
 
 def _find_encoding(source: Source, start: bytes) -> str:
+    from charset_normalizer import from_bytes
+
     if len(start) == _CHUNK_BYTES:
         # Stop between characters: at a line end or comma, and on an even byte for UTF-16.
         end = max(start.rfind(b"\n"), start.rfind(b","), 0)
         start = start[: end + end % 2]
-    from charset_normalizer import from_bytes
-
-    matches = from_bytes(start, cp_isolation=_ENCODINGS, threshold=math.inf)
-    possible = {name for match in matches for name in match.could_be_from_charset}
-    # The list's order decides: the library may rank Windows text above sound UTF-8, as "KÃ¶ln".
-    encoding = min(possible, key=_ENCODINGS.index, default="utf_8")
-    if encoding == "cp1252":
+    # A table is no prose. The library is shown none, so it goes by whether the bytes decode.
+    found = from_bytes(
+        start, steps=1, chunk_size=1, threshold=math.inf, cp_isolation=_ENCODINGS
+    ).best()
+    if found is None:
+        raise source.error("it is not text in a usual encoding; try --encoding or --format")
+    if found.encoding == "cp1252":
         source.note(f"Reading {source.name} as Western Windows text; --encoding names another.")
-    return encoding
+    return found.encoding
+
+
+def _unzip(file: Any) -> Any:
+    archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not re.search(r"/$|(^|/)(__MACOSX|\.)", name)]
+    if len(names) != 1:
+        raise InputError(f"{file.name}: it holds {listed(names) or 'no file'}; unpack the table")
+    return archive.open(names[0])
+
+
+def _unzstd(file: Any) -> Any:
+    from pyarrow import CompressedInputStream
+
+    return CompressedInputStream(file, "zstd")
+
+
+_PACKED: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d1AY&SY": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"\x28\xb5\x2f\xfd": _unzstd,
+    rb"PK(\x03\x04|\x05\x06)": _unzip,
+}
 
 
 def _file_chunks(source: Source) -> Iterator[bytes]:
@@ -101,8 +185,9 @@ def _file_chunks(source: Source) -> Iterator[bytes]:
             return
         try:
             yield from iter(partial(unpack(file).read, _CHUNK_BYTES), b"")
-        except (EOFError, OSError, zlib.error):
-            raise source.error("the compressed file is cut off or damaged") from None
+        except _DAMAGE:
+            cause = "the compressed file is cut off or damaged, or has a password"
+            raise source.error(cause) from None
 
 
 def _pipe_chunks(source: Source) -> Iterator[bytes]:

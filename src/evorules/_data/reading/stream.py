@@ -1,40 +1,32 @@
 """A file or pipe as a stream. Nothing here depends on later records, or on where batches end."""
 
 import zlib
+from bisect import bisect
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import pairwise
+from functools import cache, lru_cache
+from itertools import pairwise, zip_longest
 
 import numpy as np
-from msgspec import Struct, structs
+from msgspec import Struct, field, structs
 
-from evorules._common.arrays import Ints
+from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._common.phrases import listed, shown
-from evorules._data.cells import (
-    MISSING_NUMBER,
-    Kind,
-    category_text,
-    is_date,
-    is_decorated_number,
-    is_number,
-)
+from evorules._data.batch import Batch, Header
+from evorules._data.cells import cell_text
 from evorules._data.formats import read_batches
-from evorules._data.formats.lines import join_lines
-from evorules._data.formats.source import Batch, Header, Note, Source
+from evorules._data.formats.source import Note, Source
+from evorules._data.labels import ClassBook
+from evorules._data.names import default_names, name_key, not_found, places_of
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import Converted, Converter, describe_columns, row_names
-from evorules._data.reading.doubts import Doubts, check_format
-from evorules._data.reading.labels import ClassBook
-from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
-from evorules._data.table import NO_LABEL, Labels, Table
+from evorules._data.reading import roles as role
+from evorules._data.stream_columns import Piece, StreamColumns, read_pieces
+from evorules._data.table import NO_LABEL, Labels, Table, category_code
 
-_STRAY_ADVICE = "if it holds categories, use --categorical {}"
-_KIND_WORDS = {"number": "numeric", "category": "categorical", "unused": "unused"}
-# "-" and the like are gaps among numbers and categories elsewhere, so they fix no kind.
-_NO_EVIDENCE = {None, *MISSING_NUMBER}
+_KIND_WORDS: dict[str | None, str] = {"category": "categorical", "unused": "unused"}
+_RECORDS_TO_JUDGE_BY, _LABELS_TO_JUDGE_BY, _FEWEST_LABELS = 200, 50, 10
 
 
 class MismatchError(InputError):
@@ -51,7 +43,7 @@ class Position(Struct, frozen=True, forbid_unknown_fields=True):
     checksum: int | None = None
     header: tuple[str, ...] = ()
     target: str | None = None
-    kinds: tuple[tuple[str, Kind], ...] = ()
+    columns: StreamColumns = field(default_factory=StreamColumns)
     classes: tuple[str, ...] = ()
 
 
@@ -59,7 +51,7 @@ class Position(Struct, frozen=True, forbid_unknown_fields=True):
 class Block:
     """Consecutive good records of a stream, and the `position` after the last of them.
 
-    A column is in `table` from its first value on. `labels.classes` are those seen so far, in
+    `table` has the columns of the position's columns. `labels.classes` are those seen so far, in
     order of arrival.
     """
 
@@ -131,25 +123,36 @@ def checksum_of(
 
 def _add_to_checksum(checksum: int, source: Source, batch: Batch, rows: slice) -> int:
     """Records count by their text or, if that is not all there is to them, by their cells."""
-    if batch.records and source.options.labels is None:
-        texts = batch.records[rows]
-    else:
-        texts = list(map(repr, batch.grid[rows].tolist()))
-    return zlib.crc32(join_lines(texts).encode(errors="surrogatepass"), checksum)
+    if not batch.records or source.options.labels is not None:
+        return zlib.crc32(_as_numbers(batch)[rows].tobytes(), checksum)
+    text = "\n".join([*batch.records[rows], ""])
+    return zlib.crc32(text.encode(errors="surrogatepass"), checksum)
+
+
+@lru_cache(maxsize=1)
+def _as_numbers(batch: Batch) -> Floats:
+    numbers, is_text = batch.numbers(np.arange(len(batch.header.names)))
+    values = np.nan_to_num(numbers, nan=np.pi)
+    for column in np.flatnonzero(is_text.any(axis=0)).tolist():
+        codes = batch.cells(column).each(lambda cell: category_code(cell_text(cell)), np.float64)
+        values[:, column] = np.where(is_text[:, column], codes, values[:, column])
+    return values
 
 
 class _Reader:
     def __init__(self, source: Source, position: Position) -> None:
         self.source, self.position = source, position
+        self.is_resumed = position.target is not None
+        self.resumed_columns = position.columns.each
         self.header: Header | None = None
-        self.roles = Roles("", None, {})
-        self.converter: Converter | None = None
-        self.book = ClassBook(position.classes)
-        self.kinds = dict(position.kinds)
-        self.undecided: list[str] = []
-        self.first_words: dict[str, str] = {}
+        self.names: dict[str, None] = {}
+        self.first_names: tuple[str, ...] = ()
+        self.roles = role.Roles("", None, {})
+        self.book = ClassBook(source.note, position.classes)
         self.is_described = self.is_unfinished = False
-        self.doubts = Doubts(source, is_resumed=position.target is not None)
+        self.n_records = self.n_labels = 0
+        self.with_label: set[str] = set()
+        self.without_label: dict[str, None] = {}
 
     def read_on(self, source: Source) -> Generator[Block | BadRecord | None, None, int]:
         """What comes after the position. Returns how many records a file ends short of that."""
@@ -157,189 +160,195 @@ class _Reader:
         if self.position.checksum is not None:
             self.position = structs.replace(self.position, checksum=0)
         for batch in read_batches(source):
-            if batch is None:
-                if source.is_pipe:
-                    yield None
+            if not batch:
+                yield from [None] * source.is_pipe
                 continue
-            if self.header is None:
-                check_format(source, batch)
             self.meet(batch.header)
             if to_skip:
-                checksum = self._checksum_after(batch, slice(to_skip))
-                self.position = structs.replace(self.position, checksum=checksum)
+                self.advance(batch, slice(to_skip))
             if to_skip < len(batch):
-                yield from self.read(batch.after(to_skip) if to_skip else batch)
+                yield from self.read(batch, to_skip)
             to_skip = max(0, to_skip - len(batch))
         return to_skip
 
-    def _checksum_after(self, batch: Batch, rows: slice) -> int | None:
-        before = self.position.checksum
-        return None if before is None else _add_to_checksum(before, self.source, batch, rows)
+    def advance(self, batch: Batch, rows: slice, **changes: object) -> None:
+        if (checksum := self.position.checksum) is not None:
+            checksum = _add_to_checksum(checksum, self.source, batch, rows)
+        self.position = structs.replace(self.position, checksum=checksum, **changes)
 
     def mismatch(self, cause: str) -> MismatchError:
         return MismatchError(f"{self.source.name} {cause}")
 
     def meet(self, header: Header) -> None:
-        """Take in a header, which in some formats grows."""
-        if header is self.header or not header.names:
+        """Take in a header, which in some formats changes from batch to batch."""
+        if not header.names or (self.header and header.names == self.header.names):
             return
         fixed, saved = header.names if header.absent is None else (), self.position
         if saved.target is not None and saved.header != fixed:
             raise self.mismatch(f"has other columns: {_difference(saved.header, fixed)}")
-        self.header, self.roles = header, find_roles(self.source, header, saved.target)
-        self.converter = None
-        # A key that comes late may be spelled otherwise than --target had it.
-        known = saved.target and (Names(self.source, header).find(saved.target) or saved.target)
-        if known not in (None, self.roles.target):
-            raise self.mismatch(
-                f"has the target {shown(self.roles.target)}, which was {shown(saved.target)}"
-            )
-        for name, kind in self.roles.kinds.items():
-            if (earlier := self.kinds.get(name, kind)) != kind:
-                raise self.mismatch(
-                    f"has {shown(name)} as {_KIND_WORDS[kind]}, which was {_KIND_WORDS[earlier]}"
-                )
-        self.position = structs.replace(self.position, header=fixed, target=self.roles.target)
-        self.undecided = [name for name in self.roles.features(header) if name not in self.kinds]
+        known = saved.columns.names
+        if (
+            fixed
+            and known != default_names(len(known))
+            and max(places_of(known, header.positions)) < 0
+        ):
+            raise self.mismatch(f"has none of the columns {listed(known)}")
+        self.header, self.roles = header, role.find_roles(self.source, header, saved.target)
+        self.first_names = self.first_names or header.names
+        self.names |= dict.fromkeys(header.names)
+        target = self.roles.target
+        if saved.target and name_key(saved.target) != name_key(target):
+            raise self.mismatch(f"has the target {shown(target)}, which was {shown(saved.target)}")
+        for column in self.resumed_columns if self.roles.kinds else ():
+            was = _KIND_WORDS.get(column.kind, "numeric")
+            now = _KIND_WORDS.get(self.roles.kinds.get(column.name, column.kind), "numeric")
+            if column.kind and was != now:
+                raise self.mismatch(f"has {shown(column.name)} as {now}, which was {was}")
         if fixed and not self.roles.features(header):
             raise self.source.error("it has no column to learn from; try --separator")
+        self.book.exact = self.roles.kinds.get(target) == "category"
+        target = target if target in header.positions else saved.target or target
+        self.position = structs.replace(saved, header=fixed, target=target)
+        role.note_repeated_names(self.source, header)
 
-    def read(self, batch: Batch) -> Iterator[Block | BadRecord]:
-        news = self._fix_kinds(batch)
-        if news or self.converter is None:
-            self.converter = self._new_converter(batch.header)
-        read = self.converter.convert(batch)
-        is_empty = read.empty_rows()
-        causes = read.stray_causes(_STRAY_ADVICE, read.strays & ~is_empty[:, None]) | batch.faults
-        is_read = ~is_empty
-        is_read[list(causes)] = False
-        exact = self.roles.kinds.get(self.roles.target) == "category"
-        codes, refused = self.book.encode(
-            self.source, batch, read.apart[0], is_read, self.roles.target, exact
+    def read(self, batch: Batch, first: int) -> Iterator[Block | BadRecord]:
+        """The records from the `first` on."""
+        header, roles = batch.header, self.roles
+        batch = replace(batch, skipped=[*range(first), *batch.skipped]) if first else batch
+        pieces = list(
+            read_pieces(self.position.columns, batch, roles.features(header), roles.kinds)
         )
+        causes = {row: cause for piece in pieces for row, cause in piece.faults.items()}
+        causes |= batch.faults
+        is_read = batch.counts.copy()
+        is_read[list(causes)] = False
+        codes, refused = self.book.encode(batch, header.positions.get(roles.target, -1), is_read)
+        self.book.check_na(header, roles.target)
         causes |= refused
-        self._warn_of_numbers(read.table)
-        self.doubts.watch(batch.header, self.roles, read.table, codes)
+        ids = None if roles.side is None else role.row_names(batch, roles.side)
 
-        done = self.position.records
-        cuts = {0, len(batch), *news, *causes, *(row + 1 for row in causes)}
-        for start, end in pairwise(sorted(cuts)):
-            n_classes = max(len(self.position.classes), codes[start:end].max() + 1)
-            self.position = structs.replace(
-                self.position,
-                records=done + end,
-                checksum=self._checksum_after(batch, slice(start, end)),
-                kinds=self.position.kinds + tuple(news.get(start, ())),
-                classes=tuple(self.book.classes[:n_classes]),
+        done = self.position.records - first
+        cuts = sorted({first, *causes, *(row + 1 for row in causes)})
+        for piece in (piece for piece in pieces if piece.rows.stop > first):
+            self.note_changes(header, piece.columns)
+            start, stop = max(first, piece.rows.start), piece.rows.stop
+            inner = cuts[bisect(cuts, start) : bisect(cuts, stop - 1)]
+            for rows in (slice(*ends) for ends in pairwise([start, *inner, stop])):
+                n_classes = max(len(self.position.classes), codes[rows].max() + 1)
+                classes = tuple(self.book.classes[:n_classes])
+                self.advance(
+                    batch, rows, records=done + rows.stop, columns=piece.columns, classes=classes
+                )
+                if rows.start in causes:
+                    yield self.bad_record(batch, rows.start, causes[rows.start])
+                elif is_read[rows].any():
+                    yield self.block(
+                        header, piece, rows.start + np.flatnonzero(is_read[rows]), codes, ids
+                    )
+
+    def bad_record(self, batch: Batch, row: int, cause: str) -> BadRecord:
+        text = batch.text(row).encode(errors="backslashreplace").decode()
+        message, line = str(batch.error(row, cause)), int(batch.lines[row])
+        return BadRecord(line, cause, message, text, self.position, self.is_unfinished)
+
+    def block(
+        self,
+        header: Header,
+        piece: Piece,
+        rows: Ints,
+        codes: Ints,
+        all_ids: list[str | None] | None,
+    ) -> Block:
+        is_whole = len(rows) == len(piece.table)
+        table = piece.table if is_whole else piece.table.take(rows - piece.rows.start)
+        ids = None if all_ids is None else list(map(all_ids.__getitem__, rows.tolist()))
+        if table.names and not self.is_described:
+            self.is_described = True
+            target = role.describe_target(self.source, header, self.roles.target)
+            self.source.note(
+                f"Reading {role.describe_columns(table)} from {self.source.name}. {target}."
             )
-            if start in causes:
-                yield self._bad_record(batch, start, causes[start])
-            elif not is_empty[start:end].all():
-                kept = ~is_empty[start:end]
-                rows = slice(start, end) if kept.all() else start + np.flatnonzero(kept)
-                yield self._block(read, codes, rows)
+        self.watch(header, table, codes[rows])
+        return Block(
+            table,
+            Labels(codes[rows], self.position.classes),
+            ids,
+            self.position,
+            self.is_unfinished,
+        )
+
+    def note_changes(self, header: Header, columns: StreamColumns) -> None:
+        before, note = self.position.columns.each, self.source.note
+        for old, new in zip_longest(before, columns.each) if columns.each is not before else ():
+            name = shown(new.name)
+            if new.is_withdrawn or new.name in header.index:
+                note(f"Not used, as an id of the rows (--numeric keeps it): {name}.")
+            elif new.kind == "unused" and not old:
+                is_declared = header.kinds.get(new.name) == "unused"
+                note(f"Not used, as {header.unused_as if is_declared else 'dates'}: {name}.")
+            elif old and old.is_withdrawn:
+                note(f"Column {name} has started again, so it is used from here on.")
+            elif old and old.kind and old.kind != new.kind:
+                note(f"Column {name} holds numbers, and these gaps: {listed(new.words) or 'none'}.")
+
+    def watch(self, header: Header, table: Table, codes: Ints) -> None:
+        """Look for signs in the first records that they are not being read as the user meant."""
+        if self.n_records < _RECORDS_TO_JUDGE_BY <= self.n_records + len(table):
+            for _, cause in self.absent_keys():
+                self.source.note(f"After {_RECORDS_TO_JUDGE_BY} records, {cause}")
+        self.n_records += len(table)
+        is_guessed = self.source.options.target is None and header.target is None
+        if self.n_labels >= _LABELS_TO_JUDGE_BY or (self.roles.side and not is_guessed):
+            return
+        has_value, has_label = ~np.isnan(table.values), codes != NO_LABEL
+        names = np.array(table.names, object)
+        self.with_label.update(names[has_value[has_label].any(axis=0)])
+        self.without_label |= dict.fromkeys(names[has_value[~has_label].any(axis=0)])
+        self.n_labels += int(has_label.sum())
+        if self.n_labels >= _LABELS_TO_JUDGE_BY:
+            self.refuse_labels_apart()
+
+    def refuse_labels_apart(self) -> None:
+        """Labels in records of their own share at most an id with their events."""
+        lacking = [name for name in self.without_label if name not in self.with_label]
+        n_shared = len(self.without_label) - len(lacking)
+        if not lacking or n_shared > 1 or self.n_labels < _FEWEST_LABELS:
+            return
+        problem = f"no record with a {shown(self.roles.target)} has {listed(lacking)}"
+        if self.roles.side is None:
+            advice = "if labels come after their events, name the column that joins them with --id"
+            raise self.source.error(f"{problem}; {advice}")
+        if not self.without_label.keys() <= set(self.first_names):  # or its guess was an event's
+            raise self.source.error(f"{problem}; name the key of the labels with --target")
+
+    def absent_keys(self) -> Iterator[tuple[str, str]]:
+        """Each option that names a key which has not turned up, and what to say of it."""
+        so_far = Header(tuple(self.names))
+        named: dict[str, list[str | None]] = {
+            "--target": [self.roles.target],
+            "--id": [self.roles.side],
+        }
+        for option, kind in (
+            ("--numeric", "number"),
+            ("--categorical", "category"),
+            ("--ignore", "unused"),
+        ):
+            named[option] = [name for name, asked in self.roles.kinds.items() if asked == kind]
+        for option, names in named.items():
+            for name in filter(None, names):
+                if role.find_name(so_far, name) is None:
+                    yield option, not_found(name, f"for {option}", so_far.names)
 
     def finish(self) -> None:
         if not self.position.records:
             raise self.source.error("it has no rows of data")
-        if self.header:
-            self.doubts.finish(self.header, self.roles, has_labels=bool(self.book.classes))
-
-    def _new_converter(self, header: Header) -> Converter:
-        kinds, roles = self.kinds.items(), self.roles
-        columns = {name: kind == "category" for name, kind in kinds if kind != "unused"}
-        return Converter(header, columns, [roles.target, roles.side], roles.kinds)
-
-    def _fix_kinds(self, batch: Batch) -> dict[int, list[tuple[str, Kind]]]:
-        """Fix the kinds of the columns whose first value is in this batch, and say in which row."""
-        if not self.undecided or not batch.header.names:
-            return {}
-        news: dict[int, list[tuple[str, Kind]]] = {}
-        for row, name, text in sorted(self._first_values(batch), key=lambda found: found[0]):
-            self.kinds[name] = self._kind(batch.header, name, text)
-            news.setdefault(row, []).append((name, self.kinds[name]))
-        self.undecided = [name for name in self.undecided if name not in self.kinds]
-        unused = [name for found in news.values() for name, kind in found if kind == "unused"]
-        if unused:
-            reason = batch.header.unused_as if batch.header.kinds else "dates"
-            self.source.note(f"Not used, as {reason}: {listed(unused)}.")
-        return news
-
-    def _first_values(self, batch: Batch) -> Iterator[tuple[int, str, str]]:
-        header, first_row, later = batch.header, batch.row(0), []
-        for name in self.undecided:
-            if (text := header.text_of(first_row[header.positions[name]])) not in _NO_EVIDENCE:
-                yield 0, name, str(text)
-            else:
-                later.append(name)
-        if not later or len(batch) == 1:
-            return
-        places = np.array([header.positions[name] for name in later])
-        cells = batch.texts(places)
-        texts, which = list(map(header.text_of, cells.distinct)), cells.which
-        has_value = np.array([text not in _NO_EVIDENCE for text in texts])[which]
-        for column in np.flatnonzero(has_value.any(axis=0)):
-            row = int(has_value[:, column].argmax())
-            yield row, later[column], str(texts[which[row, column]])
-
-    def _kind(self, header: Header, name: str, first_value: str) -> Kind:
-        if kind := self.roles.kinds.get(name) or header.kinds.get(name):
-            return kind
-        if is_number(first_value, header.decimal):
-            return "number"
-        if is_date(first_value):
-            return "unused"
-        self.first_words[name] = first_value
-        return "category"
-
-    def _warn_of_numbers(self, table: Table) -> None:
-        """Say so if a word has made categories of a column whose next values are mostly numbers."""
-        for name, word in list(self.first_words.items()):
-            codes = np.unique(table.values[:, table.names.index(name)]).tolist()
-            others = {table.categories.get(code) for code in codes} - {category_text(word), None}
-            if not others:
-                continue
-            del self.first_words[name]
-            texts = list(map(str, others))
-            if 2 * sum(is_number(t) or is_decorated_number(t) for t in texts) > len(texts):
-                self.source.note(
-                    f"Column {shown(name)} is read as categories because its first value is "
-                    f"{shown(word)}, but the next look like numbers; see --numeric."
-                )
-
-    def _bad_record(self, batch: Batch, row: int, cause: str) -> BadRecord:
-        message = str(self.source.error(cause, batch.place(row)))
-        text = batch.text(row).encode(errors="backslashreplace").decode()
-        return BadRecord(
-            int(batch.lines[row]), cause, message, text, self.position, self.is_unfinished
-        )
-
-    def _block(self, read: Converted, codes: Ints, rows: slice | Ints) -> Block:
-        table = read.table.take(rows)
-        if len(self.position.kinds) < len(self.kinds):
-            table = table.select(range(sum(kind != "unused" for _, kind in self.position.kinds)))
-        labels = Labels(codes[rows], self.position.classes)
-        ids = None
-        if self.roles.side is not None:
-            ids = row_names(read.apart[1][rows], read.batch.header)
-        if self.position.kinds and not (self.is_described or _are_only_labels(table, labels, ids)):
-            self._describe(read.batch.header, table)
-        return Block(table, labels, ids, self.position, self.is_unfinished)
-
-    def _describe(self, header: Header, table: Table) -> None:
-        source, self.is_described = self.source, True
-        target = describe_target(source, header, self.roles.target)
-        source.note(f"Reading {describe_columns(table)} from {source.name}. {target}.")
-        is_guessed = source.options.target is None and header.target is None
-        if is_guessed and source.side is not None and header.absent is not None:
-            source.note("If the labels come only in later records, name their key with --target.")
-
-
-def _are_only_labels(table: Table, labels: Labels, ids: Sequence[str | None] | None) -> bool:
-    """Whether each record has an id, a label and nothing else."""
-    if ids is None or not all(ids):
-        return False
-    return bool((labels.codes != NO_LABEL).all() and np.isnan(table.values).all())
+        # The labels and ids of a resumed run may all have been in its earlier input.
+        needed = {"--target": not self.book.classes, "--id": not self.is_resumed}
+        for option, cause in self.absent_keys() if self.header else ():
+            if needed.get(option):
+                raise self.source.error(cause)
+        if self.n_labels < _LABELS_TO_JUDGE_BY:
+            self.refuse_labels_apart()
 
 
 def _difference(saved: Sequence[str], now: Sequence[str]) -> str:

@@ -1,34 +1,40 @@
-"""A whole table in memory, with each column's kind decided by all of its values."""
+"""A whole file in memory, without the columns that would mislead a learner."""
 
+import logging
+import math
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
-from evorules._common.arrays import Bools, Ints
+from evorules._common.arrays import Ints
 from evorules._common.files import PathLike
 from evorules._common.phrases import counted, listed, shown
-from evorules._data.cells import NEEDS_DECIMAL, cell_text
+from evorules._data.batch import Batch, Header
+from evorules._data.cells import cell_text
+from evorules._data.columns import are_names, id_columns
 from evorules._data.formats import read_batches
-from evorules._data.formats.source import Batch, Header, Note, Source
+from evorules._data.formats.source import Note, Source
+from evorules._data.formats.text import read_text
+from evorules._data.labels import ClassBook
 from evorules._data.limits import NOT_A_CLASS, check_cells
+from evorules._data.names import places_of
 from evorules._data.options import ReadOptions
-from evorules._data.reading.columns import (
-    Converted,
-    Converter,
-    describe_columns,
-    row_names,
-)
-from evorules._data.reading.labels import ClassBook
-from evorules._data.reading.review import review_columns
-from evorules._data.reading.roles import Names, Roles, describe_target, find_roles
+from evorules._data.reading import roles as role
+from evorules._data.reading.roles import Roles
 from evorules._data.table import NO_LABEL, Label, Labels, Table
+from evorules._data.tabulate import names_in, tabulate
 
+_LOG = logging.getLogger("evorules")
 _FEW_CLASSES = 20
-_CELLS_WORTH_COUNTING = 10_000_000
+_CELLS_WORTH_COUNTING = 4_000_000
+# A few keys that only one record has are kept, and a sparse file's unused indices up to this share.
+_FEW_LONE_KEYS, _MOSTLY_UNUSED = 100, 0.99
 _TOTALS = {"total", "totals", "grand total"}
 _WHOLE = re.compile("0|-?[1-9][0-9]{0,14}")
 
@@ -48,6 +54,50 @@ class Dataset:
     groups: Ints | None = None
 
 
+def read_table(
+    path: PathLike,
+    *,
+    target: str | Literal[False] | None = None,
+    ignore: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    numeric: Sequence[str] = (),
+    na_values: Sequence[str] | None = None,
+    header: bool | None = None,
+    transpose: bool = False,
+    labels: PathLike | None = None,
+    format: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    sheet: str | None = None,
+) -> tuple[Table, NDArray[Any] | None]:
+    """Read a file as the commands do, and return `X, y` for `fit` and `predict`.
+
+    `X` has `columns` and `shape`, and `X[rows]` takes rows. `y` is an array of labels; rows
+    without one are left out. With `target=False` the file has no labels and `y` is None.
+    `docs/formats.md` describes the options.
+    """
+    given: dict[str, Any] = {name: value for name, value in locals().items() if name != "path"}
+    options = ReadOptions(**given | {"target": None} if target is False else given)
+    if target is False:
+        return read_features(path, options, note=_LOG.warning, summary=_LOG.info), None
+    dataset = read_dataset(path, options, note=_LOG.warning, summary=_LOG.info)
+    return dataset.table, np.array(dataset.labels.classes)[dataset.labels.codes]
+
+
+def read_features(
+    path: PathLike, options: ReadOptions, *, note: Note, summary: Note | None = None
+) -> Table:
+    """Read a whole table that has no labels."""
+    source = Source(path, options, cache(note))
+    batches, header = _read_all(source)
+    if len(header.names) == 1:  # whose blank lines are rows
+        batches = [replace(batch, skipped=()) for batch in batches]
+    table = _features(source, header, Roles("", None, role.asked_kinds(source, header)), batches)
+    _summarise(summary or note, source, len(table), table)
+    return table
+
+
 def read_dataset(
     path: PathLike,
     options: ReadOptions,
@@ -58,211 +108,170 @@ def read_dataset(
 ) -> Dataset:
     """Read a whole labelled table. The lines on what was read go to `summary`, if it is given."""
     source = Source(path, options, cache(note), side=group)
-    found = _read_until_settled(source, labelled=True)
-    assert found.roles is not None
-    target, codes = found.roles.target, np.concatenate(found.codes)
-    rows = np.flatnonzero(codes != NO_LABEL)
-    if not len(rows):
-        raise source.error(f"no row has a label in column {shown(target)}")
-    if len(codes) == 1 and source.suffix == ".json":
+    batches, header = _read_all(source)
+    if len(batches) == len(batches[0]) == 1 and source.suffix == ".json":
         raise source.error(
             "it is a single JSON object, and JSON Lines has one object for each row, "
             "as pandas writes with to_json(orient='records', lines=True)"
         )
-    labels = _ascending(codes[rows], found.book.classes)
-    if len(labels.classes) > max(_FEW_CLASSES, len(rows) / 2):
-        where = f"the target {shown(target)} has {len(labels.classes)} classes in {len(rows)} rows"
+    roles = role.find_roles(source, header, role.find_roles(source, batches[0].header).target)
+    classes, all_codes = _read_labels(source, batches, roles)
+    is_row = np.concatenate([batch.counts for batch in batches])
+    codes = np.concatenate(all_codes)[is_row]
+    if not len(rows := np.flatnonzero(codes != NO_LABEL)):
+        raise source.error(f"no row has a label in column {shown(roles.target)}")
+    labels = _ascending(codes[rows], classes)
+    if len(classes) > max(_FEW_CLASSES, len(rows) / 2):
+        where = f"the target {shown(roles.target)} has {len(classes)} classes in {len(rows)} rows"
         raise source.error(f"{where}; {NOT_A_CLASS} --target names another column.")
-    table = found.table(rows)
-    groups = None if group is None else found.group_numbers(rows)
+    n_empty = sum(len(batch.skipped) + batch.n_blank for batch in batches)
+    unlabelled = (np.flatnonzero(found == NO_LABEL).tolist() for found in all_codes)
+    batches = [replace(b, skipped=rows) for b, rows in zip(batches, unlabelled, strict=True)]
+    _refuse_totals(batches, labels)
+    table = _features(source, header, roles, batches)
+    groups = None if roles.side is None else _group_numbers(batches, roles.side)
 
     summary = summary or note
-    summary(f"Read {counted(len(codes), 'row')} and {describe_columns(table)} from {source.name}.")
+    _summarise(summary, source, len(codes), table)
     counts = [f"{shown(c)} ({n:,})" for c, n in zip(labels.classes, labels.counts(), strict=True)]
     more = f" and {len(counts) - 10} more" if len(counts) > 10 else ""
-    classes = ", ".join(counts[:10]) + more
-    summary(f"{describe_target(source, found.header, target)}, with classes {classes}.")
+    target = role.describe_target(source, header, roles.target)
+    summary(f"{target}, with classes {', '.join(counts[:10])}{more}.")
+    if n_empty:
+        summary(f"Skipped {counted(n_empty, 'empty row')}.")
     if len(rows) < len(codes):
         note(f"Not learned from: {counted(len(codes) - len(rows), 'row')} without a label.")
-    return Dataset(table, labels, target, rows, groups)
+    return Dataset(table, labels, roles.target, rows, groups)
 
 
-def read_features(
-    path: PathLike, options: ReadOptions, *, note: Note, summary: Note | None = None
-) -> Table:
-    """Read a whole table that has no labels."""
-    found = _read_until_settled(Source(path, options, cache(note)), labelled=False)
-    table = found.table(np.arange(sum(map(len, found.tables))))
-    (summary or note)(
-        f"Read {counted(len(table), 'row')} and {describe_columns(table)} from {path}."
-    )
-    return table
-
-
-def _read_until_settled(source: Source, labelled: bool) -> "_Pass":
-    """Columns count as numeric until text turns up. If it comes late, the file is read again."""
-    kept = list(read_batches(source)) if source.is_pipe else None
-    found = _Pass(source, labelled, set())
-    found.read(kept or read_batches(source))
-    if found.is_stale:
-        found = _Pass(source, labelled, found.with_text)
-        found.read(kept or read_batches(source))
-    return found
-
-
-@dataclass
-class _Pass:
-    """One reading of the file, with what it has gathered from the rows that are not empty."""
-
-    source: Source
-    labelled: bool
-    with_text: set[str]
-    is_stale: bool = False
-    header: Header = field(default_factory=lambda: Header(()))
-    roles: Roles | None = None
-    converter: Converter = field(init=False)
-    book: ClassBook = field(default_factory=ClassBook)
-    tables: list[Table] = field(default_factory=list)
-    codes: list[Ints] = field(default_factory=list)
-    lines: list[Ints] = field(default_factory=list)
-    groups: list[str | None] = field(default_factory=list)
-    n_forgiven: Counter[str] = field(default_factory=Counter)
-
-    def read(self, batches: Iterable[Batch | None]) -> None:
-        last, n_rows, is_counted = None, 0, self.source.is_pipe
-        for batch in filter(None, batches):
-            n_rows += len(batch)
-            n_cells = (batch.header.n_rows or n_rows) * len(batch.header.names)
-            check_cells(n_cells, self.source.name)
-            if batch.header.absent == 0 and n_cells > _CELLS_WORTH_COUNTING and not is_counted:
-                is_counted = True
-                _check_sparse_size(self.source)
-            last = self._add(batch) or last
-        if last is None:
-            raise self.source.error("it has no rows of data")
-        self._check_end(*last)
-
-    def table(self, rows: Ints) -> Table:
-        """The columns that are of use, in the given rows."""
-        assert self.roles is not None
-        widest, categories = self.tables[-1], dict[float, str]()
-        values = np.empty((len(rows), len(widest.names)))
-        places = {name: place for place, name in enumerate(widest.names)}
-        start = 0
-        for table in self.tables:
-            first, last = np.searchsorted(rows, [start, start + len(table)])
-            part = table.values[rows[first:last] - start]
-            if table.names == widest.names:
-                values[first:last] = part
-            else:
-                values[first:last] = self.header.absent
-                values[first:last, [places[name] for name in table.names]] = part
-            categories.update(table.categories)
-            start += len(table)
-        times = {name: time for table in self.tables for name, time in table.times.items()}
-        self.tables = []
-        for name, count in self.n_forgiven.items():
-            if np.isnan(values[:, places[name]]).all():
-                raise self.source.error(
-                    f"no cell of column {shown(name)} is a number or a date such as 2024-01-31; "
-                    "take units and signs such as % off, or leave --numeric out"
-                )
-            self.source.note(f"Read as missing: {counted(count, 'word')} in column {shown(name)}.")
-        if times:
-            self.source.note(f"Dates are read as days since 1970: {listed(list(times))}.")
-        whole = replace(widest, values=values, categories=categories, times=times)
-        return review_columns(self.source, self.header, self.roles, whole, self._lines(rows))
-
-    def group_numbers(self, rows: Ints) -> Ints:
-        groups = [self.groups[row] for row in rows]
-        if None in groups:
-            place = f"{self.header.unit} {self._lines(rows)[groups.index(None)]}"
-            raise self.source.error(f"column {shown(self.source.side)} names no group", place)
-        numbers: dict[str | None, int] = {}
-        return np.array([numbers.setdefault(group, len(numbers)) for group in groups], np.int64)
-
-    def _lines(self, rows: Ints) -> Ints:
-        return np.concatenate(self.lines)[rows]
-
-    def _add(self, batch: Batch) -> tuple[Batch, int] | None:
-        """Gather a batch, and return its last row that is not empty."""
-        if not batch.header.names:
-            self.source.refuse_first(batch, batch.faults)
-            return None
-        if batch.header is not self.header:
-            self.header, self.roles = batch.header, self._find_roles(batch.header)
-            self.converter = self._new_converter()
-        assert self.roles is not None
-        read = self.converter.convert(batch)
-        is_kept = ~read.empty_rows()
-        exact = self.roles.kinds.get(self.roles.target) == "category"
-        codes, refused = self.book.encode(
-            self.source, batch, read.apart[0], is_kept, self.roles.target, exact
-        )
-        self.source.refuse_first(batch, refused | batch.faults)
-
-        counts = is_kept & ((codes != NO_LABEL) | (not self.labelled))
-        if self._note_text(read, read.strays & counts[:, None]):
-            self.is_stale |= bool(self.tables)
-            self.converter = self._new_converter()
-            read = self.converter.convert(batch)
-        self.tables.append(read.table if is_kept.all() else read.table.take(is_kept))
-        self.codes.append(codes[is_kept])
-        self.lines.append(batch.lines[is_kept])
-        if self.roles.side is not None:
-            self.groups += row_names(read.apart[1][is_kept], batch.header)
-        return (batch, int(np.flatnonzero(is_kept)[-1])) if is_kept.any() else None
-
-    def _find_roles(self, header: Header) -> Roles:
-        if not self.labelled:
-            return Roles("", None, Names(self.source, header).kinds())
-        return find_roles(self.source, header, self.roles.target if self.roles else None)
-
-    def _new_converter(self) -> Converter:
-        assert self.roles is not None
-        roles, kinds = self.roles, {**self.header.kinds, **self.roles.kinds}
-        columns = {
-            name: kinds.get(name) == "category" or name in self.with_text
-            for name in roles.features(self.header)
-            if kinds.get(name) != "unused"
-        }
-        return Converter(self.header, columns, [roles.target, roles.side], roles.kinds)
-
-    def _note_text(self, read: Converted, strays: Bools) -> bool:
-        """Note the text in columns that were numeric so far. True if one becomes categorical."""
-        assert self.roles is not None
-        before = len(self.with_text)
-        for column in np.flatnonzero(strays.any(axis=0)):
-            name = read.table.names[column]
-            where = strays & (np.arange(strays.shape[1]) == column)
-            if name in self.roles.kinds:
-                causes = read.stray_causes("", where)
-                ambiguous = {row: c for row, c in causes.items() if c.endswith(NEEDS_DECIMAL)}
-                self.source.refuse_first(read.batch, ambiguous)
-                self.n_forgiven[name] += len(causes)
-            elif name in self.header.kinds:
-                causes = read.stray_causes("correct it, or use --categorical {}", where)
-                self.source.refuse_first(read.batch, causes)
-            else:
-                self.with_text.add(name)
-        return len(self.with_text) > before
-
-    def _check_end(self, batch: Batch, row: int) -> None:
-        """Check what only the end of the file shows."""
-        # Columns that might have come still, now cannot.
-        self._find_roles(replace(self.header, absent=None))
-        codes = np.concatenate(self.codes)
-        is_own_class = codes[-1] != NO_LABEL and codes[-1] not in codes[:-1]
-        if is_own_class and cell_text(batch.row(row)[0]).strip().casefold() in _TOTALS:
-            raise self.source.error("it is a row of totals; remove it", batch.place(row))
-
-
-def _check_sparse_size(source: Source) -> None:
-    """A small sparse file can be a huge table. Refuse it before it has filled the memory."""
-    n_rows = 0
+def _read_all(source: Source) -> tuple[list[Batch], Header]:
+    """The batches, and a header with all their columns."""
+    batches, n_rows, width, n_lines = [], 0, 0, None
     for batch in filter(None, read_batches(source)):
-        n_rows += len(batch)
-        check_cells(n_rows * len(batch.header.names), source.name)
+        batch.refuse_first(batch.faults)
+        n_rows, width = n_rows + len(batch), max(width, len(batch.header.names))
+        is_text_file = batch.header.unit == "line" and not source.is_pipe
+        if n_lines is None and is_text_file and n_rows * width > _CELLS_WORTH_COUNTING:
+            n_lines = _count_lines(source, width)
+        check_cells(max(batch.header.n_rows or n_rows, n_lines or 0) * width, source.name)
+        if batch.header.names:
+            batches.append(batch if batch.is_open else replace(batch, records=()))
+    if not any(batch.counts.any() for batch in batches):
+        raise source.error("it has no rows of data")
+    header = batches[0].header
+    if header.absent is None:
+        role.note_repeated_names(source, header)
+        return batches, header
+    names = names_in(batch.header for batch in batches)
+    return batches, replace(
+        header, names=_indexed(names) if header.absent == 0 else names, absent=None
+    )
+
+
+def _count_lines(source: Source, width: int) -> int:
+    """A small file can unpack to a huge table, which must be refused before it fills the memory."""
+    count = 0
+    for text in read_text(replace(source, note=lambda _: None)):
+        count += text.count("\n") - text.count("\n\n")
+        check_cells(count * width, source.name)
+    return count
+
+
+def _indexed(names: tuple[str, ...]) -> tuple[str, ...]:
+    """LIBSVM's label, then every index up to the highest, unless nearly all are unused."""
+    used = sorted(int(name[1:]) for name in names[1:])
+    if used and len(used) + _FEW_LONE_KEYS > (1 - _MOSTLY_UNUSED) * used[-1]:
+        used = list(range(min(used[0], 1), used[-1] + 1))
+    return (names[0], *(f"x{index}" for index in used))
+
+
+def _read_labels(
+    source: Source, batches: list[Batch], roles: Roles
+) -> tuple[list[Label], list[Ints]]:
+    book, all_codes = ClassBook(source.note), []
+    book.exact = roles.kinds.get(roles.target) == "category"
+    for batch in batches:
+        place = places_of([roles.target], batch.header.positions)[0]
+        codes, refused = book.encode(batch, place, batch.counts)
+        batch.refuse_first(refused)
+        all_codes.append(codes)
+    book.check_na(batches[0].header, roles.target)
+    return book.classes, all_codes
+
+
+def _features(source: Source, header: Header, roles: Roles, batches: list[Batch]) -> Table:
+    """The columns that are of use. One for which the user has named a kind always is."""
+    names = roles.features(header)
+
+    def leave_out(reason: str | None, unused: Sequence[str]) -> list[str]:
+        unused = [name for name in unused if name not in roles.kinds]
+        if unused and reason:
+            source.note(f"Not used, as {reason}: {listed(unused)}.")
+        dropped = set(unused)
+        return [name for name in names if name not in dropped]
+
+    names = leave_out(header.unused_as, [n for n in names if header.kinds.get(n) == "unused"])
+    of_rows = None if header.unit == "sample" else "names or numbers of rows"
+    names = leave_out(of_rows, [name for name in header.index if name in names])
+    names = leave_out("only one record has them", _lone_keys(batches, names))
+    table = tabulate(batches, names, roles.kinds, source.note)
+    names = leave_out("dates", list(table.times))
+    if dates := [name for name in names if table.times.get(name) == "date"]:
+        source.note(f"Dates are read as days since 1970: {listed(dates)}.")
+
+    # Without labels the table is for a model, which may use a column of few, distinct values.
+    is_listed = {n for n, kind in header.kinds.items() if kind == "category"} - {*header.free_text}
+    texts = [(table.names[at], at) for at in np.flatnonzero(table.is_categorical) if roles.target]
+    distinct = [
+        name for name, at in texts if name not in is_listed and are_names(table.values[:, at])
+    ]
+    names = leave_out("names, all different", distinct)
+    ids = id_columns(table, by_values=bool(roles.target) and len(names) > 1)
+    names = leave_out("ids of the rows (--numeric keeps one)", ids)
+    if not names:
+        raise source.error(
+            "it has no column to learn from; if its cells run together, try --separator"
+        )
+    if len(names) == len(table.names):
+        return table
+    kept = set(names)
+    table = table.select([at for at, name in enumerate(table.names) if name in kept])
+    return replace(table, times={name: time for name, time in table.times.items() if name in kept})
+
+
+def _lone_keys(batches: list[Batch], names: list[str]) -> list[str]:
+    """With a new key in each record, the table would grow as the square of the file."""
+    if not math.isnan(batches[0].header.absent or 0) or len(names) <= _FEW_LONE_KEYS:
+        return []
+    counts = Counter[str]()
+    for batch in batches:
+        numbers, is_text = batch.numbers(np.arange(len(batch.header.names)))
+        filled = (is_text | ~np.isnan(numbers)).sum(axis=0).tolist()
+        counts.update(dict(zip(batch.header.names, filled, strict=True)))
+    lone = [name for name in names if counts[name] <= 1]
+    return lone if len(lone) > _FEW_LONE_KEYS else []
+
+
+def _refuse_totals(batches: list[Batch], labels: Labels) -> None:
+    last = next(batch for batch in reversed(batches) if batch.counts.any())
+    row, is_own_class = np.flatnonzero(last.counts)[-1], labels.counts()[labels.codes[-1]] == 1
+    if is_own_class and cell_text(last.cells(0)[row]).casefold() in _TOTALS:
+        raise last.error(row, "it is a row of totals; remove it")
+
+
+def _group_numbers(batches: list[Batch], side: str) -> Ints:
+    numbers, groups = dict[str, int](), []
+    for batch in batches:
+        names = role.row_names(batch, side)
+        for row in np.flatnonzero(batch.counts).tolist():
+            if (name := names[row]) is None:
+                raise batch.error(row, f"column {shown(side)} names no group")
+            groups.append(numbers.setdefault(name, len(numbers)))
+    return np.array(groups, np.int64)
+
+
+def _summarise(summary: Note, source: Source, n_rows: int, table: Table) -> None:
+    summary(f"Read {counted(n_rows, 'row')} and {role.describe_columns(table)} from {source.name}.")
 
 
 def _ascending(codes: Ints, texts: list[Label]) -> Labels:
