@@ -7,15 +7,19 @@ import re
 import shutil
 import subprocess
 import sys
-from functools import reduce
+from datetime import timedelta
+from functools import partial, reduce
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import evorules
-from evorules._model.expressions import Arithmetic, Clip, Comparison, Feature, walk
+from evorules._model.expressions import And, Arithmetic, Clip, Comparison, Feature, walk
 from evorules._model.files import MAX_DEPTH
 from tests.conftest import skip_outside_ci
-from tests.model.generated import MODELS, ROWS, TABLE, date_model, model_of
+from tests.export import awkward
+from tests.model.generated import MODELS, ROWS, date_model, model_of, with_column
 
 
 def python_module(model):
@@ -27,9 +31,9 @@ def python_module(model):
 def test_python_gives_the_same_points_and_labels():
     for model in MODELS:
         module = python_module(model)
-        assert [module["points"](row) for row in ROWS] == model.points(TABLE).tolist()
+        assert [module["points"](row) for row in ROWS] == model.points(ROWS).tolist()
         labels = [module["predict"](row) for row in ROWS]
-        assert list(map(repr, labels)) == list(map(repr, model.predict(TABLE).tolist()))
+        assert list(map(repr, labels)) == list(map(repr, model.predict(ROWS).tolist()))
 
 
 def test_python_imports_only_the_standard_library():
@@ -38,20 +42,74 @@ def test_python_imports_only_the_standard_library():
     assert {line.split()[1] for line in imports} <= sys.stdlib_module_names
 
 
-def test_python_takes_categories_as_numbers_and_booleans():
-    for category, values in ("2", [2, 2.0, "2"]), ("true", [True, "TRUE"]):
-        predict = python_module(model_of(Comparison("c", "!=", category), categorical=["c"]))[
-            "predict"
-        ]
-        assert {predict({"c": value}) for value in [*values, None, math.nan]} == {"no"}
-        assert predict({"c": 3}) == "yes"
+def test_python_has_only_the_helpers_that_the_model_needs():
+    numbers = evorules.export(model_of(Comparison("x", ">", 0)), "python")
+    assert "def number" in numbers
+    assert not re.search("def (category|days|bound)|datetime", numbers)
 
 
-def test_python_takes_the_same_words_for_a_missing_number():
-    model = model_of(Comparison("x", "!=", 0))
-    rows = [{"x": word} for word in ("null", " NA", "", "-", "2.5")]
-    labels = list(map(python_module(model)["predict"], rows))
-    assert labels == model.predict(rows).tolist() == ["no", "no", "no", "no", "yes"]
+def test_python_and_predict_match_categories_however_they_are_written():
+    for model, cells, labels in awkward.category_cases():
+        rows = [{"c": cell} for cell in cells]
+        assert model.predict(rows).tolist() == labels, str(model)
+        assert list(map(python_module(model)["predict"], rows)) == labels, str(model)
+
+
+@pytest.mark.parametrize(
+    ("category", "values"),
+    [("2", [2, 2.0, np.int8(2), np.float32(2)]), ("true", [True, np.True_, 1, 1.0]), ("1", [True])],
+)
+def test_python_takes_categories_as_numbers_and_booleans(category, values):
+    model = model_of(Comparison("c", "!=", category), categorical=["c"])
+    rows = [{"c": value} for value in [*values, None, math.nan, pd.NA, 3]]
+    labels = ["no"] * (len(rows) - 1) + ["yes"]
+    assert list(map(python_module(model)["predict"], rows)) == labels
+    assert model.predict(rows).tolist() == labels
+
+
+@pytest.mark.parametrize(
+    ("model", "numbers", "refused"),
+    [
+        (
+            awkward.NUMBER_MODEL,
+            awkward.PLAIN_NUMBERS | awkward.GAPS_AMONG_NUMBERS | awkward.AMOUNTS | {True: 1},
+            awkward.NOT_NUMBERS,
+        ),
+        (awkward.DATE_MODEL, awkward.DATES | awkward.MOMENTS | {pd.NaT: 0}, awkward.NOT_DATES),
+        (
+            with_column(awkward.NUMBER_MODEL, "x", time="duration"),
+            {timedelta(hours=36): 1.5, np.timedelta64(6, "h"): 0.25, 2: 2, None: 0},
+            ["soon"],
+        ),
+    ],
+)
+def test_python_and_predict_read_and_refuse_the_same_numbers(model, numbers, refused):
+    points = python_module(model)["points"]
+    for cell, number in numbers.items():
+        assert points({"x": cell}) == model.points([{"x": cell}])[0].tolist() == [0, number], cell
+    for cell in refused:
+        with pytest.raises(evorules.InputError):
+            model.predict([{"x": cell}])
+        with pytest.raises(ValueError):  # noqa: PT011
+            points({"x": cell})
+
+
+def test_python_finds_a_rows_keys_as_predict_does():
+    names = ["unit_price", "x1", "Age", "age"]
+    model = model_of(And(tuple(Comparison(name, ">", 0) for name in names)), numeric=names)
+    predict = python_module(model)["predict"]
+    for keys, label in [
+        (["Unit Price", 1, "Age", "age"], "yes"),
+        (["unit-price", "X1", "Age", "AGE", "other"], "yes"),
+        (["unit_price", "x1", "Age"], "no"),
+        (["unit_price", "x01", "Age", "age"], "no"),
+        ([], "no"),
+    ]:
+        row = dict.fromkeys(keys, 1)
+        assert predict(row) == model.predict([row])[0] == label, keys
+    for refusing in predict, lambda row: model.predict([row]):
+        with pytest.raises(ValueError, match=r"none of|no record has any"):
+            refusing({"cost": 1})
 
 
 def test_the_deepest_model_that_loads_can_be_printed_and_exported(tmp_path):
@@ -63,48 +121,51 @@ def test_the_deepest_model_that_loads_can_be_printed_and_exported(tmp_path):
         assert text.count("+") >= MAX_DEPTH - 1
 
 
-def test_c_gives_the_same_points_and_labels(tmp_path):
+def c_functions(models, folder):
+    """For each model, a function from a dict row to its points and the text of its label."""
     if not shutil.which("cc"):
         skip_outside_ci("no C compiler")
     # Each model's file is included under other names, as one compilation is much quicker.
-    names = ["evorules_classes", "evorules_numeric", "evorules_categorical", "evorules_points"]
-    names += "evorules_predict", "clip", "bound", "scaled", "divide", "times", "is_one_of"
-    source = "".join(
-        "".join(f"#undef {name}\n#define {name} {name}_{n}\n" for name in names)
-        + f"#undef EVORULES_N_CLASSES\n{evorules.export(model, 'c')}"
-        for n, model in enumerate(MODELS)
+    source = ""
+    for n, model in enumerate(models):
+        text = evorules.export(model, "c")
+        for name in re.findall(r"(?m)^\w[\w *]*?(\w+)[(\[]", text):
+            source += f"#undef {name}\n#define {name} {name}_{n}\n"
+        source += f"#undef EVORULES_N_CLASSES\n{text}"
+    (folder / "models.c").write_text(source)
+    flags = "-std=c99 -pedantic -Wall -Wextra -Werror -O2 -ffp-contract=fast -march=native -fPIC"
+    command = ["cc", *flags.split(), "-shared", "models.c", "-o", "models.so"]
+    subprocess.run(command, cwd=folder, check=True)
+    library = ctypes.CDLL(str(folder / "models.so"))
+    return [partial(call_c, library, n) for n in range(len(models))]
+
+
+def call_c(library, n, row):
+    classes, numeric, categorical = (
+        c_strings(library, f"evorules_{name}_{n}") for name in ("classes", "numeric", "categorical")
     )
-    (tmp_path / "models.c").write_text(source)
-    flags = [
-        "-std=c99",
-        "-pedantic",
-        "-Wall",
-        "-Wextra",
-        "-Werror",
-        "-O2",
-        "-ffp-contract=fast",
-        "-march=native",
-        "-shared",
-        "-fPIC",
-    ]
-    subprocess.run(["cc", *flags, "models.c", "-o", "models.so"], cwd=tmp_path, check=True)
-    library = ctypes.CDLL(str(tmp_path / "models.so"))
-    for n, model in enumerate(MODELS):
-        classes, numeric, categorical = (
-            c_strings(library, f"evorules_{name}_{n}")
-            for name in ("classes", "numeric", "categorical")
-        )
-        for row, points, label in zip(ROWS, model.points(TABLE), model.predict(TABLE), strict=True):
-            x = (ctypes.c_double * len(numeric))(
-                *(math.nan if row[name] is None else row[name] for name in numeric)
-            )
-            c = (ctypes.c_char_p * len(categorical))(
-                *(None if row[name] is None else row[name].encode() for name in categorical)
-            )
-            total = (ctypes.c_double * len(classes))()
-            getattr(library, f"evorules_points_{n}")(x, c, total)
-            assert list(total) == points.tolist()
-            assert classes[getattr(library, f"evorules_predict_{n}")(x, c)] == str(label)
+    x = (ctypes.c_double * len(numeric))(
+        *(math.nan if row[name] is None else row[name] for name in numeric)
+    )
+    c = (ctypes.c_char_p * len(categorical))(
+        *(None if row[name] is None else row[name].encode() for name in categorical)
+    )
+    total = (ctypes.c_double * len(classes))()
+    getattr(library, f"evorules_points_{n}")(x, c, total)
+    return list(total), classes[getattr(library, f"evorules_predict_{n}")(x, c)]
+
+
+def test_c_gives_the_same_points_and_labels(tmp_path):
+    for model, function in zip(MODELS, c_functions(MODELS, tmp_path), strict=True):
+        expected = zip(model.points(ROWS).tolist(), map(str, model.predict(ROWS)), strict=True)
+        assert list(map(function, ROWS)) == list(expected)
+
+
+def test_c_matches_categories_however_they_are_written(tmp_path):
+    cases = list(awkward.category_cases())
+    functions = c_functions([model for model, _, _ in cases], tmp_path)
+    for (model, cells, labels), function in zip(cases, functions, strict=True):
+        assert [function({"c": cell})[1] for cell in cells] == labels, str(model)
 
 
 def c_strings(library, name):

@@ -5,20 +5,22 @@ import os
 import random
 import sqlite3
 from functools import reduce
+from itertools import count
 
 import pytest
+from msgspec.structs import replace
 
 import evorules
 from evorules._export.sql_dialects import DIALECTS
-from evorules._model.expressions import And, Arithmetic, Comparison, Feature, Not, Or, Xor
-from evorules._model.spec import Term
+from evorules._model.expressions import Always, And, Arithmetic, Comparison, Feature, Not, Or, Xor
+from evorules._model.spec import Column, Term
 from tests.conftest import skip_outside_ci
+from tests.export import awkward
 from tests.model.generated import (
     CATEGORICAL,
     MODELS,
     NUMERIC,
     ROWS,
-    TABLE,
     Generator,
     date_model,
     model_of,
@@ -32,7 +34,7 @@ class Database:
     placeholder = "?"
 
     def __init__(self, dialect, connection):
-        self.dialect, self.connection = dialect, connection
+        self.dialect, self.connection, self.numbers = dialect, connection, count()
 
     def create(self, table, types, rows):
         names = ", ".join(f"{self.quote(name)} {kind}" for name, kind in types.items())
@@ -110,13 +112,13 @@ def database(request):
 
 def test_generated_models_agree_with_predict(database):
     for model in MODELS:
-        assert database.predict(model) == model.predict(TABLE).tolist(), str(model)
+        assert database.predict(model) == model.predict(ROWS).tolist(), str(model)
 
 
 def test_a_tree_of_depth_ten_agrees_with_predict(database):
     model = Generator(3).build([0, 1], [0, 0], [Term(Generator(0).formula(10), (0, 1))])
     assert model.n_nodes > 300
-    assert database.predict(model) == model.predict(TABLE).tolist()
+    assert database.predict(model) == model.predict(ROWS).tolist()
 
 
 def test_long_chains_stay_within_each_parsers_limits(database):
@@ -130,7 +132,7 @@ def test_long_chains_stay_within_each_parsers_limits(database):
     for expression in formula, rule:
         model = generator.build([0, 1], [0, -0.5], [Term(expression, (0, 1))])
         assert len(evorules.export(model, "sql", dialect=database.dialect)) < 600 * model.n_nodes
-        assert database.predict(model) == model.predict(TABLE).tolist()
+        assert database.predict(model) == model.predict(ROWS).tolist()
 
 
 def test_a_model_of_256_classes_agrees_with_predict(database):
@@ -140,7 +142,7 @@ def test_a_model_of_256_classes_agrees_with_predict(database):
         for n in range(256)
     ]
     model = generator.build(range(256), [0] * 256, terms)
-    assert database.predict(model) == model.predict(TABLE).tolist()
+    assert database.predict(model) == model.predict(ROWS).tolist()
 
 
 def test_integer_columns_are_divided_as_floats_and_only_prediction_is_added(database):
@@ -169,7 +171,7 @@ def test_categories_may_be_stored_as_integers_floats_or_booleans(database):
         for row in [(2, 2.0, True), (3, 2.5, False), (None,) * 3, (3, math.nan, False)]
     ]
     database.create("codes", types, rows)
-    for column, category in ("whole", "2"), ("real", "2"), ("flag", "true"):
+    for column, category in ("whole", "2"), ("real", "2"), ("flag", "true"), ("flag", "1"):
         for operator in "=", "!=":
             model = model_of(Comparison(column, operator, category), categorical=list(types))
             assert database.predict(model, "codes") == model.predict(rows).tolist()
@@ -204,11 +206,77 @@ def test_dates_are_converted(database):
     assert model.predict(rows).tolist() == ["no", "yes", "no", "no"]
 
 
-def test_sqlite_reads_text_among_numbers_as_predict_does():
-    database, model = connect("sqlite"), model_of(Comparison("x", "<", 18414.5))
-    rows = [{"x": text} for text in ("NA", "?", " 7 ", "1e5", "2020-06-01", "2020-06-01T12:00Z")]
-    database.create("data", {"x": "TEXT"}, rows)
-    assert database.predict(model) == model.predict(rows).tolist()
+def test_categories_match_however_they_are_written(database):
+    for n, (model, cells, labels) in enumerate(awkward.category_cases()):
+        database.create(f"written {n}", {"c": "TEXT"}, [{"c": cell} for cell in cells])
+        assert database.predict(model, f"written {n}") == labels, str(model)
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells"), [("BOOLEAN", [True, False, None]), ("TEXT", ["TRUE", "false", None])]
+)
+def test_true_and_false_among_numbers_are_1_and_0(database, kind, cells):
+    rows = [{"x": cell} for cell in cells]
+    database.create(f"flags {kind}", {"x": kind}, rows)
+    for operator, labels in (">", ["yes", "no", "no"]), ("<", ["no", "yes", "no"]):
+        model = model_of(Comparison("x", operator, 0.5))
+        assert database.predict(model, f"flags {kind}") == model.predict(rows).tolist() == labels
+
+
+def answer(database, model, cell):
+    """The prediction for one cell; None also if the database refuses it."""
+    kind = {int: "INTEGER", float: "DOUBLE PRECISION"}.get(type(cell), "TEXT")
+    table = f"cell {next(database.numbers)}"
+    database.create(table, {"x": kind}, [{"x": cell}])
+    try:
+        [label] = database.predict(model, table)
+    except Exception as error:
+        if database.dialect == "sqlite" or isinstance(error, AssertionError):
+            raise
+        return None
+    return label
+
+
+def test_a_number_is_read_as_predict_reads_it_or_gives_no_answer(database):
+    read = awkward.PLAIN_NUMBERS | (
+        awkward.GAPS_AMONG_NUMBERS if database.dialect == "sqlite" else {}
+    )
+    for cell, number in (read | awkward.GAPS_AMONG_NUMBERS | awkward.AMOUNTS).items():
+        label = answer(database, awkward.yes_at(awkward.NUMBER_MODEL, number), cell)
+        assert label == ("yes" if cell in read else None), cell
+    for cell in awkward.NOT_NUMBERS:
+        assert answer(database, awkward.NUMBER_MODEL, cell) is None, cell
+
+
+def test_a_date_is_read_as_predict_reads_it_or_gives_no_answer(database):
+    for cell, days in awkward.DATES.items():
+        label = answer(database, awkward.yes_at(awkward.DATE_MODEL, days), cell)
+        assert label == "yes" or (label is None and database.dialect != "sqlite"), cell
+    for cell in awkward.NOT_DATES:
+        assert answer(database, awkward.DATE_MODEL, cell) is None, cell
+
+
+def test_no_column_is_taken_for_a_name_of_the_query(database):
+    names = ["Prediction", "evorules_row", "evorules_1", "v1_prediction", "column1", "scored"]
+    rows = [dict.fromkeys(names, 1.0), dict.fromkeys(names, 1.0) | {"v1_prediction": 0.0}]
+    database.create("namesakes", dict.fromkeys(names, "DOUBLE PRECISION"), rows)
+    model = model_of(And(tuple(Comparison(name, ">", 0) for name in names)), numeric=names)
+    sql = evorules.export(model, "sql", dialect=database.dialect, table="namesakes")
+    columns, results = database.select(sql)
+    assert columns == ["id", *names, "prediction_"]
+    assert sorted((row[0], row[-1]) for row in results) == [(0, "yes"), (1, "no")]
+
+
+def test_a_model_may_read_more_columns_than_a_stage_can_hold(database):
+    has_a_limit = database.dialect in ("sqlite", "postgresql")
+    names = [f"g{n}" for n in range(1000 if has_a_limit else 50)]
+    rows = [dict.fromkeys(names, "A"), dict.fromkeys(names, "b")]
+    database.create("wide", dict.fromkeys(names, "TEXT"), rows)
+    model = model_of(Always(True), numeric=[], categorical=names)
+    terms = [Term(Comparison(name, "!=", "a."), (0.0, 1.0)) for name in names]
+    columns = tuple(Column(name, at, True, categories=("a.",)) for at, name in enumerate(names))
+    model = replace(model, start=(len(names) - 0.5, 0.0), terms=tuple(terms), columns=columns)
+    assert database.predict(model, "wide") == ["no", "yes"]
 
 
 def test_a_duration_is_asked_for_in_days():

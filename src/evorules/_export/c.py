@@ -5,9 +5,7 @@ from collections.abc import Iterable
 
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._common.errors import InputError
-from evorules._data.cells import MISSING
-from evorules._export.categories import spellings
-from evorules._export.source import SourceWriter
+from evorules._export.source import SourceWriter, helpers_called_by
 from evorules._model.layout import time_notes
 from evorules._model.model import Model
 
@@ -28,8 +26,8 @@ _FILE = """\
 const char *const evorules_classes[] = {classes};
 const char *const evorules_numeric[] = {numeric};
 const char *const evorules_categorical[] = {categorical};
-
-{helpers}/* Writes each class's points to total. */
+{helpers}
+/* Writes each class's points to total. */
 void evorules_points(const double x[], const char *const c[], double total[])
 {{
 {statements}}}
@@ -47,48 +45,89 @@ int evorules_predict(const double x[], const char *const c[])
 }}
 """
 
-# Each helper's type, parameters and body. A helper may call those before it.
 _HELPERS = {
-    "clip": (
-        "double",
-        "double value, double limit",
-        "return value > limit ? limit : value < -limit ? -limit : value;",
-    ),
-    "bound": (
-        "double",
-        "double value",
-        f"return fabs(value) < {SMALLEST!r} ? 0.0 : clip(value, {LARGEST!r});",
-    ),
-    "scaled": (
-        "double",
-        "double value, double centre, double scale",
-        "return isnan(value) ? 0.0 : bound((bound(value) - centre) / scale);",
-    ),
-    "divide": (
-        "double",
-        "double left, double right",
-        "return right == 0 ? 1.0 : bound(left / right);",
-    ),
-    "times": (
-        "double",
-        "double left, double right",
-        "/* volatile rounds the product, which a fused multiply-add would not. */\n"
-        "    volatile double product = left * right;\n"
-        "    return product;",
-    ),
-    "is_one_of": (
-        "int",
-        "const char *cell, const char *const texts[]",
-        "/* Spaces around the cell do not count, and NULL is empty. */\n"
-        '    const char *spaces = " \\t\\r\\n";\n'
-        '    cell = cell ? cell + strspn(cell, spaces) : "";\n'
-        "    for (; *texts; texts++) {\n"
-        "        size_t n = strlen(*texts);\n"
-        "        if (strncmp(cell, *texts, n) == 0 && cell[n + strspn(cell + n, spaces)] == 0)\n"
-        "            return 1;\n"
-        "    }\n"
-        "    return 0;",
-    ),
+    "is_one_of": """
+static int is_one_of(const char *cell, const char *const texts[])
+{
+    while (*texts && !is_text(cell, *texts))
+        texts++;
+    return *texts != NULL;
+}""",
+    "is_text": """
+/* Spaces around the cell do not count. */
+static int is_text(const char *cell, const char *text)
+{
+    size_t n = strlen(text);
+    cell = after_spaces(cell);
+    return strncmp(cell, text, n) == 0 && !*after_spaces(cell + n);
+}""",
+    "is_whole": """
+/* Whether the cell is the whole number with a point and zeros, as 2.0 is 2. */
+static int is_whole(const char *cell, const char *number)
+{
+    size_t n = strlen(number);
+    cell = after_spaces(cell);
+    return strncmp(cell, number, n) == 0 && strncmp(cell + n, ".0", 2) == 0
+        && !*after_spaces(cell + n + 1 + strspn(cell + n + 1, "0"));
+}""",
+    "is_digits": """
+/* Leading zeros do not count. */
+static int is_digits(const char *cell, const char *digits)
+{
+    for (cell = after_spaces(cell); !is_key(cell, digits); cell = after_spaces(cell + 1))
+        if (*cell != '0')
+            return 0;
+    return 1;
+}""",
+    "is_key": """
+/* Letter case, spaces and full stops at the end do not count. */
+static int is_key(const char *cell, const char *key)
+{
+    for (cell = after_spaces(cell); *cell; cell = after_spaces(cell + 1)) {
+        if (*key == (*cell >= 'A' && *cell <= 'Z' ? *cell - 'A' + 'a' : *cell))
+            key++;
+        else if (*key || *cell != '.')
+            return 0;
+    }
+    return !*key;
+}""",
+    "after_spaces": r"""
+/* A no-break space is two bytes. NULL is empty. */
+static const char *after_spaces(const char *cell)
+{
+    for (cell = cell ? cell : "";; cell += 2) {
+        cell += strspn(cell, " \t\r\n");
+        if (strncmp(cell, "\302\240", 2) != 0)
+            return cell;
+    }
+}""",
+    "times": """
+/* volatile rounds the product, which a fused multiply-add would not. */
+static double times(double left, double right)
+{
+    volatile double product = left * right;
+    return product;
+}""",
+    "divide": """
+static double divide(double left, double right)
+{
+    return right == 0 ? 1.0 : bound(left / right);
+}""",
+    "scaled": """
+static double scaled(double value, double centre, double scale)
+{
+    return isnan(value) ? 0.0 : bound((bound(value) - centre) / scale);
+}""",
+    "bound": f"""
+static double bound(double value)
+{{
+    return fabs(value) < {SMALLEST!r} ? 0.0 : clip(value, {LARGEST!r});
+}}""",
+    "clip": """
+static double clip(double value, double limit)
+{
+    return value > limit ? limit : value < -limit ? -limit : value;
+}""",
 }
 
 _TEMPLATES = {
@@ -101,7 +140,6 @@ _TEMPLATES = {
     "choice": "({0} ? {1} : {2})",
     "product": "times({0}, {1})",
     "no number": "(isnan({0}) != 0)",
-    "no category": "is_one_of({0}, no_category)",
 }
 
 # Not a question mark, which starts a trigraph, nor a bracket, so that no text looks like a call.
@@ -111,42 +149,46 @@ _PLAIN_BYTE = re.compile(rb"[\w .,:;+\-*/=<>!#%&']")
 class _CWriter(SourceWriter):
     templates = _TEMPLATES
 
-    def is_category(self, cell: str, category: str) -> str:
-        return f"is_one_of({cell}, (const char *const[]){_strings(spellings(category))})"
+    def __init__(self, model: Model) -> None:
+        super().__init__(model)
+        self.gap_lists: dict[str, str] = {}  # the name of each list that the statements use
+
+    def is_category(self, column: str, category: str) -> str:
+        categories, cell = self.categories[column], self.cells[column]
+        tests = (f"is_{kind}({cell}, {_string(text)})" for kind, text in categories.tests(category))
+        passes = f"({' || '.join(tests)})"
+        if categories.resembles_a_gap(category):
+            return f"({passes} && !{self.is_no_category(column)})"
+        return passes
+
+    def is_no_category(self, column: str) -> str:
+        gaps = _strings(self.categories[column].gaps)
+        name = self.gap_lists.setdefault(gaps, f"gaps_{len(self.gap_lists) + 1}")
+        return f"is_one_of({self.cells[column]}, {name})"
 
 
 def to_c(model: Model) -> str:
     writer = _CWriter(model)
+    additions = list(writer.statements())
     statements = [
+        *(f"static const char *const {name}[] = {gaps}" for gaps, name in writer.gap_lists.items()),
         *(["double value"] if model.terms else []),
         *([] if writer.numeric else ["(void)x"]),
-        *([] if writer.categorical else ["(void)c"]),
+        *([] if writer.categories else ["(void)c"]),
         *(f"total[{index}] = {start!r}" for index, start in enumerate(model.start)),
-        *writer.statements(),
+        *additions,
     ]
-    if any(", no_category)" in statement for statement in statements):
-        statements.insert(
-            0, f"static const char *const no_category[] = {_strings(sorted(MISSING))}"
-        )
     body = "".join(f"    {statement};\n" for statement in statements)
     return _FILE.format(
         times="".join(f" * {note}\n" for note in time_notes(model, _in_comment)),
         n_classes=len(model.classes),
         classes=_strings(map(str, model.classes)),
         numeric=_strings(writer.numeric),
-        categorical=_strings(writer.categorical),
-        helpers=_helpers_called_by(body),
+        categorical=_strings(writer.categories),
+        # Compilers warn of a static function that nothing calls.
+        helpers="".join(f"{helper}\n" for helper in reversed(helpers_called_by(body, _HELPERS))),
         statements=body,
     )
-
-
-def _helpers_called_by(body: str) -> str:
-    """Compilers warn of a static function that nothing calls."""
-    helpers = ""
-    for name, (kind, parameters, code) in reversed(_HELPERS.items()):
-        if f"{name}(" in helpers + body:
-            helpers = f"static {kind} {name}({parameters})\n{{\n    {code}\n}}\n\n{helpers}"
-    return helpers
 
 
 def _in_comment(name: str) -> str:

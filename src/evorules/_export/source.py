@@ -1,9 +1,11 @@
 """What Python and C have in common: each expression is one nest of operators and calls."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from typing import ClassVar
 
+from evorules._export.categories import categories_by_column
 from evorules._model.expressions import (
     Always,
     And,
@@ -24,6 +26,15 @@ from evorules._model.expressions import (
 from evorules._model.model import Model
 
 
+def helpers_called_by(body: str, helpers: Mapping[str, str]) -> list[str]:
+    """The source of those `helpers` that `body` needs. A helper may call the ones after it."""
+    needed: list[str] = []
+    for name, source in helpers.items():
+        if re.search(rf"\b{name}\(", body + "".join(needed)):
+            needed.append(source)
+    return needed
+
+
 class SourceWriter(ABC):
     """Numbers are looked up in `x`, with NaN for a gap, and categories in `c`."""
 
@@ -31,21 +42,24 @@ class SourceWriter(ABC):
     templates: ClassVar[Mapping[str, str]]
 
     def __init__(self, model: Model) -> None:
-        self._model = model
+        self.model = model
         self.numeric = [column.name for column in model.columns if not column.is_categorical]
-        self.categorical = [column.name for column in model.columns if column.is_categorical]
-        self._cells = {
+        self.categories = categories_by_column(model)
+        self.cells = {
             name: f"{array}[{self._fill('key', str(position), ascii(name))}]"
-            for array, names in (("x", self.numeric), ("c", self.categorical))
+            for array, names in (("x", self.numeric), ("c", list(self.categories)))
             for position, name in enumerate(names)
         }
 
     @abstractmethod
-    def is_category(self, cell: str, category: str) -> str: ...
+    def is_category(self, column: str, category: str) -> str: ...
+
+    @abstractmethod
+    def is_no_category(self, column: str) -> str: ...
 
     def statements(self) -> Iterator[str]:
         """The statements that add each term to the array `total`."""
-        for term in self._model.terms:
+        for term in self.model.terms:
             yield f"value = {self._number(term.expression)}"
             for index, weight in enumerate(term.points):
                 if weight:
@@ -59,7 +73,7 @@ class SourceWriter(ABC):
             case Constant(value):
                 return repr(value)
             case Feature(column, centre, scale):
-                return f"scaled({self._cells[column]}, {centre!r}, {scale!r})"
+                return f"scaled({self.cells[column]}, {centre!r}, {scale!r})"
             case Arithmetic("/", left, right):
                 return f"divide({self._number(left)}, {self._number(right)})"
             case Arithmetic(operator, left, right):
@@ -87,29 +101,25 @@ class SourceWriter(ABC):
             case Xor(left, right):
                 return f"({self._truth(left)} != {self._truth(right)})"
             case PairComparison(column, factor, other, operator, value):
-                scaled = self._fill("product", repr(factor), f"bound({self._cells[other]})")
-                return f"(bound({self._cells[column]}) + {scaled} {operator} {value!r})"
+                scaled = self._fill("product", repr(factor), f"bound({self.cells[other]})")
+                return f"(bound({self.cells[column]}) + {scaled} {operator} {value!r})"
             case Missing(column):
                 return self._is_missing(column)
         return self._comparison(rule)
 
     def _is_missing(self, column: str) -> str:
-        kind = "no category" if column in self.categorical else "no number"
-        return self._fill(kind, self._cells[column])
+        if column in self.categories:
+            return self.is_no_category(column)
+        return self._fill("no number", self.cells[column])
 
     def _comparison(self, comparison: Comparison) -> str:
-        cell, operator, value = (
-            self._cells[comparison.column],
-            comparison.operator,
-            comparison.value,
-        )
+        column, operator, value = comparison.column, comparison.operator, comparison.value
         if operator not in ("=", "!="):
-            return f"({cell} {operator} {value!r})"
-        equal = (
-            self.is_category(cell, value) if isinstance(value, str) else f"({cell} == {value!r})"
-        )
+            return f"({self.cells[column]} {operator} {value!r})"
+        if isinstance(value, str):
+            equal = self.is_category(column, value)
+        else:
+            equal = f"({self.cells[column]} == {value!r})"
         if operator == "=":
             return equal
-        return self._fill(
-            "not", f"({self._is_missing(comparison.column)} {self._fill('or')} {equal})"
-        )
+        return self._fill("not", f"({self._is_missing(column)} {self._fill('or')} {equal})")

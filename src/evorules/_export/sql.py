@@ -1,13 +1,14 @@
 """A model as one SELECT that adds the column `prediction` to a table's own."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from evorules._common.bounds import LARGEST, SMALLEST
-from evorules._data.cells import MISSING
+from evorules._data.cells import MISSING_NUMBER
 from evorules._data.table import Label
+from evorules._export.categories import TextTest, categories_by_column
 from evorules._export.ranges import is_plain_scaling, needs_bound
-from evorules._export.sql_dialects import ROW, Dialect
+from evorules._export.sql_dialects import Dialect
 from evorules._export.sql_stages import Sql, Stages
 from evorules._model.expressions import (
     Always,
@@ -57,19 +58,27 @@ def to_sql(model: Model, dialect: Dialect, table: str) -> str:
 
 def _query(model: Model, dialect: Dialect, table: str) -> str:
     source = ".".join(map(dialect.identifier, table.split(".")))
-    writer = _Writer(model, dialect, row="data")
+    output = _unused_name("prediction", model)
+    row = "data" if dialect.whole_row is None else _unused_name("evorules_row", model)
+    writer = _Writer(model, dialect, dialect.row_reference.format(row))
     prediction = writer.prediction()
     if not writer.stages:
-        return f"SELECT data.*,\n  {prediction.text} AS prediction\nFROM {source} AS data\n"
+        return f"SELECT data.*,\n  {prediction.text} AS {output}\nFROM {source} AS data\n"
+    stages = writer.stages.select_lists(prediction)
     if dialect.whole_row is None:
-        chain = _chain(writer.stages.select_lists(prediction), prediction.text, dialect)
-        return f"SELECT data.*, (\n{chain}\n) AS prediction\nFROM {source} AS data\n"
-    writer = _Writer(model, dialect, row=dialect.row_reference)
-    prediction = writer.prediction()
-    stages = [[ROW, *values] for values in writer.stages.select_lists(prediction)]
-    start = f"SELECT {dialect.whole_row} AS {ROW} FROM {source} AS {ROW}"
-    result = f"{dialect.row_reference}.*,\n  {prediction.text} AS prediction"
-    return f"SELECT * FROM (\n{_chain(stages, result, dialect, start)}\n) AS scored\n"
+        chain = _chain(stages, prediction.text, dialect) + writer.where_readable()
+        return f"SELECT data.*, (\n{chain}\n) AS {output}\nFROM {source} AS data\n"
+    start = f"SELECT {dialect.whole_row.format(row)} AS {row} FROM {source} AS {row}"
+    result = f"{writer.row}.*,\n  {prediction.text} AS {output}"
+    chain = _chain([[row, *values] for values in stages], result, dialect, start)
+    return f"SELECT * FROM (\n{chain}\n) AS scored\n"
+
+
+def _unused_name(name: str, model: Model) -> str:
+    """The name, with underscores after it if the model has a column that is called so."""
+    while name in map(str.lower, model.features):
+        name += "_"
+    return name
 
 
 def _chain(stages: Sequence[Sequence[str]], result: str, dialect: Dialect, start: str = "") -> str:
@@ -85,18 +94,38 @@ class _Writer:
     """A rule's SQL is TRUE where the rule is true, and elsewhere FALSE or NULL."""
 
     def __init__(self, model: Model, dialect: Dialect, row: str) -> None:
-        self.stages = Stages()
+        self.stages, self.row = Stages(), row
         self._fill = self.stages.fill
         self._model = model
         self._dialect = dialect
-        self._cells = {column.name: self._cell(column, row) for column in model.columns}
-        self._categorical = {column.name for column in model.columns if column.is_categorical}
+        self._columns = {column.name: column for column in model.columns}
+        self._categories = categories_by_column(model)
 
-    def _cell(self, column: Column, row: str) -> Sql:
-        dialect = self._dialect
-        number = dialect.as_days if column.time == "date" else dialect.as_number
-        template = dialect.as_category if column.is_categorical else number
-        return Sql(template.format(f"{row}.{dialect.identifier(column.name)}"), depth=1)
+    def where_readable(self) -> str:
+        """A clause that withholds the prediction of a row with a value that could not be read."""
+        cells: dict[str, list[str]] = {}
+        for column in self._model.columns:
+            if not column.is_categorical:
+                cells.setdefault(self._reader(column), []).append(f"({self._field(column.name)})")
+        gaps = ", ".join(map(self._dialect.text, sorted(MISSING_NUMBER)))
+        conditions = "\nAND ".join(
+            f"NOT EXISTS (\n  SELECT 1 FROM (VALUES (NULL), {', '.join(fields)})\n"
+            f"  WHERE {reader.format('column1')} IS NULL\n  AND TRIM(column1) NOT IN ({gaps})\n)"
+            for reader, fields in cells.items()
+        )
+        return conditions and f"\n-- NULL if a number cannot be read.\nWHERE {conditions}"
+
+    def _field(self, name: str) -> str:
+        return f"{self.row}.{self._dialect.identifier(name)}"
+
+    def _reader(self, column: Column) -> str:
+        if column.is_categorical:
+            return self._dialect.as_text
+        return self._dialect.as_days if column.time == "date" else self._dialect.as_number
+
+    def _cell(self, name: str) -> Sql:
+        reading = self._reader(self._columns[name]).format(self._field(name))
+        return self.stages.name(Sql(reading, depth=1), hint=name)
 
     def prediction(self) -> Sql:
         labels = [self._label(label) for label in self._model.classes]
@@ -124,7 +153,7 @@ class _Writer:
                 addends[index].append(addend)
                 if len(addends[index]) == _LONGEST_CHAIN or not isinstance(term.expression, Rule):
                     addends[index] = [self.stages.name(self._join(addends[index], " + "))]
-            self.stages.end_of_reuse()
+            self.stages.limit_reuse()
         return [self._join(parts, "\n    + ") for parts in addends]
 
     def _addends(self, term: Term) -> dict[int, Sql]:
@@ -151,12 +180,12 @@ class _Writer:
             case Constant(value):
                 return self._literal(value)
             case Feature(column) if node == Feature(column):
-                return self._fill("COALESCE({0}, 0e0)", self._bound(self._cells[column]))
+                return self._fill("COALESCE({0}, 0e0)", self._bound(self._cell(column)))
             case Feature(column):
-                return self._bound(self._scale(node, self._bound(self._cells[column])))
+                return self._bound(self._scale(node, self._bound(self._cell(column))))
             case Clip(Feature(column) as feature, limit) if is_plain_scaling(feature, limit):
                 # The input is still clipped, as PostgreSQL raises an error on overflow.
-                scaled = self._scale(feature, self._clip(self._cells[column], LARGEST))
+                scaled = self._scale(feature, self._clip(self._cell(column), LARGEST))
                 return self._clip(scaled, limit)
             case Arithmetic(operator, left, right):
                 template = _DIVIDE if operator == "/" else f"({{0}} {operator} {{1}})"
@@ -173,16 +202,10 @@ class _Writer:
         match rule:
             case Always(value):
                 return Sql("1 = 1" if value else "1 = 0")
-            case Missing(column) if column in self._categorical:
-                gaps = self._texts(sorted(MISSING))
-                return self._fill("COALESCE({0}, '') IN ({1})", self._cells[column], gaps)
-            case Not(Missing(column)) if column in self._categorical:
-                gaps = self._texts(sorted(MISSING))
-                return self._fill("{0} NOT IN ({1})", self._cells[column], gaps)
             case Missing(column):
-                return self._fill("{0} IS NULL", self._cells[column])
+                return self._is_missing(column)
             case Not(Missing(column)):
-                return self._fill("{0} IS NOT NULL", self._cells[column])
+                return self._fill("NOT ({0})", self._is_missing(column))
             case Not(operand):
                 return self._fill("{0} = 0", self._bit(operand))
             case And(operands) | Or(operands):
@@ -191,24 +214,48 @@ class _Writer:
             case Xor(left, right):
                 return self._fill("{0} <> {1}", self._bit(left), self._bit(right))
             case PairComparison(column, factor, other, operator, value):
-                first, second = (self._bound(self._cells[name]) for name in (column, other))
+                first, second = (self._bound(self._cell(name)) for name in (column, other))
                 numbers = self._literal(factor), self._literal(value)
                 return self._fill(
                     f"{{0}} + {{2}} * {{1}} {operator} {{3}}", first, second, *numbers
                 )
         return self._comparison(rule)
 
-    def _comparison(self, comparison: Comparison) -> Sql:
-        cell, operator = self._cells[comparison.column], comparison.operator.replace("!=", "<>")
-        if not isinstance(comparison.value, str):
-            return self._fill(f"{{0}} {operator} {{1}}", cell, self._literal(comparison.value))
-        texts = self._dialect.spellings(comparison.value)
-        if operator == "<>":
-            return self._fill("{0} NOT IN ({1})", cell, self._texts([*texts, *sorted(MISSING)]))
-        return self._fill("{0} IN ({1})" if texts[1:] else "{0} = {1}", cell, self._texts(texts))
+    def _is_missing(self, column: str) -> Sql:
+        if column not in self._categories:
+            return self._fill("{0} IS NULL", self._cell(column))
+        gaps = Sql(", ".join(map(self._dialect.text, self._categories[column].gaps)))
+        is_gap = self._fill(self._dialect.is_among, self._cell(column), gaps)
+        return self.stages.name(is_gap, hint=f"no {column}")
 
-    def _texts(self, texts: Iterable[str]) -> Sql:
-        return Sql(", ".join(map(self._dialect.text, texts)))
+    def _comparison(self, comparison: Comparison) -> Sql:
+        column, operator, value = comparison.column, comparison.operator, comparison.value
+        if not isinstance(value, str):
+            template = f"{{0}} {operator.replace('!=', '<>')} {{1}}"
+            return self._fill(template, self._cell(column), self._literal(value))
+        categories = self._categories[column]
+        equal = self._join([self._passes(column, test) for test in categories.tests(value)], " OR ")
+        if operator == "=" and not categories.resembles_a_gap(value):
+            return equal
+        template = "(NOT {0} AND {1})" if operator == "=" else "NOT ({0} OR {1})"
+        return self._fill(template, self._is_missing(column), equal)
+
+    def _passes(self, column: str, test: TextTest) -> Sql:
+        dialect, cell = self._dialect, self._cell(column)
+        if test.kind in ("key", "digits"):
+            cell = self.stages.name(self._fill(dialect.as_key, cell), hint=f"{column} key")
+        match test:
+            case "text", text:
+                return self._fill("{0} = {1}", cell, Sql(dialect.text(text)))
+            case "whole", number:
+                return self._fill(
+                    f"({{0}} LIKE '%0' AND {dialect.without_last_zeros} = '{number}.')", cell
+                )
+            case "digits", "0":
+                return self._fill(f"({{0}} <> '' AND {dialect.without_first_zeros} = '')", cell)
+            case "digits", digits:
+                return self._fill(f"{dialect.without_first_zeros} = '{digits}'", cell)
+        return self._fill("{0} = {1}", cell, Sql(dialect.key(test.value)))
 
     def _bit(self, rule: Rule) -> Sql:
         return self._fill("CASE WHEN {0} THEN 1 ELSE 0 END", self._truth(rule))

@@ -4,24 +4,29 @@ import math
 from fractions import Fraction
 
 from evorules._common.errors import InputError
-from evorules._export.categories import spellings
+from evorules._data.cells import FIRST_SERIAL_DATE
 
-# What the stages of a query call the input row, which they pass along as one value.
-ROW = "evorules_row"
+_TRUTHS = "WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0"
 
 
 class Dialect:
     """The templates take one expression."""
 
     greatest = "GREATEST"
-    # A cell as a float64, and NULL if it is NaN.
+    # A cell as a float64, and a date as its days since 1970. NaN becomes NULL. What they cannot
+    # read is an error, but in SQLite NULL.
     as_number: str
-    # A date as its days since 1970.
     as_days: str
-    as_category = "TRIM(CAST({0} AS TEXT))"
-    # The input row as one value. None where stages can see the outer query's row instead.
-    whole_row: str | None
-    row_reference = ROW
+    # A cell as trimmed text, and that text in lower case without spaces or last full stops.
+    as_text: str
+    as_key: str
+    is_among = "COALESCE({0}, '') IN ({1})"
+    without_first_zeros = "LTRIM({0}, '0')"
+    without_last_zeros = "RTRIM({0}, '0')"
+    # The input row as one value, and that value where its fields are read. They take its name.
+    # None where stages can see the outer query's row instead.
+    whole_row: str | None = "{0}"
+    row_reference = "{0}"
     # What keeps the planner from writing a stage's values out wherever they are used, which
     # would multiply the size of the query at each stage.
     barrier = ""
@@ -32,6 +37,10 @@ class Dialect:
     def text(self, text: str) -> str:
         return _between("'", text)
 
+    def key(self, key: str) -> str:
+        """What `as_key` makes of a text that is already in ASCII's lower case."""
+        return self.text(key) if key.isascii() else f"LOWER({self.text(key)})"
+
     def number(self, number: float) -> str:
         """A float64 literal. Without an exponent it would be a decimal."""
         text = repr(number)
@@ -40,17 +49,26 @@ class Dialect:
     def boolean(self, value: bool) -> str:
         return "TRUE" if value else "FALSE"
 
-    def spellings(self, category: str) -> list[str]:
-        return spellings(category)
-
 
 class _SQLite(Dialect):
     greatest = "MAX"
     # Any column may hold text, and a cast alone makes 0 of 'NA' and 2024 of '2024-01-31'.
-    # JULIANDAY counts whole milliseconds, and is NULL for a word.
-    as_number = as_days = (
+    as_number = (
         "CASE WHEN {0} = CAST({0} AS NUMERIC) THEN CAST({0} AS REAL) "
-        "ELSE ROUND((JULIANDAY({0}) - 2440587.5) * 864e5) / 864e5 END"
+        f"ELSE CASE LOWER(TRIM({{0}})) {_TRUTHS} END END"
+    )
+    # JULIANDAY counts whole milliseconds. It would also take 'now', a time of day or any number.
+    as_days = (
+        f"CASE WHEN {{0}} = CAST({{0}} AS NUMERIC) AND {{0}} + 0 < {FIRST_SERIAL_DATE} "
+        "THEN CAST({0} AS REAL) ELSE ROUND((JULIANDAY("
+        "CASE WHEN TRIM({0}) LIKE '____-__-__%' THEN TRIM({0}) WHEN {0} = CAST({0} AS INTEGER) "
+        "THEN PRINTF('%d-%02d-%02d', {0} / 10000, {0} / 100 % 100, {0} % 100) END"
+        ") - 2440587.5) * 864e5) / 864e5 END"
+    )
+    as_text = "TRIM({0}, CHAR(32, 9, 10, 13, 160))"
+    as_key = (
+        "RTRIM(LOWER(REPLACE(REPLACE(REPLACE(REPLACE(REPLACE({0}, ' ', ''), "
+        "CHAR(9), ''), CHAR(10), ''), CHAR(13), ''), CHAR(160), '')), '.')"
     )
     whole_row = None
     barrier = " LIMIT 1 OFFSET 0"
@@ -66,28 +84,39 @@ class _SQLite(Dialect):
     def boolean(self, value: bool) -> str:
         return str(int(value))
 
-    def spellings(self, category: str) -> list[str]:
-        as_stored = {"true": ["1"], "false": ["0"]}
-        return [*spellings(category), *as_stored.get(category, [])]
-
 
 class _DuckDB(Dialect):
-    as_number = "NULLIF(CAST({0} AS DOUBLE), CAST('NaN' AS DOUBLE))"
+    as_number = (
+        "NULLIF(COALESCE(TRY_CAST({0} AS DOUBLE), CASE LOWER(TRIM({0}::TEXT)) "
+        f"{_TRUTHS} WHEN '' THEN NULL ELSE {{0}}::DOUBLE END), 'NaN'::DOUBLE)"
+    )
     as_days = "(EPOCH({0}) / 86400)"
-    whole_row = ROW
+    as_text = r"REGEXP_REPLACE({0}::TEXT, '^[\s\pZ]+|[\s\pZ]+$', '', 'g')"
+    as_key = r"RTRIM(LOWER(REGEXP_REPLACE({0}, '[\s\pZ]', '', 'g')), '.')"
+    # Each long IN would become a join.
+    is_among = "LIST_CONTAINS([{1}], COALESCE({0}, ''))"
 
 
 class _PostgreSQL(Dialect):
-    as_number = "NULLIF({0}::float8, 'NaN')"
+    # A boolean can be cast to a number only by way of text.
+    as_number = (
+        f"CASE LOWER(TRIM({{0}}::text)) {_TRUTHS} WHEN '' THEN NULL "
+        "ELSE NULLIF({0}::text::float8, 'NaN') END"
+    )
     as_days = "(EXTRACT(EPOCH FROM {0})::float8 / 86400)"
-    whole_row = ROW
-    row_reference = f"({ROW})"
+    # Under the collation C, LOWER does not depend on the database's language.
+    as_text = r"""BTRIM({0}::text COLLATE "C", E' \t\n\r\u00a0')"""
+    as_key = r"RTRIM(LOWER(TRANSLATE({0}, E' \t\n\r\u00a0', '')), '.')"
+    row_reference = "({0})"
     barrier = " OFFSET 0"
 
     def text(self, text: str) -> str:
         """With E, a backslash means the same whatever `standard_conforming_strings` is."""
         literal = super().text(text)
         return "E" + literal.replace("\\", "\\\\") if "\\" in text else literal
+
+    def key(self, key: str) -> str:
+        return self.text(key)
 
     def number(self, number: float) -> str:
         return f"{repr(number).removesuffix('.0')}::float8"
@@ -96,9 +125,21 @@ class _PostgreSQL(Dialect):
 class _Spark(Dialect):
     """Spark replaces `${name}` anywhere in a query before it parses it."""
 
-    as_number = "NANVL(CAST({0} AS DOUBLE), NULL)"
-    as_days = "(CAST(CAST({0} AS TIMESTAMP) AS DOUBLE) / 86400)"
-    as_category = "TRIM(CAST({0} AS STRING))"
+    # Outside its ANSI mode a cast that fails gives NULL, and in any mode a number is cast to a
+    # timestamp as seconds.
+    as_number = (
+        f"CASE COALESCE(LOWER(TRIM(STRING({{0}}))), '') {_TRUTHS} WHEN '' THEN NULL ELSE NANVL("
+        "COALESCE(TRY_CAST({0} AS DOUBLE), RAISE_ERROR('not a number: ' || STRING({0}))), NULL) END"
+    )
+    as_days = (
+        "CASE WHEN {0} IS NOT NULL THEN COALESCE(IF(STRING({0}) LIKE '____-__-__%', "
+        "DOUBLE(TRY_CAST({0} AS TIMESTAMP)) / 86400, NULL), "
+        "RAISE_ERROR('not a date: ' || STRING({0}))) END"
+    )
+    as_text = r"REGEXP_REPLACE(STRING({0}), '^[\\s\\pZ]+|[\\s\\pZ]+$', '')"
+    as_key = r"TRIM(TRAILING '.' FROM LOWER(REGEXP_REPLACE({0}, '[\\s\\pZ]', '')))"
+    without_first_zeros = "TRIM(LEADING '0' FROM {0})"
+    without_last_zeros = "TRIM(TRAILING '0' FROM {0})"
     whole_row = "STRUCT(*)"
 
     def identifier(self, name: str) -> str:

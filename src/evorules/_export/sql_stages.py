@@ -4,14 +4,16 @@ Bounding a value mentions it several times, so a formula written as one expressi
 exponentially with its depth.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from string import Formatter
 
 # SQLite before 3.46 gives up when 100 pieces of syntax are open at once, and a CASE opens several.
 _DEEPEST = 7
+_LONGEST_HINT = 40
 # PostgreSQL selects at most 1,664 values at a time. A stage also passes on those still needed.
-_VALUES_PER_BATCH = 1000
+_VALUES_PER_BATCH, _MOST_REUSED = 1000, 200
 
 
 @dataclass(frozen=True)
@@ -31,11 +33,13 @@ class Stages:
     def __bool__(self) -> bool:
         return bool(self._values)
 
-    def name(self, value: Sql) -> Sql:
+    def name(self, value: Sql, hint: str = "") -> Sql:
+        """The value as a name that is numbered, and has the letters of `hint` for the reader."""
         if value.depth == 0:
             return value
         if value.text not in self._names:
-            self._names[value.text] = f"v{len(self._values) + 1}"
+            words = re.findall("[a-z0-9]+", hint.lower()[:_LONGEST_HINT])
+            self._names[value.text] = "_".join([f"v{len(self._values) + 1}", *words])
             self._values[self._names[value.text]] = value
         name = self._names[value.text]
         return Sql(name, reads=frozenset([name]))
@@ -54,9 +58,10 @@ class Stages:
             reads=frozenset().union(*(part.reads for part in parts)),
         )
 
-    def end_of_reuse(self) -> None:
-        """Name later values afresh, so that earlier ones need not be passed on to meet them."""
-        self._names.clear()
+    def limit_reuse(self) -> None:
+        """After many values, name later ones afresh, so that not all need be passed on."""
+        if len(self._names) > _MOST_REUSED:
+            self._names.clear()
 
     def select_lists(self, result: Sql) -> list[list[str]]:
         """What each stage selects, from the first to the one that `result` reads."""
@@ -65,7 +70,7 @@ class Stages:
         for names in reversed(list(self._levels())):
             computed = [name for name in names if name in needed]
             needed.difference_update(computed)
-            passed_on = sorted(needed, key=lambda name: int(name[1:]))
+            passed_on = sorted(needed, key=lambda name: int(name[1:].partition("_")[0]))
             lists.append(
                 [*passed_on, *(f"{self._values[name].text} AS {name}" for name in computed)]
             )
