@@ -17,7 +17,7 @@ from benchmarks.data import DATA_DIR
 from benchmarks.harness import median_seconds, print_table, print_target
 from evorules import read_table
 from evorules._data.options import ReadOptions
-from evorules._data.reading import read_stream
+from evorules._stream.source import read_stream
 
 WIDE = ("lung", "leukemia", "dlbcl")
 STREAMS = ("electricity", "sea", "bank", "airlines_2007")

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks.data import DATA_DIR
+from evorules._data.dataset import read_dataset
 from evorules._data.options import ReadOptions
-from evorules._data.reading import read_dataset
 from evorules._evaluation.splits import Scheme
 
 REAL = ("armstrong", "leukemia", "dlbcl", "yeoh", "lung")

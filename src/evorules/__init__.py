@@ -7,7 +7,7 @@ from evorules._common.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from evorules._common.errors import InputError as InputError
-    from evorules._data.reading.whole import read_table as read_table
+    from evorules._data.dataset import read_table as read_table
     from evorules._estimators.adaptive import AdaptiveRuleClassifier as AdaptiveRuleClassifier
     from evorules._estimators.experiments import analyse_trials as analyse_trials
     from evorules._estimators.experiments import evaluate as evaluate
@@ -44,7 +44,7 @@ _HOMES = {
     "tune": "_estimators.experiments",
     "analyse_trials": "_estimators.experiments",
     "reproduce": "_estimators.experiments",
-    "read_table": "_data.reading.whole",
+    "read_table": "_data.dataset",
     "InputError": "_common.errors",
     "Model": "_model.model",
     "StreamRunner": "_stream.runner",

@@ -3,8 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from evorules._data.dataset import read_dataset
 from evorules._data.options import ReadOptions
-from evorules._data.reading import BadRecord, read_dataset
+from evorules._stream.source import BadRecord
 
 CASES = Path(__file__).parents[1] / "cases"
 

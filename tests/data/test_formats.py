@@ -18,8 +18,9 @@ from scipy.io import savemat
 from sklearn.datasets import dump_svmlight_file
 
 from evorules import InputError, RuleClassifier, load, read_table
+from evorules._data.dataset import read_dataset
 from evorules._data.options import ReadOptions
-from evorules._data.reading import read_dataset, read_stream
+from evorules._stream.source import read_stream
 from tests.conftest import environment
 from tests.data.conftest import CASES, records
 

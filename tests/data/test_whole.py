@@ -6,8 +6,8 @@ import pytest
 from sklearn.model_selection import train_test_split
 
 from evorules import InputError, read_table
+from evorules._data.dataset import read_dataset
 from evorules._data.options import ReadOptions
-from evorules._data.reading import read_dataset
 from evorules._model.reading import read_for_model
 from evorules._model.spec import Column, ModelSpec
 from tests.data.conftest import CASES, cells_of

@@ -93,7 +93,7 @@ def check_methods(names: Sequence[str]) -> None:
 
 
 def read_data(path: Path, reading: Reading, group: str | None = None) -> "Data":
-    from evorules._data.reading import read_dataset
+    from evorules._data.dataset import read_dataset
     from evorules._evaluation.data import Data
 
     return Data.of(read_dataset(path, reading.options(), group=group, note=say))

@@ -69,7 +69,7 @@ def tune(
     reading: Reading,
 ) -> None:
     """Find good settings in few trials, by an orthogonal array, and see which ones matter."""
-    from evorules._data.reading.whole import read_features
+    from evorules._data.dataset import read_features
     from evorules._evaluation import study, tuning
     from evorules._evaluation.data import refuse_hidden_groups
     from evorules._evaluation.taguchi import Factor

@@ -12,7 +12,7 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
-from evorules._data.reading import Dataset
+from evorules._data.dataset import Dataset
 from evorules._data.table import Labels, Table
 from evorules._learning.batch import Training
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from evorules._common.files import PathLike
 from evorules._common.phrases import counted, shown
+from evorules._data import roles
 from evorules._data.batch import Batch, Header
 from evorules._data.cells import cell_text
 from evorules._data.formats import libsvm, read_batches
 from evorules._data.formats.source import Note, Source
 from evorules._data.labels import ClassBook
 from evorules._data.options import ReadOptions
-from evorules._data.reading import roles
 from evorules._data.table import Labels, Table
 from evorules._model.inputs import Matcher
 from evorules._model.spec import ModelSpec

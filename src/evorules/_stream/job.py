@@ -16,14 +16,6 @@ from evorules._common.errors import InputError
 from evorules._common.files import PathLike, remove_drafts
 from evorules._common.outputs import check_outputs
 from evorules._data.options import ReadOptions
-from evorules._data.reading import (
-    BadRecord,
-    Block,
-    MismatchError,
-    Position,
-    checksum_of,
-    read_stream,
-)
 from evorules._data.stream_columns import Piece, StreamColumns
 from evorules._data.table import MAX_CLASSES
 from evorules._model.model import Model
@@ -35,6 +27,14 @@ from evorules._stream.outputs import Outputs
 from evorules._stream.result import StreamResult
 from evorules._stream.runner import StreamRunner
 from evorules._stream.scores import Scores
+from evorules._stream.source import (
+    BadRecord,
+    Block,
+    MismatchError,
+    Position,
+    checksum_of,
+    read_stream,
+)
 from evorules._stream.state import Progress
 from evorules._stream.waiting import ById
 

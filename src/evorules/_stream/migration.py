@@ -13,10 +13,10 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.cells import category_identity
-from evorules._data.reading import BadRecord, Block
 from evorules._data.stream_columns import MOST_SPELLINGS
 from evorules._data.table import NO_LABEL, Label, category_code
 from evorules._learning.stream import StreamLearner
+from evorules._stream.source import BadRecord, Block
 from evorules._stream.waiting import LABEL, ROW, NotedRows
 
 Json = dict[str, Any]

@@ -13,7 +13,6 @@ import numpy as np
 
 from evorules._common.csv_output import as_text, write_rows
 from evorules._common.files import beside, write_atomically
-from evorules._data.reading import BadRecord
 from evorules._data.table import NO_LABEL, Label
 from evorules._stream.events import json_line
 from evorules._stream.logs import (
@@ -26,6 +25,7 @@ from evorules._stream.logs import (
     open_stream,
 )
 from evorules._stream.runner import Answers
+from evorules._stream.source import BadRecord
 
 _LOG = logging.getLogger("evorules")
 

@@ -6,12 +6,12 @@ import msgspec
 import numpy as np
 
 from evorules._common.arrays import Ints
-from evorules._data.reading import Position
 from evorules._data.table import NO_LABEL, Label
 from evorules._stream.changes import DriftMonitor
 from evorules._stream.events import Versions
 from evorules._stream.logs import Mark
 from evorules._stream.scores import Baselines, Tally
+from evorules._stream.source import Position
 from evorules._stream.timeline import Timeline
 from evorules._stream.waiting import (
     LABEL,

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from evorules._common.errors import InputError
+from evorules._data.dataset import read_dataset
 from evorules._data.options import ReadOptions
-from evorules._data.reading import read_dataset
 from evorules._evaluation.data import Data
 from evorules._evaluation.papers import designs, incremental_gep, published, tree_reuse
 from evorules._evaluation.papers.findings import Claim, Findings

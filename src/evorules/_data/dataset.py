@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Ints
 from evorules._common.files import PathLike
 from evorules._common.phrases import counted, listed, shown
+from evorules._data import roles as role
 from evorules._data.batch import Batch, Header
 from evorules._data.cells import cell_text
 from evorules._data.columns import are_names, id_columns
@@ -25,8 +26,7 @@ from evorules._data.labels import ClassBook
 from evorules._data.limits import NOT_A_CLASS, check_cells
 from evorules._data.names import places_of
 from evorules._data.options import ReadOptions
-from evorules._data.reading import roles as role
-from evorules._data.reading.roles import Roles
+from evorules._data.roles import Roles
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._data.tabulate import names_in, tabulate
 

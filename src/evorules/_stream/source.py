@@ -14,6 +14,7 @@ from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._common.phrases import listed, shown
+from evorules._data import roles as role
 from evorules._data.batch import Batch, Header
 from evorules._data.cells import cell_text
 from evorules._data.formats import read_batches
@@ -21,7 +22,6 @@ from evorules._data.formats.source import Note, Source
 from evorules._data.labels import ClassBook
 from evorules._data.names import default_names, name_key, not_found, places_of
 from evorules._data.options import ReadOptions
-from evorules._data.reading import roles as role
 from evorules._data.stream_columns import Piece, StreamColumns, read_pieces
 from evorules._data.table import NO_LABEL, Labels, Table, category_code
 
