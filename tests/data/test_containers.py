@@ -16,8 +16,9 @@ from sklearn.datasets import dump_svmlight_file, load_svmlight_file
 
 import evorules.river
 from evorules import AdaptiveRuleClassifier, InputError, RuleClassifier, read_table
-from evorules._data.stream_columns import StreamColumns, read_data
 from evorules._data.tabulate import as_table
+from evorules._learning.columns import StreamColumns
+from evorules._stream.reading import read_data
 from tests.data.conftest import CASES, cells_of
 
 MATCHING = CASES / "matching"

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from evorules import InputError
 from evorules._data.formats import text
 from evorules._data.options import ReadOptions
-from evorules._data.stream_columns import MOST_SPELLINGS
+from evorules._learning.columns import MOST_SPELLINGS
 from evorules._stream.source import BadRecord, Block, Position, read_stream
 from tests.data.conftest import cells_of, records
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from evorules._data.labels import as_labels
-from evorules._data.stream_columns import read_data
 from evorules._data.table import NO_LABEL
 from evorules._data.tabulate import as_table
 from evorules._learning.stream import Examples, LearnerSetup
+from evorules._stream.reading import read_data
 from evorules._stream.runner import StreamRunner
 
 

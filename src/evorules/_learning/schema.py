@@ -10,8 +10,8 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Ints, in_order_of_arrival
 from evorules._common.errors import InputError
 from evorules._data.limits import check_classes
-from evorules._data.stream_columns import StreamColumns
 from evorules._data.table import NO_LABEL, Label, Labels, Table, category_code
+from evorules._learning.columns import StreamColumns
 from evorules._model.model import Model, with_training
 
 _CATEGORIES_BEFORE_FORGETTING = 10_000

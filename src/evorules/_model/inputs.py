@@ -2,10 +2,10 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from msgspec.structs import replace
@@ -17,8 +17,7 @@ from evorules._data.cells import MISSING, category_key, category_text, is_code, 
 from evorules._data.columns import describe_stray, encode, is_word, read_numbers
 from evorules._data.frames import as_batches
 from evorules._data.names import name_key, not_found, places_of, repeated_names
-from evorules._data.stream_columns import StreamColumns
-from evorules._data.table import Table
+from evorules._data.table import Table, Time
 from evorules._model.spec import Column, ModelSpec, named_categories
 
 _MOST_CATEGORIES = 200
@@ -88,11 +87,21 @@ class Categories:
 _categories = lru_cache(maxsize=1024)(Categories)  # a service asks about a row at a time
 
 
-def described(column: Column, training: Table | StreamColumns, named: Collection[str]) -> Column:
+class Stream(Protocol):
+    """What a stream has shown: its dates and durations, and each column's categories as values."""
+
+    @property
+    def times(self) -> Mapping[str, Time]: ...
+
+    @property
+    def spellings(self) -> Mapping[str, Mapping[str, str]]: ...
+
+
+def described(column: Column, training: Table | Stream, named: Collection[str]) -> Column:
     """The column with what `training` shows of it. Learners see only numbers."""
     if not column.is_categorical:
         return replace(column, time=training.times.get(column.name))
-    if isinstance(training, StreamColumns):
+    if not isinstance(training, Table):
         counts, rare = dict.fromkeys(training.spellings.get(column.name, {}).values(), 1), []
     else:
         values = training.values[:, column.position]

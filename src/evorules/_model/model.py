@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats
 from evorules._common.files import PathLike
-from evorules._data.stream_columns import StreamColumns
 from evorules._data.table import Label, Table
 from evorules._model import explanation, files, prediction, text
 from evorules._model.expressions import columns_of
-from evorules._model.inputs import described, used_columns
+from evorules._model.inputs import Stream, described, used_columns
 from evorules._model.simplify import simplify_terms
 from evorules._model.spec import Column, ModelSpec, Term, named_categories
 
@@ -93,7 +92,7 @@ def simplified_model(
     )
 
 
-def with_training(model: Model, training: Table | StreamColumns) -> Model:
+def with_training(model: Model, training: Table | Stream) -> Model:
     """`model`, knowing its columns' dates and categories. Learners see only numbers."""
     named = named_categories(model.terms)
     columns = (described(column, training, named.get(column.name, ())) for column in model.columns)

@@ -16,14 +16,15 @@ from evorules._common.errors import InputError
 from evorules._common.files import PathLike, remove_drafts
 from evorules._common.outputs import check_outputs
 from evorules._data.options import ReadOptions
-from evorules._data.stream_columns import Piece, StreamColumns
 from evorules._data.table import MAX_CLASSES
+from evorules._learning.columns import StreamColumns
 from evorules._model.model import Model
 from evorules._stream import migration
 from evorules._stream.checkpoint import blaming, check_settings, describe_settings, read_checkpoint
 from evorules._stream.events import EventLog
 from evorules._stream.logs import STANDARD_OUTPUT, hold, lock_for
 from evorules._stream.outputs import Outputs
+from evorules._stream.reading import Piece
 from evorules._stream.result import StreamResult
 from evorules._stream.runner import StreamRunner
 from evorules._stream.scores import Scores

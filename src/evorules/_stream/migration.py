@@ -13,8 +13,8 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.cells import category_identity
-from evorules._data.stream_columns import MOST_SPELLINGS
 from evorules._data.table import NO_LABEL, Label, category_code
+from evorules._learning.columns import MOST_SPELLINGS
 from evorules._learning.stream import StreamLearner
 from evorules._stream.source import BadRecord, Block
 from evorules._stream.waiting import LABEL, ROW, NotedRows

@@ -17,8 +17,8 @@ from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._common.phrases import listed
 from evorules._data.labels import as_labels
-from evorules._data.stream_columns import Piece, StreamColumns, read_data
 from evorules._data.table import NO_LABEL, Labels, Table
+from evorules._learning.columns import StreamColumns
 from evorules._learning.schema import Schema, SchemaState
 from evorules._learning.stopwatch import wall_clock
 from evorules._learning.stream import Examples, Forecast, LearnerSetup, LearnerState, StreamSettings
@@ -28,6 +28,7 @@ from evorules._model.prediction import label_array
 from evorules._stream import checkpoint
 from evorules._stream.events import EventLog, split_at_updates
 from evorules._stream.logs import FileLog
+from evorules._stream.reading import Piece, read_data
 from evorules._stream.result import StreamResult
 from evorules._stream.state import RunState
 from evorules._stream.timeline import Snapshots

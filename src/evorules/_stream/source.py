@@ -22,8 +22,9 @@ from evorules._data.formats.source import Note, Source
 from evorules._data.labels import ClassBook
 from evorules._data.names import default_names, name_key, not_found, places_of
 from evorules._data.options import ReadOptions
-from evorules._data.stream_columns import Piece, StreamColumns, read_pieces
 from evorules._data.table import NO_LABEL, Labels, Table, category_code
+from evorules._learning.columns import StreamColumns
+from evorules._stream.reading import Piece, read_pieces
 
 _KIND_WORDS: dict[str | None, str] = {"category": "categorical", "unused": "unused"}
 _RECORDS_TO_JUDGE_BY, _LABELS_TO_JUDGE_BY, _FEWEST_LABELS = 200, 50, 10

@@ -1,15 +1,14 @@
-"""A stream's columns so far. Nothing here depends on later rows, or on where batches end."""
+"""Cells as a stream's next rows. Nothing here depends on later rows, or on where batches end."""
 
 import dataclasses
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cached_property, lru_cache, partial
+from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache, partial
 from itertools import islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec import Struct
 from msgspec.structs import replace
 
 from evorules._common.arrays import Bools, Floats, Ints, enlarged, in_order_of_arrival
@@ -17,10 +16,8 @@ from evorules._common.errors import InputError
 from evorules._data import columns as policy
 from evorules._data.batch import Batch, Header, Kind
 from evorules._data.cells import (
-    MISSING,
     MISSING_NUMBER,
     Cell,
-    as_cell,
     as_days,
     as_number,
     category_identity,
@@ -30,124 +27,13 @@ from evorules._data.cells import (
 from evorules._data.frames import as_batches, is_mapping
 from evorules._data.limits import MAX_STREAM_COLUMNS
 from evorules._data.names import default_names, places_of
-from evorules._data.table import Table, Time, category_code
+from evorules._data.table import Table
+from evorules._learning.columns import MOST_SPELLINGS, StreamColumn, StreamColumns
 
-# Past this many in a column, a new category is spelled in lower case, which needs no memory.
-MOST_SPELLINGS = 1000
 # Past this many columns, a key has to come twice, so that ever new keys do not widen every row.
 _CROWD = 200
 _MOST_TO_JUDGE_BY = policy.MANY_QUOTED_NUMBERS + policy.FEW_WORDS
-_SCALARS = {float, int, str, bool, type(None)}
 _STRAY_ADVICE = "if it holds categories, use --categorical {}"
-
-
-class StreamColumn(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """A column's first value gives its `kind`, which later ones may revise unless it `is_fixed`.
-
-    `words` came before it turned out to hold numbers, and are its gaps. `rising` has its first
-    values for as long as they could be an id's; with all of them, the column is withdrawn.
-    """
-
-    name: str
-    kind: Kind | None = None
-    is_fixed: bool = False
-    na_is_text: bool = False
-    words: tuple[str, ...] = ()
-    rising: tuple[float, ...] = ()
-
-    @property
-    def is_withdrawn(self) -> bool:
-        return len(self.rising) == policy.ROWS_THAT_SHOW_AN_ID
-
-
-class Revision(NamedTuple):
-    """The values that a learner holds of this column are to be converted."""
-
-    name: str
-    convert: Callable[[Floats], Floats]
-
-
-class StreamColumns(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
-    """Plain data, for a checkpoint. Columns are only ever appended.
-
-    All the stages of a stream share the two dicts, to which reading a row again adds nothing: each
-    column's categories as first spelled, by identity, and the line of each key that has come once.
-    """
-
-    each: tuple[StreamColumn, ...] = ()
-    spellings: dict[str, dict[str, str]] = {}
-    seen_once: dict[str, int] = {}
-
-    @cached_property
-    def used(self) -> list[int]:
-        return [at for at, column in enumerate(self.each) if column.kind != "unused"]
-
-    @cached_property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.each[at].name for at in self.used)
-
-    @cached_property
-    def is_categorical(self) -> Bools:
-        return np.array([self.each[at].kind == "category" for at in self.used], bool)
-
-    @cached_property
-    def times(self) -> dict[str, Time]:
-        return {c.name: c.kind for c in self.each if c.kind == "date" or c.kind == "duration"}
-
-    def revisions_since(self, earlier: "StreamColumns") -> list[Revision]:
-        if earlier.each is self.each:
-            return []
-        revisions = []
-        for old, new in zip(earlier.each, self.each, strict=False):
-            if new.is_withdrawn and not old.is_withdrawn:
-                revisions.append(Revision(new.name, partial(np.full_like, fill_value=np.nan)))
-            elif old.kind and new.kind != old.kind:
-                revisions.append(Revision(new.name, partial(_numbers, self.spellings[new.name])))
-        return revisions
-
-    def read_row(self, row: Mapping[Any, Any]) -> Table | None:
-        """A dict row as `read_pieces` would give it, or None if it might change a column."""
-        values, found = [math.nan] * len(self.names), dict[float, str]()
-        for key, value in row.items():
-            if type(value) not in _SCALARS and np.ndim(value):
-                return None  # a dict of columns
-            at, column = self._settled.get(str(key), (0, None))
-            if column is None:
-                if value is None:
-                    continue
-                return None
-            if type(value) is not float or column.kind != "number":
-                value = self._value(column, as_cell(value, column.name), found)
-            if value is None:
-                return None
-            values[at] = value
-        if any(math.isnan(values[at]) for at in self._without_gaps):
-            return None
-        return Table(self.names, np.array([values]), self.is_categorical, found, self.times)
-
-    @cached_property
-    def _settled(self) -> dict[str, tuple[int, StreamColumn]]:
-        used = enumerate(map(self.each.__getitem__, self.used))
-        return {
-            column.name: (at, column) for at, column in used if column.kind and not column.rising
-        }
-
-    @cached_property
-    def _without_gaps(self) -> list[int]:
-        found = self._settled.values()
-        return [at for at, column in found if column.kind == "category" and not column.na_is_text]
-
-    def _value(self, column: StreamColumn, cell: Cell, found: dict[float, str]) -> float | None:
-        if column.kind != "category":
-            return as_days(cell) if column.kind == "date" else as_number(cell)
-        if (text := category_text(cell)) in MISSING:
-            return None if text else math.nan
-        spellings, identity = self.spellings.get(column.name, {}), _identity(text)
-        if identity not in spellings and len(spellings) < MOST_SPELLINGS:
-            return None
-        category = spellings.get(identity, identity)
-        found[code := category_code(category)] = category
-        return code
 
 
 class Piece(NamedTuple):
@@ -210,7 +96,6 @@ def _lined_up(
     return dataclasses.replace(batch, header=header), names
 
 
-_identity = lru_cache(maxsize=2**14)(category_identity)
 _Change = tuple[int, StreamColumn]
 
 
@@ -352,7 +237,7 @@ class _Reading:
         spellings = self.known.spellings.setdefault(column.name, {})
         gaps = self.header.number_gaps
         if len(spellings) < MOST_SPELLINGS and any(
-            text not in gaps and _identity(text) not in spellings for text in texts
+            text not in gaps and category_identity(text) not in spellings for text in texts
         ):
             for place in in_order_of_arrival(cells.which[self.batch.counts]):
                 _spelling(spellings, texts[place], gaps)
@@ -368,8 +253,10 @@ class _Reading:
             if row >= 0 and not 0 <= turns_at < row:
                 changes.append((row, replace(column, na_is_text=True)))
         if turns_at >= 0:
-            before = firsts[: firsts.index(spellings[_identity(category_text(cells[turns_at]))])]
-            words = tuple(_identity(text) for text in before if policy.is_word(text))
+            before = firsts[
+                : firsts.index(spellings[category_identity(category_text(cells[turns_at]))])
+            ]
+            words = tuple(category_identity(text) for text in before if policy.is_word(text))
             changes.append((turns_at, StreamColumn(column.name, "number", words=words)))
         return changes
 
@@ -382,7 +269,9 @@ class _Reading:
         strays = dict[str, Bools | None].fromkeys(column.name for column in columns)
         for n, is_stray in found.items():
             column, cells = columns[numeric[n]], self.batch.cells(places[numeric[n]])
-            is_word = [_identity(cell_text(cell)) in column.words for cell in cells.distinct]
+            is_word = [
+                category_identity(cell_text(cell)) in column.words for cell in cells.distinct
+            ]
             is_gap = np.array(is_word)[cells.which]
             strays[column.name] = is_stray & ~is_gap & self.batch.counts
         if len(numeric) < len(columns):
@@ -422,13 +311,13 @@ def _spelling(
     if text in gaps:
         return None
     if len(spellings) < MOST_SPELLINGS:
-        return spellings.setdefault(_identity(text), text)
-    return spellings.get(identity := _identity(text), identity)
+        return spellings.setdefault(category_identity(text), text)
+    return spellings.get(identity := category_identity(text), identity)
 
 
 def _turns_numeric(firsts: tuple[str, ...], header: Header, cell: Cell) -> bool:
     is_quoted = bool(header.quotes_codes) and isinstance(cell, str)
-    return _identity(category_text(cell)) in _turning_point(firsts, is_quoted)
+    return category_identity(category_text(cell)) in _turning_point(firsts, is_quoted)
 
 
 @lru_cache(maxsize=1024)
@@ -437,10 +326,5 @@ def _turning_point(firsts: tuple[str, ...], are_quoted: bool) -> frozenset[str]:
     texts = [text for text in firsts if text not in MISSING_NUMBER]
     for count in range(policy.MANY_NUMBERS, len(texts) + 1):
         if policy.is_quantity(texts[:count], are_quoted):
-            return frozenset(map(_identity, texts[count - 1 :]))
+            return frozenset(map(category_identity, texts[count - 1 :]))
     return frozenset()
-
-
-def _numbers(spellings: Mapping[str, str], codes: Floats) -> Floats:
-    numbers = {category_code(text): as_number(text) for text in spellings.values()}
-    return np.array([numbers.get(code) for code in codes.tolist()], np.float64)
