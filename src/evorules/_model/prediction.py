@@ -15,7 +15,7 @@ from evorules._model.spec import (
 )
 
 # Few enough rows for the cache to hold a block's values, and enough to hide the interpreter's time.
-_ROWS_PER_BLOCK = 6144
+_ROWS_PER_BLOCK = 16384
 
 # A losing class's log odds against the winner are held in this range. The first keeps
 # probabilities off 0 and 1; the second keeps rounding from turning a narrow loss into a tie.
