@@ -208,9 +208,9 @@ class Batch:
 
     def numbers(self, columns: Ints) -> tuple[Floats, Bools]:
         """Like `Cells.numbers`. Unless there is text, the values may be the user's own array."""
-        is_apart = (
-            np.isin(columns, list(self.apart)) if self.apart else np.zeros(len(columns), bool)
-        )
+        is_apart = np.zeros(len(columns), bool)
+        if self.apart:
+            is_apart[:] = [column in self.apart for column in columns.tolist()]
         in_grid = ~is_apart & (columns >= 0)
         if in_grid.all() and len(columns):
             values, is_text = self.grid.numbers(columns, self.header)

@@ -115,6 +115,7 @@ def cell_text(cell: Cell) -> str:
     return "" if cell is None else cell.isoformat() if isinstance(cell, date) else str(cell)
 
 
+@lru_cache(maxsize=2**14, typed=True)
 def category_text(cell: Cell) -> str:
     """A cell as the name of a category: "2.0" is "2", and "TRUE" is "true"."""
     text = cell_text(cell)

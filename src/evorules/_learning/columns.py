@@ -24,7 +24,6 @@ from evorules._data.table import Table, Time, category_code
 
 # Past this many in a column, a new category is spelled in lower case, which needs no memory.
 MOST_SPELLINGS = 1000
-_SCALARS = {float, int, str, bool, type(None)}
 
 
 class StreamColumn(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -94,22 +93,26 @@ class StreamColumns(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     def read_row(self, row: Mapping[Any, Any]) -> Table | None:
         """A dict row as `read_pieces` would give it, or None if it might change a column."""
         values, found = [math.nan] * len(self.names), dict[float, str]()
+        settled = self._settled
         for key, value in row.items():
-            if type(value) not in _SCALARS and np.ndim(value):
-                return None  # a dict of columns
-            at, column = self._settled.get(str(key), (0, None))
+            at, column = settled.get(key) or settled.get(str(key), (0, None))
             if column is None:
                 if value is None:
                     continue
                 return None
-            if type(value) is not float or column.kind != "number":
-                value = self._value(column, as_cell(value, column.name), found)
+            if type(value) not in (float, int) or column.kind != "number":
+                if type(value) is not str and np.ndim(value):
+                    return None  # a dict of columns
+                cell = value if type(value) is str else as_cell(value, column.name)
+                value = self._value(column, cell, found)
             if value is None:
                 return None
             values[at] = value
         if any(math.isnan(values[at]) for at in self._without_gaps):
             return None
-        return Table(self.names, np.array([values]), self.is_categorical, found, self.times)
+        return Table(
+            self.names, np.array([values], np.float64), self.is_categorical, found, self.times
+        )
 
     @cached_property
     def _settled(self) -> dict[str, tuple[int, StreamColumn]]:
