@@ -182,6 +182,8 @@ def test_a_date_gives_one_answer_or_a_stop(call, write):
     assert {line[:3] for line in call("predict m.json", path).out.split()[1:]} == {"old"}
     assert "'44931'" in call("predict m.json", MATCHING / "dates_new.csv", status=2).err
     model = evorules.load("m.json")
+    with pytest.raises(InputError, match="20231012023"):
+        model.predict({"when": [20231012023], "x": [1]})
     assert model.predict({"when": [20230105], "x": [1]}).tolist() == ["old"]
     numeric = RuleClassifier().fit({"when": [20230105, 20231105] * 20}, ["old", "new"] * 20)
     for dates in (["2023-11-05"], pd.to_datetime(["2023-11-05"])):

@@ -497,3 +497,12 @@ def test_json_past_the_limit_of_keys_is_refused(read):
     content = "".join(json.dumps({f"k{n}": 1, "y": 1}) + "\n" for n in range(10_100))
     with pytest.raises(InputError, match=r"line 10002: .*10,000 new keys"):
         read(content, "a.jsonl")
+
+
+def test_numbers_saved_as_text_are_numbers_or_a_stop(read, tmp_path):
+    frame = pd.DataFrame({"age": [20, 30, 40] * 10, "pay": np.arange(30) + 0.5, "y": "u"})
+    as_text = frame.astype(str).to_json(orient="records", lines=True)
+    assert read(as_text, "a.jsonl") == read(frame.to_csv(index=False))
+    pd.DataFrame({"pay": [850, "1.787"], "y": "u"}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(InputError, match=r"row 3: '1\.787' .* give --decimal"):
+        read(tmp_path / "a.xlsx")

@@ -44,7 +44,7 @@ class Header:
     # Where each batch has only the columns that its records mention, the value of the others.
     absent: float | None = None
     # A typed source means what it says: "NA" is text. Where `quotes_codes`, "12" is text too;
-    # that is None for Python data with nothing but text, which may be a file's, unconverted.
+    # that is None for JSON or Python data with nothing but text, perhaps an unconverted CSV file's.
     is_typed: bool = False
     quotes_codes: bool | None = False
     decimal: str | None = None
@@ -147,8 +147,10 @@ class Numbers:
     @classmethod
     def of(cls, matrix: NDArray[Any]) -> "Numbers":
         def take(columns: Ints) -> NDArray[Any]:
-            is_all = np.array_equal(columns, np.arange(matrix.shape[1]))
-            return matrix if is_all else matrix[:, columns]
+            if len(columns) == matrix.shape[1] and (columns == np.arange(len(columns))).all():
+                return matrix
+            # `take` is quicker along rows, but would first copy an array in any other order.
+            return matrix.take(columns, axis=1) if matrix.flags.c_contiguous else matrix[:, columns]
 
         return cls(take)
 

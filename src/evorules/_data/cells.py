@@ -234,6 +234,8 @@ def as_days(cell: Cell, decimal: str | None = None) -> float | None:
 
 
 def _parse_date(text: str) -> datetime | None:
+    if len(text) != len("20240131") and is_number(text):  # in which ISO would find a time as well
+        return None
     with suppress(ValueError):
         return datetime.fromisoformat(text)
     for spelling in _DATE_FORMATS if is_date(text) else ():

@@ -61,7 +61,7 @@ def is_quantity(texts: Collection[str], are_quoted: bool) -> bool:
         return False  # so many units are the letters of codes
     if not are_quoted or not all(map(str.isdigit, numbers)):
         return True
-    are_even = len(set(map(len, numbers))) == 1
+    are_even = len(set(map(len, numbers))) == 1 and len(numbers[0]) > 2
     return len(numbers) >= MANY_QUOTED_NUMBERS and not (are_even or has_leading_zeros(numbers))
 
 

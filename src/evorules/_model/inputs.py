@@ -197,6 +197,7 @@ class Matcher:
             if is_telling and share >= column.other_share + _MANY_UNSEEN:
                 known = listed(column.categories or sorted(self._categories[at].known))
                 seldom = "seldom or never" if column.other_share else "never"
+                seldom = seldom if column.categories else "perhaps never"
                 yield (
                     f"{share:.0%} of the values in column {shown(column.name)} were {seldom} seen "
                     f"in training: {listed([text for text, _ in unseen.most_common()])}. "

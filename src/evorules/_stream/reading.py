@@ -196,7 +196,7 @@ class _Reading:
     def _new_column(self, name: str, cell: Cell) -> StreamColumn:
         header, asked = self.header, self.asked.get(name)
         found = policy.kind_of_cell(cell, header) or "category"
-        if found == "number" and isinstance(cell, str) and header.quotes_codes:
+        if found == "number" and _is_quoted(cell, header):
             found = "category"
         declared = header.kinds.get(name)
         kind = declared or found
@@ -315,9 +315,16 @@ def _spelling(
     return spellings.get(identity := category_identity(text), identity)
 
 
+def _is_quoted(cell: Cell, header: Header) -> bool:
+    """JSON is believed even if it has nothing but text, and Python's rows are not."""
+    may_quote = header.quotes_codes or (header.quotes_codes is None and header.is_typed)
+    return may_quote and isinstance(cell, str) and cell.strip().isdigit()
+
+
 def _turns_numeric(firsts: tuple[str, ...], header: Header, cell: Cell) -> bool:
-    is_quoted = bool(header.quotes_codes) and isinstance(cell, str)
-    return category_identity(category_text(cell)) in _turning_point(firsts, is_quoted)
+    return category_identity(category_text(cell)) in _turning_point(
+        firsts, _is_quoted(cell, header)
+    )
 
 
 @lru_cache(maxsize=1024)

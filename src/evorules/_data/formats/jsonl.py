@@ -77,6 +77,7 @@ class _Reader:
         self.source = source
         self.keys: dict[str, int] = {}  # in order of arrival
         self.most_keys = math.inf
+        self.has_numbers = False
         self.schema: Any = None
 
     def batches(self, lines: Lines) -> Iterator[Batch]:
@@ -121,6 +122,7 @@ class _Reader:
 
     def _admit(self, record: dict[str, Cell], line: int) -> dict[str, Cell]:
         if not record.keys() <= self.keys.keys():
+            self.has_numbers |= not {int, float}.isdisjoint(map(type, record.values()))
             for key in record:
                 self.keys.setdefault(key, len(self.keys))
             check_columns(len(self.keys), self.source.name)
@@ -137,7 +139,7 @@ class _Reader:
             unit="line",
             absent=math.nan,
             is_typed=True,
-            quotes_codes=True,
+            quotes_codes=self.has_numbers or None,
             decimal=self.source.options.decimal or ".",
             na_values=self.source.options.na_values,
         )

@@ -136,7 +136,7 @@ def _find_decimal(source: Source, rows: Sequence[Row], separator: str | None) ->
             for cell in cells
         )
 
-    unknown = EITHER_MARK if separator == ";" else None
+    unknown = EITHER_MARK if separator in (";", None) else None
     if shows(".", ",", with_point):
         return unknown if separator != "," and shows(",", ".", with_comma) else "."
     by_custom = separator == ";" and any(is_number(cell, ",") for cell in with_comma)
