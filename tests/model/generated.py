@@ -18,13 +18,15 @@ from evorules._model.expressions import (
     Constant,
     Feature,
     IfNegative,
+    InSet,
     Missing,
     Not,
     Or,
     PairComparison,
+    Ramp,
     Xor,
 )
-from evorules._model.model import simplified_model
+from evorules._model.model import simplified_model, with_true_risks
 from evorules._model.spec import Support, Term
 
 NUMERIC = [
@@ -58,15 +60,28 @@ EXTREMES = [math.nan, math.nan, math.inf, -math.inf, -0.0, 1e300, 1e100, 1e-100,
 class Generator(random.Random):
     """With few columns and thresholds, a rule's conditions often bear on one another."""
 
-    def __init__(self, seed, numeric=NUMERIC, thresholds=THRESHOLDS):
+    def __init__(self, seed, numeric=NUMERIC, thresholds=THRESHOLDS, *, rich=False):
         super().__init__(seed)
         self.numeric, self.thresholds = numeric, thresholds
+        # A rich model may have ramps, sets, special codes and decision points.
+        self.rich, self.special = (
+            rich,
+            {name: [1.0, -0.5][: 1 + len(name) % 2] for name in numeric[::2] if rich},
+        )
         self.share_clipped = [0, 0.5, 1][seed % 3]
         self.names = (*numeric, *CATEGORICAL)
         self.is_categorical = np.array([name in CATEGORICAL for name in self.names])
 
     def condition(self):
         column, value, kind = self.choice(self.numeric), self.choice(self.thresholds), self.random()
+        if self.rich and kind < 0.12:
+            return InSet(
+                self.choice(CATEGORICAL), tuple(self.sample(CATEGORIES, self.choice([2, 3, 9])))
+            )
+        if self.rich and kind < 0.18:
+            return PairComparison(
+                column, -1.0, self.choice(self.numeric), self.choice(["<=", ">"]), 0.0
+            )
         if kind < 0.6:
             return Comparison(column, self.choice(["<", "<=", ">", ">=", "=", "!="]), value)
         if kind < 0.75:
@@ -78,6 +93,12 @@ class Generator(random.Random):
             return PairComparison(column, factor, other, self.choice(["<=", ">"]), value)
         return Missing(self.choice(self.names)) if kind < 0.98 else Always(self.random() < 0.5)
 
+    def ramp(self):
+        ends = self.sample(
+            [value for value in self.thresholds if 1e-9 < abs(value) < 1e9 or not value], 2
+        )
+        return Ramp(self.choice(self.numeric), *sorted(ends))
+
     def rule(self, depth):
         kind = self.choice([And, And, Or, Or, Xor, Not, None]) if depth else None
         if kind in (And, Or):
@@ -88,6 +109,8 @@ class Generator(random.Random):
 
     def formula(self, depth):
         kind = self.random() * (1 if depth else 0.15)
+        if self.rich and kind < 0.02:
+            return self.ramp()
         if kind < 0.1:
             scaling = self.choice([(0.0, 1.0), (0.0, 1.0), (0.1, 3.0), (-2.0, 1e-60), (1.0, 1.0)])
             feature = Feature(self.choice(self.numeric), *scaling)
@@ -108,6 +131,7 @@ class Generator(random.Random):
             expressions = [self.rule(4)]
         elif kind == "card":
             expressions = [self.rule(2) for _ in range(self.randrange(7))]
+            expressions += [self.ramp() for _ in range(self.randrange(3) if self.rich else 0)]
         else:
             expressions = [self.formula(self.randint(1, 4)) for _ in range(self.randint(1, 3))]
         weights = [1.0, -1.0, 0.1, 0.2, -0.3] if kind == "formulas" else [0, 1, 2, 12, -3, -2]
@@ -121,7 +145,15 @@ class Generator(random.Random):
             )
             for expression in expressions
         ]
-        return self.build(classes, [self.choice([0, 0, *weights[:2]]) for _ in classes], terms)
+        model = self.build(classes, [self.choice([0, 0, *weights[:2]]) for _ in classes], terms)
+        return self.with_decision(model) if self.rich else model
+
+    def with_decision(self, model):
+        if len(model.classes) == 2:
+            model = model.with_positive(self.choice(model.classes))
+            if self.random() < 0.4:
+                return model.with_threshold(self.choice([0.4, 0.55, self.uniform(0.4, 0.6)]))
+        return with_true_risks(model, self.choices([1, 1, 1.2, 1.5], k=len(model.classes)))
 
     def build(self, classes, start, terms):
         return simplified_model(
@@ -132,6 +164,7 @@ class Generator(random.Random):
             start=start,
             terms=terms,
             log_odds_per_point=0.1,
+            special=self.special,
         )
 
     def rows(self, count):
@@ -163,7 +196,8 @@ def _code(text):
     return None if (category := category_of(text)) is None else category_code(category)
 
 
-MODELS = [Generator(seed).model() for seed in range(60)]
+MODELS = [Generator(seed).model() for seed in range(30)]
+MODELS += [Generator(seed, rich=True).model() for seed in range(30, 80)]
 ROWS = Generator(0).rows(300)
 TABLE = Generator(0).table(ROWS)
 

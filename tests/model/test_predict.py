@@ -30,6 +30,8 @@ def test_the_label_is_the_likeliest_class_and_no_probability_is_0():
         probabilities = model.predict_proba(TABLE)
         assert (probabilities > 0).all()
         np.testing.assert_allclose(probabilities.sum(axis=1), 1)
+        if model.decision_points:
+            continue
         likeliest = [model.classes[index] for index in probabilities.argmax(axis=1)]
         assert list(map(repr, likeliest)) == list(map(repr, model.predict(TABLE).tolist()))
 
@@ -44,7 +46,7 @@ def test_a_feature_that_is_read_several_times_is_as_if_each_were_evaluated_alone
     for model in (*MODELS, read_three_ways):
         expected = np.tile(model.start, (len(TABLE), 1))
         for term in model.terms:
-            expected += np.outer(evaluate(term.expression, TABLE), term.points)
+            expected += np.outer(evaluate(term.expression, TABLE, model.special_codes), term.points)
         assert np.array_equal(model.points(TABLE), expected)
 
 

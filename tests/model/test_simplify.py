@@ -48,11 +48,12 @@ def colour(operator, value):
 
 def test_a_rule_keeps_its_truth_on_every_row_and_never_grows():
     for seed in range(600):
-        rule = Generator(seed, **SMALL).rule(2 + seed % 3)
-        simple = simplify(rule)
-        assert np.array_equal(evaluate(simple, TABLE), evaluate(rule, TABLE)), seed
+        rule = Generator(seed, **SMALL, rich=seed % 2).rule(2 + seed % 3)
+        special = frozenset([("x", 1.0), ("x", 2.0)] if seed % 2 else [])
+        simple = simplify(rule, special)
+        assert np.array_equal(*(evaluate(each, TABLE, special) for each in (simple, rule))), seed
         assert count_comparisons(simple) <= count_comparisons(rule)
-        assert simplify(simple) == simple
+        assert simplify(simple, special) == simple
         nodes = list(walk(simple))
         assert all(isinstance(node.operand, Condition) for node in nodes if isinstance(node, Not))
         assert not any(isinstance(node, Always) for node in nodes[1:])

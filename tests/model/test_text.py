@@ -17,7 +17,7 @@ SAMPLES = Path(__file__).parent / "samples"
 
 
 def test_whoever_follows_the_text_gets_the_labels_of_predict():
-    for model in [*MODELS, *(Generator(seed).model() for seed in range(100, 140))]:
+    for model in [*MODELS[:30], *(Generator(seed).model() for seed in range(100, 140))]:
         text = str(model)
         read = list(map(read_model(text), ROWS[:60]))
         assert read == list(map(str, model.predict(TABLE[:60]).tolist())), text

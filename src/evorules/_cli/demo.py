@@ -62,7 +62,7 @@ def _follow(runner: "StreamRunner", table: "Table", labels: "Labels") -> list[st
 
 
 def _strongest_rules(model: "Model") -> str:
-    from evorules._model.spec import favourite
+    from evorules._model.spec import decide, favourite
     from evorules._model.text import expression_text
 
     terms = sorted(model.terms, key=lambda term: min(term.points) - max(term.points))
@@ -70,4 +70,4 @@ def _strongest_rules(model: "Model") -> str:
         f"{model.classes[favourite(term.points)]} if {expression_text(term.expression)}"
         for term in terms[:_RULES_SHOWN]
     ]
-    return "; ".join(rules) or f"always {model.classes[favourite(model.start)]}"
+    return "; ".join(rules) or f"always {model.classes[decide(model, model.start)]}"

@@ -56,8 +56,11 @@ def predict(
 def _rows(
     model: "Model", table: "Table", ids: list[str], explain: bool
 ) -> Iterator[tuple[object, ...]]:
-    probabilities = model.predict_proba(table)
-    labels = label_cells(probabilities.argmax(axis=1).tolist(), model.classes)
+    from evorules._model import prediction
+
+    points = model.points(table)
+    probabilities = prediction.probabilities(points, model.log_odds_per_point)
+    labels = label_cells(prediction.winners(model, points).tolist(), model.classes)
     explanations = [map(as_text, model.explain(table))] if explain else []
     names = [map(as_text, ids)] if ids else []
     return zip(*names, labels, *probabilities.T.tolist(), *explanations, strict=True)

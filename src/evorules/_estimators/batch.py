@@ -44,7 +44,8 @@ class BatchClassifier(Classifier):
         settings = settings_from(self, type(self)._settings_class)
         training = self._training(labelled_data(X, y, sample_weight))
         fitted = settings.fit(training)
-        self._keep(replace(fitted, model=with_training(fitted.model, training.table)))
+        model = with_training(fitted.model, training.table, training.labels, training.weights)
+        self._keep(replace(fitted, model=model))
         self._importances = Importances(self.model_, training.table.values, training.weights)
         self._note_columns(training.table.names, are_users=not as_batches(X)[0].header.is_unnamed)
         return self

@@ -31,7 +31,8 @@ def fit(data: Data, method: Method, *, trade_off: bool, seed: int, jobs: int, no
     require_two_classes(data)
     note_rare_class(data, [method.settings], note)
     model = method.settings.fit(data.training(seed, jobs, method.max_time)).model
-    model = structs.replace(with_training(model, data.table), target=data.target)
+    model = with_training(model, data.table, data.labels, data.weights)
+    model = structs.replace(model, target=data.target)
     sizes = []
     if trade_off:
         sizes = sizes_and_scores(method.settings, data.training(seed, jobs, method.max_time))

@@ -26,18 +26,23 @@ _FILE = """\
 const char *const evorules_classes[] = {classes};
 const char *const evorules_numeric[] = {numeric};
 const char *const evorules_categorical[] = {categorical};
+/* They move the decision, and are no part of the probabilities. */
+const double evorules_decision_points[EVORULES_N_CLASSES] = {{{decision_points}}};
 {helpers}
 /* Writes each class's points to total. */
 void evorules_points(const double x[], const char *const c[], double total[])
 {{
 {statements}}}
 
-/* The index in evorules_classes of the class with the most points, the first of them in a tie. */
+/* The index in evorules_classes of the class with the most points and decision points,
+ * the first of them in a tie. */
 int evorules_predict(const double x[], const char *const c[])
 {{
     double total[EVORULES_N_CLASSES];
     int best = 0;
     evorules_points(x, c, total);
+    for (int each = 0; each < EVORULES_N_CLASSES; each++)
+        total[each] += evorules_decision_points[each];
     for (int other = 1; other < EVORULES_N_CLASSES; other++)
         if (total[other] > total[best])
             best = other;
@@ -118,6 +123,17 @@ static double scaled(double value, double centre, double scale)
 {
     return isnan(value) ? 0.0 : bound((bound(value) - centre) / scale);
 }""",
+    "ramp": """
+static double ramp(double value, double low, double high)
+{
+    value = bound(value);
+    return value > low ? bound(((value < high ? value : high) - low) / (high - low)) : 0.0;
+}""",
+    "gap_if": """
+static double gap_if(double value, double special_code)
+{
+    return value == special_code ? NAN : value;
+}""",
     "bound": f"""
 static double bound(double value)
 {{
@@ -183,6 +199,7 @@ def to_c(model: Model) -> str:
         times="".join(f" * {note}\n" for note in time_notes(model, _in_comment)),
         n_classes=len(model.classes),
         classes=_strings(map(str, model.classes)),
+        decision_points=", ".join(map(repr, model.decision_points or [0.0])),
         numeric=_strings(writer.numeric),
         categorical=_strings(writer.categories),
         # Compilers warn of a static function that nothing calls.

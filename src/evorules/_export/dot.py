@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from evorules._model.expressions import Clip, Expression, Feature, IfNegative, Rule, children
+from evorules._model.layout import special_notes
 from evorules._model.model import Model
 from evorules._model.notation import Notation
 from evorules._model.spec import single_rule_classes
@@ -12,13 +13,15 @@ _BRANCHES = ("test", "then", "otherwise")
 
 
 def to_dot(model: Model) -> str:
-    notation = Notation(term.expression for term in model.terms)
+    notation = Notation.of(model)
     if branches := single_rule_classes(model):
         then, otherwise = (notation.label(model.classes[index]) for index in branches)
         root, edges = [f"{then} if true, else {otherwise}"], [[""]]
     else:
         starts = notation.gains(model.start, model.classes)
         root = [f"most points of {', '.join(map(notation.label, model.classes))}", *starts]
+        if model.decision_points:
+            root += "to decide only:", *notation.gains(model.decision_points, model.classes)
         edges = [
             [
                 "if true" if isinstance(term.expression, Rule) else "times",
@@ -26,6 +29,7 @@ def to_dot(model: Model) -> str:
             ]
             for term in model.terms
         ]
+    root += special_notes(model, notation)
     lines = [
         "graph [ordering=out, rankdir=LR, nodesep=0.15]",
         'node [shape=box, style=rounded, fontname="Helvetica"]',

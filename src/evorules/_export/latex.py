@@ -7,7 +7,7 @@ from evorules._model.model import Model
 from evorules._model.notation import Notation
 from evorules._model.wrapping import Text
 
-_SIGNS = {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq", "*": r"\cdot"}
+_SIGNS = {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq", "*": r"\cdot", "{": r"\{", "}": r"\}"}
 _CONNECTIVES = ("AND", "OR", "XOR", "THEN", "ELSE")
 # The typewriter font has every ASCII character at its own code. The braces also stop ligatures.
 _ESCAPES = {ord(mark): rf"{{\char{ord(mark)}}}" for mark in '\\{}$&#^_%~"`'} | {
@@ -30,7 +30,11 @@ class _LatexNotation(Notation):
             return rf"\mathrel{{\textsc{{{word.lower()}}}}}"  # a line may break after a relation
         if word.isupper():
             return rf"\textsc{{{word.lower()}}}\;"
-        return rf"\;\textrm{{{word}}}\;" if word == "for" or " " in word else rf"\textrm{{{word}}}"
+        return (
+            rf"\;\textrm{{{word}}}\;"
+            if word in ("for", "in", "to") or " " in word
+            else rf"\textrm{{{word}}}"
+        )
 
     def sign(self, operator: str) -> str:
         return _SIGNS.get(operator, operator)

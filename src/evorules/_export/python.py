@@ -11,11 +11,13 @@ _MODULE = '''\
 {imports}
 CLASSES = {classes!a}
 COLUMNS = {columns!a}
+# They move the decision, and are no part of the probabilities.
+DECISION_POINTS = {decision_points!r}
 
 
 def predict(row):
-    """The row's label: the class with the most points, the first of them in a tie."""
-    total = points(row)
+    """The row's label: the class with the most points and decision points, the first in a tie."""
+    total = [own + added for own, added in zip(points(row), DECISION_POINTS)]
     return CLASSES[total.index(max(total))]
 
 
@@ -135,6 +137,15 @@ def divide(left, right):
 def scaled(value, centre, scale):
     return 0.0 if math.isnan(value) else bound((bound(value) - centre) / scale)
 """,
+    "ramp": """
+def ramp(value, low, high):
+    value = bound(value)
+    return bound((min(value, high) - low) / (high - low)) if value > low else 0.0
+""",
+    "gap_if": """
+def gap_if(value, special_code):
+    return math.nan if value == special_code else value
+""",
     "bound": f"""
 def bound(value):
     return 0.0 if abs(value) < {SMALLEST!r} else clip(value, {LARGEST!r})
@@ -190,6 +201,7 @@ def to_python(model: Model) -> str:
         imports="".join(f"{line}\n" for use, line in _IMPORTS.items() if use in body + helpers),
         classes=list(model.classes),
         columns=model.features,
+        decision_points=list(model.decision_points) or [0.0] * len(model.classes),
         statements=body,
         helpers=helpers,
     )

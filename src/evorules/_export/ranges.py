@@ -8,7 +8,15 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from evorules._common.bounds import LARGEST, SMALLEST
-from evorules._model.expressions import Arithmetic, Clip, Constant, Expression, Feature, IfNegative
+from evorules._model.expressions import (
+    Arithmetic,
+    Clip,
+    Constant,
+    Expression,
+    Feature,
+    IfNegative,
+    Ramp,
+)
 
 # Every float is a multiple of a power of two that is larger than this share of it.
 _LAST_BIT = 2.0**-53
@@ -22,7 +30,7 @@ class _Range(NamedTuple):
     grain: float
 
 
-def needs_bound(node: Arithmetic) -> bool:
+def needs_bound(node: Arithmetic | Ramp) -> bool:
     smallest, largest, _ = _before_bounding(node)
     return smallest < SMALLEST or largest > LARGEST
 
@@ -66,6 +74,8 @@ def _before_bounding(node: Expression) -> _Range:
         case Feature(_, centre, scale):
             offsets = _smallest_offset(node), LARGEST + abs(centre)
             return _between(*(offset / abs(scale) for offset in offsets))
+        case Ramp(_, low, high):
+            return _between(_smallest_offset(Feature("", low)) / (high - low), 1.0)
         case Clip(operand, limit):
             inside = _after_bounding(operand)
             return _either(inside, _between(limit, limit))._replace(largest=limit)

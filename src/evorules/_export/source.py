@@ -12,14 +12,17 @@ from evorules._model.expressions import (
     Arithmetic,
     Clip,
     Comparison,
+    Condition,
     Constant,
     Expression,
     Feature,
     IfNegative,
+    InSet,
     Missing,
     Not,
     Or,
     PairComparison,
+    Ramp,
     Rule,
     Xor,
 )
@@ -50,6 +53,9 @@ class SourceWriter(ABC):
             for array, names in (("x", self.numeric), ("c", list(self.categories)))
             for position, name in enumerate(names)
         }
+        self._ordinary = dict(self.cells)  # with gaps in place of the special codes
+        for name, code in sorted(model.special_codes):
+            self._ordinary[name] = f"gap_if({self._ordinary[name]}, {code!r})"
 
     @abstractmethod
     def is_category(self, column: str, category: str) -> str: ...
@@ -73,7 +79,9 @@ class SourceWriter(ABC):
             case Constant(value):
                 return repr(value)
             case Feature(column, centre, scale):
-                return f"scaled({self.cells[column]}, {centre!r}, {scale!r})"
+                return f"scaled({self._ordinary[column]}, {centre!r}, {scale!r})"
+            case Ramp(column, low, high):
+                return f"ramp({self._ordinary[column]}, {low!r}, {high!r})"
             case Arithmetic("/", left, right):
                 return f"divide({self._number(left)}, {self._number(right)})"
             case Arithmetic(operator, left, right):
@@ -100,12 +108,20 @@ class SourceWriter(ABC):
                 return f"({f' {word} '.join(map(self._truth, operands))})"
             case Xor(left, right):
                 return f"({self._truth(left)} != {self._truth(right)})"
+        return self._condition(rule)
+
+    def _condition(self, condition: Condition) -> str:
+        match condition:
+            case PairComparison(column, _, other, operator) if condition.is_direct:
+                return f"({self._ordinary[column]} {operator} {self._ordinary[other]})"
             case PairComparison(column, factor, other, operator, value):
-                scaled = self._fill("product", repr(factor), f"bound({self.cells[other]})")
-                return f"(bound({self.cells[column]}) + {scaled} {operator} {value!r})"
+                scaled = self._fill("product", repr(factor), f"bound({self._ordinary[other]})")
+                return f"(bound({self._ordinary[column]}) + {scaled} {operator} {value!r})"
+            case InSet():
+                return self._truth(condition.spelled_out())
             case Missing(column):
                 return self._is_missing(column)
-        return self._comparison(rule)
+        return self._comparison(condition)
 
     def _is_missing(self, column: str) -> str:
         if column in self.categories:
@@ -114,12 +130,14 @@ class SourceWriter(ABC):
 
     def _comparison(self, comparison: Comparison) -> str:
         column, operator, value = comparison.column, comparison.operator, comparison.value
-        if operator not in ("=", "!="):
-            return f"({self.cells[column]} {operator} {value!r})"
         if isinstance(value, str):
             equal = self.is_category(column, value)
-        else:
-            equal = f"({self.cells[column]} == {value!r})"
+            if operator == "=":
+                return equal
+            return self._fill("not", f"({self._is_missing(column)} {self._fill('or')} {equal})")
         if operator == "=":
-            return equal
-        return self._fill("not", f"({self._is_missing(column)} {self._fill('or')} {equal})")
+            return f"({self.cells[column]} == {value!r})"
+        cell = self._ordinary[column]
+        if operator == "!=":
+            return f"({cell} < {value!r} {self._fill('or')} {cell} > {value!r})"
+        return f"({cell} {operator} {value!r})"

@@ -14,16 +14,20 @@ from evorules._model.expressions import (
     Always,
     And,
     Arithmetic,
+    CardLine,
     Clip,
     Comparison,
+    Condition,
     Constant,
     Expression,
     Feature,
     IfNegative,
+    InSet,
     Missing,
     Not,
     Or,
     PairComparison,
+    Ramp,
     Rule,
     Xor,
 )
@@ -36,6 +40,7 @@ _CLIP = "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} ELSE {0} END"
 _BOUND = (
     "CASE WHEN {0} > {1} THEN {1} WHEN {0} < {2} THEN {2} WHEN ABS({0}) < {3} THEN 0e0 ELSE {0} END"
 )
+_RAMP = "CASE WHEN {0} >= {2} THEN 1e0 WHEN {0} > {1} THEN ({0} - {1}) / ({2} - {1}) ELSE 0e0 END"
 # With a plain 1, SQLite would go on to divide whole numbers.
 _DIVIDE = "CASE WHEN {1} = 0 THEN 1e0 ELSE {0} / {1} END"
 # Longer chains of AND, OR or + are split, as parsers and planners recurse along them. SQLite's
@@ -124,6 +129,13 @@ class _Writer:
         return self._dialect.as_days if column.time == "date" else self._dialect.as_number
 
     def _cell(self, name: str) -> Sql:
+        """A special code is NULL, like a gap."""
+        cell = self._raw_cell(name)
+        for code in self._columns[name].special:
+            cell = self._fill("NULLIF({0}, {1})", cell, self._literal(code))
+        return self.stages.name(cell, hint=name)
+
+    def _raw_cell(self, name: str) -> Sql:
         reading = self._reader(self._columns[name]).format(self._field(name))
         return self.stages.name(Sql(reading, depth=1), hint=name)
 
@@ -151,9 +163,13 @@ class _Writer:
         for term in (term for term in self._model.terms if any(term.points)):
             for index, addend in self._addends(term).items():
                 addends[index].append(addend)
-                if len(addends[index]) == _LONGEST_CHAIN or not isinstance(term.expression, Rule):
+                if len(addends[index]) == _LONGEST_CHAIN or not isinstance(
+                    term.expression, CardLine
+                ):
                     addends[index] = [self.stages.name(self._join(addends[index], " + "))]
             self.stages.limit_reuse()
+        for parts, points in zip(addends, self._model.decision_points, strict=False):
+            parts += [self._literal(points)] if points else []
         return [self._join(parts, "\n    + ") for parts in addends]
 
     def _addends(self, term: Term) -> dict[int, Sql]:
@@ -187,6 +203,10 @@ class _Writer:
                 # The input is still clipped, as PostgreSQL raises an error on overflow.
                 scaled = self._scale(feature, self._clip(self._cell(column), LARGEST))
                 return self._clip(scaled, limit)
+            case Ramp(column, low, high):
+                limits = map(self._literal, (low, high))
+                result = self._fill(_RAMP, self._bound(self._cell(column)), *limits)
+                return self._bound(result) if needs_bound(node) else result
             case Arithmetic(operator, left, right):
                 template = _DIVIDE if operator == "/" else f"({{0}} {operator} {{1}})"
                 result = self._fill(template, self._number(left), self._number(right))
@@ -202,8 +222,6 @@ class _Writer:
         match rule:
             case Always(value):
                 return Sql("1 = 1" if value else "1 = 0")
-            case Missing(column):
-                return self._is_missing(column)
             case Not(Missing(column)):
                 return self._fill("NOT ({0})", self._is_missing(column))
             case Not(operand):
@@ -213,17 +231,27 @@ class _Writer:
                 return self._join([self._truth(operand) for operand in operands], word)
             case Xor(left, right):
                 return self._fill("{0} <> {1}", self._bit(left), self._bit(right))
+        return self._condition(rule)
+
+    def _condition(self, condition: Condition) -> Sql:
+        match condition:
+            case Missing(column):
+                return self._is_missing(column)
+            case InSet():
+                return self._truth(condition.spelled_out())
+            case PairComparison(column, _, other, operator) if condition.is_direct:
+                return self._fill(f"{{0}} {operator} {{1}}", self._cell(column), self._cell(other))
             case PairComparison(column, factor, other, operator, value):
                 first, second = (self._bound(self._cell(name)) for name in (column, other))
                 numbers = self._literal(factor), self._literal(value)
                 return self._fill(
                     f"{{0}} + {{2}} * {{1}} {operator} {{3}}", first, second, *numbers
                 )
-        return self._comparison(rule)
+        return self._comparison(condition)
 
     def _is_missing(self, column: str) -> Sql:
         if column not in self._categories:
-            return self._fill("{0} IS NULL", self._cell(column))
+            return self._fill("{0} IS NULL", self._raw_cell(column))
         gaps = Sql(", ".join(map(self._dialect.text, self._categories[column].gaps)))
         is_gap = self._fill(self._dialect.is_among, self._cell(column), gaps)
         return self.stages.name(is_gap, hint=f"no {column}")
@@ -232,7 +260,8 @@ class _Writer:
         column, operator, value = comparison.column, comparison.operator, comparison.value
         if not isinstance(value, str):
             template = f"{{0}} {operator.replace('!=', '<>')} {{1}}"
-            return self._fill(template, self._cell(column), self._literal(value))
+            cell = self._raw_cell(column) if operator == "=" else self._cell(column)
+            return self._fill(template, cell, self._literal(value))
         categories = self._categories[column]
         equal = self._join([self._passes(column, test) for test in categories.tests(value)], " OR ")
         if operator == "=" and not categories.resembles_a_gap(value):

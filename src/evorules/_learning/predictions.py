@@ -36,7 +36,7 @@ class Predictions:
             raise InputError(f"there are {len(labels):,} labels for {len(points):,} rows")
         classes = tuple(dict.fromkeys([*model.classes, *labels.classes]))
         chances = probabilities(points, model.log_odds_per_point)
-        return cls(classes, labels.codes_in(classes), winners(points), chances, weights)
+        return cls(classes, labels.codes_in(classes), winners(model, points), chances, weights)
 
     @cached_property
     def confusion(self) -> Ints:

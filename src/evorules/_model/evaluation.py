@@ -16,15 +16,19 @@ from evorules._model.expressions import (
     Arithmetic,
     Clip,
     Comparison,
+    Condition,
     Constant,
     Expression,
     Feature,
     IfNegative,
+    InSet,
     Missing,
     Not,
     Or,
     PairComparison,
+    Ramp,
     Rule,
+    SpecialCodes,
     Xor,
     columns_of,
 )
@@ -63,21 +67,19 @@ def bound_each(numbers: Floats) -> Floats:
 class Evaluator:
     """Evaluates expressions on some rows, whose `columns` it has by name."""
 
-    def __init__(self, columns: Mapping[str, Floats], n_rows: int) -> None:
-        self._columns = columns
+    def __init__(
+        self, columns: Mapping[str, Floats], n_rows: int, special: SpecialCodes = frozenset()
+    ) -> None:
+        self._raw, self._special = columns, special
+        self._columns = dict(columns)  # with gaps in place of the special codes
+        for name, code in special:
+            if name in columns:
+                self._columns[name] = np.where(columns[name] == code, np.nan, self._columns[name])
         self._n_rows = n_rows
         self._scaled: dict[Feature, Floats] = {}
 
     def truth(self, rule: Rule) -> Bools:
         match rule:
-            case Comparison(column, relation, value):
-                number = _category_code(value) if isinstance(value, str) else value
-                return COMPARE[relation](self._columns[column], number)
-            case PairComparison(column, factor, other, relation, value):
-                scaled = factor * bound_each(self._columns[other])
-                return COMPARE[relation](bound_each(self._columns[column]) + scaled, value)
-            case Missing(column):
-                return np.isnan(self._columns[column])
             case Always(value):
                 return np.full(self._n_rows, value)
             case Not(operand):
@@ -88,6 +90,7 @@ class Evaluator:
                 return reduce(operator.or_, map(self.truth, operands))
             case Xor(left, right):
                 return self.truth(left) ^ self.truth(right)
+        return self._condition(rule)
 
     def value(self, expression: Expression) -> Floats:
         """The result may be shared, so it must not be changed in place."""
@@ -98,6 +101,9 @@ class Evaluator:
                 if expression not in self._scaled:
                     self._scaled[expression] = self._scale(expression)
                 return self._scaled[expression]
+            case Ramp(column, low, high):
+                held = np.minimum(bound_each(self._columns[column]), high)
+                return bound_each((np.fmax(held, low) - low) / (high - low))
             case Constant(value):
                 return np.full(self._n_rows, bound(value))
             case IfNegative(test, then, otherwise):
@@ -106,6 +112,23 @@ class Evaluator:
                 return self.value(operand).clip(-limit, limit)
         return self.truth(expression).astype(np.float64)
 
+    def _condition(self, condition: Condition) -> Bools:
+        match condition:
+            case Comparison(column, "=", value) if (column, value) in self._special:
+                return self._raw[column] == value
+            case Comparison(column, relation, value):
+                number = _category_code(value) if isinstance(value, str) else value
+                return COMPARE[relation](self._columns[column], number)
+            case InSet(column, values):
+                return np.isin(self._columns[column], list(map(_category_code, values)))
+            case PairComparison(column, _, other, relation) if condition.is_direct:
+                return COMPARE[relation](self._columns[column], self._columns[other])
+            case PairComparison(column, factor, other, relation, value):
+                scaled = factor * bound_each(self._columns[other])
+                return COMPARE[relation](bound_each(self._columns[column]) + scaled, value)
+            case Missing(column):
+                return np.isnan(self._raw[column])
+
     def _scale(self, feature: Feature) -> Floats:
         scaled = bound_each(self._columns[feature.column]) - feature.centre
         scaled /= feature.scale
@@ -113,9 +136,9 @@ class Evaluator:
         return bound_each(scaled)
 
 
-def evaluate(expression: Expression, table: Table) -> Floats:
+def evaluate(expression: Expression, table: Table, special: SpecialCodes = frozenset()) -> Floats:
     """The expression's value on each row of the table. A rule gives 1 or 0."""
     columns = {
         name: table.values[:, table.names.index(name)] for name in set(columns_of(expression))
     }
-    return Evaluator(columns, len(table)).value(expression)
+    return Evaluator(columns, len(table), special).value(expression)

@@ -10,6 +10,7 @@ from evorules._model.expressions import (
     And,
     Comparison,
     Condition,
+    InSet,
     Missing,
     Not,
     Or,
@@ -33,13 +34,15 @@ _MOST_COLUMNS_NAMED = 6
 
 
 def explain(model: ModelSpec, columns: UsedColumns) -> list[str]:
-    notation = Notation(term.expression for term in model.terms)
+    notation = Notation.of(model)
     if single_rule_classes(model) and isinstance(rule := model.terms[0].expression, Rule):
-        return [text for _, block in blocks(columns) for text in _reasons(rule, block, notation)]
-    predicted = winners(points(model, columns))
+        return [
+            text for _, block in blocks(model, columns) for text in _reasons(rule, block, notation)
+        ]
+    predicted = winners(model, points(model, columns))
     return [
         text
-        for rows, evaluator in blocks(columns)
+        for rows, evaluator in blocks(model, columns)
         for text in _contributions(model, evaluator, predicted[rows], notation)
     ]
 
@@ -97,7 +100,7 @@ def _reasons(rule: Rule, evaluator: Evaluator, notation: Notation) -> list[str]:
     _, examples, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
     texts = []
     for example in answers[examples].tolist():
-        known = Premises(dict(zip(asked, example, strict=True)))
+        known = Premises(frozenset(), dict(zip(asked, example, strict=True)))
         sufficient = dict.fromkeys(_sufficient(rule, known))
         texts.append(" AND ".join(str(notation.rule(part)) for part in sufficient))
     return [texts[kind] for kind in kind_of_row.tolist()]
@@ -118,4 +121,6 @@ def _sufficient(rule: Rule, known: Premises) -> list[Rule]:
         case Comparison() | PairComparison() if not truth:
             gaps: list[Rule] = [gap for gap in map(Missing, columns_of(rule)) if known.decide(gap)]
             return gaps[:1] or [opposite(rule)]
+        case InSet(column) if known.decide(Missing(column)):
+            return [Missing(column)]
     return [rule if truth else Not(rule)]

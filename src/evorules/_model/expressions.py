@@ -1,11 +1,18 @@
 """The nodes that rules and formulas are made of. Columns are referred to by name."""
 
+import math
 from collections.abc import Iterator
 from typing import Literal
 
 from msgspec import Struct
 
 Operator = Literal["<", "<=", ">", ">=", "=", "!="]
+
+# Each is a column and a number that is a code in it, such as -7 for "never applied". To all but
+# `column = code` and `Missing`, a special code is like a missing value.
+SpecialCodes = frozenset[tuple[str, float]]
+
+_CATEGORIES_PER_COMPARISON = 8
 
 
 class Node(
@@ -36,6 +43,21 @@ class PairComparison(Node, frozen=True):
     operator: Literal["<=", ">"]
     value: float
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether it is `column > other` or `column <= other`, on the inputs as they are."""
+        return self.factor == -1 and self.value == 0
+
+
+class InSet(Node, frozen=True):
+    """True where the column is one of these categories."""
+
+    column: str
+    values: tuple[str, ...]
+
+    def spelled_out(self) -> "Or":
+        return Or(tuple(Comparison(self.column, "=", value) for value in self.values))
+
 
 class Missing(Node, frozen=True):
     """True where the column has no value."""
@@ -64,7 +86,7 @@ class Xor(Node, frozen=True):
     right: "Rule"
 
 
-Condition = Comparison | PairComparison | Missing
+Condition = Comparison | PairComparison | InSet | Missing
 Rule = Condition | Always | Not | And | Or | Xor
 
 
@@ -78,6 +100,14 @@ class Feature(Node, frozen=True):
     column: str
     centre: float = 0.0
     scale: float = 1.0
+
+
+class Ramp(Node, frozen=True):
+    """0 at or below `low`, 1 at or above `high`, and even between; 0 on a missing value."""
+
+    column: str
+    low: float
+    high: float
 
 
 class Arithmetic(Node, frozen=True):
@@ -103,10 +133,13 @@ class Clip(Node, frozen=True):
     limit: float
 
 
-Formula = Constant | Feature | Arithmetic | IfNegative | Clip
+Formula = Constant | Feature | Ramp | Arithmetic | IfNegative | Clip
 
 # Where a number is wanted, a rule counts as 1 or 0. This is how categories enter formulas.
 Expression = Rule | Formula
+
+# What a line of a scorecard can be.
+CardLine = Rule | Ramp
 
 
 def children(node: Expression) -> tuple[Expression, ...]:
@@ -134,7 +167,7 @@ def walk(expression: Expression) -> Iterator[Expression]:
 def columns_of(expression: Expression) -> Iterator[str]:
     """The name of each column read, as often as it is read."""
     for node in walk(expression):
-        if isinstance(node, Condition | Feature):
+        if isinstance(node, Condition | Feature | Ramp):
             yield node.column
         if isinstance(node, PairComparison):
             yield node.other
@@ -146,4 +179,9 @@ def count_nodes(expression: Expression) -> int:
 
 
 def count_comparisons(expression: Expression) -> int:
-    return sum(isinstance(node, Condition) for node in walk(expression))
+    """A ramp counts as one, and a set as one for each eight categories."""
+    return sum(
+        math.ceil(len(node.values) / _CATEGORIES_PER_COMPARISON) if isinstance(node, InSet) else 1
+        for node in walk(expression)
+        if isinstance(node, Condition | Ramp)
+    )

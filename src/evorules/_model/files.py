@@ -18,8 +18,10 @@ from evorules._model.expressions import (
     Constant,
     Expression,
     Feature,
+    InSet,
     Or,
     PairComparison,
+    Ramp,
     children,
     columns_of,
     walk,
@@ -27,7 +29,7 @@ from evorules._model.expressions import (
 from evorules._model.spec import Column, ModelSpec
 
 FORMAT = "evorules-model"
-# Format 1 lacks only the columns' `categories` and `other_share`, so it needs no migration.
+# Format 2 only adds nodes, and fields whose defaults are what format 1 means: no migration.
 VERSION = 2
 MAX_MEBIBYTES = 64
 MAX_DEPTH = 100
@@ -118,7 +120,12 @@ def _check(model: ModelSpec) -> None:
     _require(1 <= len(classes) <= MAX_CLASSES, f"it must have from 1 to {MAX_CLASSES} classes")
     _require(len(set(classes)) == len(classes), "a class is listed twice")
     _require(_is_positive(model.log_odds_per_point), "log_odds_per_point must be above 0")
-    for points in (model.start, *(term.points for term in model.terms)):
+    _require(model.positive in (None, *classes), "the positive class is not one of the classes")
+    for points in (
+        model.start,
+        model.decision_points or model.start,
+        *(term.points for term in model.terms),
+    ):
         _require(len(points) == len(classes), "the points do not match the classes")
         _require(all(map(_is_bounded, points)), "some points are out of range")
 
@@ -136,6 +143,7 @@ def _check(model: ModelSpec) -> None:
         _check_depth(term.expression)
         sound = all(_is_sound(node, is_categorical) for node in walk(term.expression))
         _require(sound, f"term {number} has a number out of range or a column of the wrong kind")
+        _require(_is_bounded(term.typical or 0), f"term {number} has an impossible typical value")
         if term.support is not None:
             _require(
                 0 <= term.support.right <= term.support.covered,
@@ -149,6 +157,14 @@ def _check_column(column: Column) -> None:
     _require(column.is_categorical or not categories, "a column of numbers has categories")
     _require(len(set(categories)) == len(categories), "a category is listed twice")
     _require(0 <= column.other_share <= 1, "other_share must be from 0 to 1")
+    _require(0 <= column.missing_share <= 1, "missing_share must be from 0 to 1")
+    has_numbers = bool(column.special or column.summary)
+    _require(not (column.is_categorical and has_numbers), "a column of categories has numbers")
+    _require(all(map(math.isfinite, column.special)), "a special code is not a finite number")
+    if summary := column.summary:
+        is_in_order = summary.low <= summary.centre <= summary.high and summary.spread >= 0
+        is_bounded = all(map(_is_bounded, msgspec.structs.astuple(summary)))
+        _require(is_in_order and is_bounded, "a column's summary is impossible")
 
 
 def _check_depth(expression: Expression) -> None:
@@ -168,6 +184,11 @@ def _is_sound(node: Expression, is_categorical: dict[str, bool]) -> bool:
         case PairComparison(column, factor, other, _, value):
             numeric = not is_categorical[column] and not is_categorical[other]
             return numeric and _is_bounded(factor) and math.isfinite(value)
+        case InSet(column, values):
+            return is_categorical[column] and len(set(values)) == len(values) > 0
+        case Ramp(column, low, high):
+            is_in_range = _is_bounded(low) and _is_bounded(high) and low < high
+            return not is_categorical[column] and is_in_range
         case Feature(column, centre, scale):
             return not is_categorical[column] and _is_bounded(centre) and _is_positive(abs(scale))
         case Constant(value):

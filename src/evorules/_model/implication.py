@@ -12,11 +12,13 @@ from evorules._model.expressions import (
     Comparison,
     Condition,
     Expression,
+    InSet,
     Missing,
     Not,
     Or,
     PairComparison,
     Rule,
+    SpecialCodes,
     Xor,
     children,
     walk,
@@ -26,12 +28,12 @@ from evorules._model.expressions import (
 class Premises:
     """Rules whose truth is known at some place in a larger rule."""
 
-    def __init__(self, known: dict[Rule, bool] | None = None) -> None:
-        self._known = known or {}
+    def __init__(self, special: SpecialCodes, known: dict[Rule, bool] | None = None) -> None:
+        self._special, self._known = special, known or {}
 
     def given(self, rules: Iterable[Rule], truth: bool) -> Self:
         added = (premise for rule in rules for premise in _consequences(rule, truth))
-        return type(self)(self._known | dict(added))
+        return type(self)(self._special, self._known | dict(added))
 
     def look_up(self, rule: Rule) -> bool | None:
         return self._known.get(rule)
@@ -72,7 +74,7 @@ class Premises:
                 return None if None in sides else sides[0] != sides[1]
             case PairComparison() if any(self._known.get(gap) for gap in _gaps(rule)):
                 return False
-        return _only({_holds(rule, value) for value in self._possible_values(rule)})
+        return _only({self._holds(rule, value) for value in self._possible_values(rule)})
 
     def _possible_values(self, condition: Condition) -> list[float]:
         """A value from each stretch that the premises allow for what the condition tests."""
@@ -82,12 +84,19 @@ class Premises:
             for rule, truth in self._known.items()
             if isinstance(rule, Condition) and _subject(rule) == subject
         ]
-        values = [math.nan, 0.0]
+        values = [math.nan, 0.0, *(code for column, code in self._special if column == subject)]
         for rule in (condition, *(rule for rule, _ in related)):
-            if not isinstance(rule, Missing):
-                edge = _threshold(rule)
+            for edge in _thresholds(rule):
                 values += math.nextafter(edge, -math.inf), edge, math.nextafter(edge, math.inf)
-        return [v for v in values if all(_holds(rule, v) == truth for rule, truth in related)]
+        return [v for v in values if all(self._holds(rule, v) == truth for rule, truth in related)]
+
+    def _holds(self, condition: Condition, value: float) -> bool:
+        if isinstance(condition, Missing):
+            return math.isnan(value)
+        if isinstance(condition, InSet) or condition.operator == "=":
+            return value in _thresholds(condition)
+        is_special = (_subject(condition), value) in self._special
+        return not is_special and COMPARE[condition.operator](value, *_thresholds(condition))
 
 
 def has_unrelated_parts(rule: Rule) -> bool:
@@ -127,12 +136,8 @@ def _subject(condition: Condition) -> object:
     return condition.column
 
 
-def _threshold(comparison: Comparison | PairComparison) -> float:
-    value = comparison.value
-    return category_code(value) if isinstance(value, str) else value
-
-
-def _holds(condition: Condition, value: float) -> bool:
+def _thresholds(condition: Condition) -> list[float]:
     if isinstance(condition, Missing):
-        return math.isnan(value)
-    return COMPARE[condition.operator](value, _threshold(condition))
+        return []
+    values = condition.values if isinstance(condition, InSet) else [condition.value]
+    return [category_code(value) if isinstance(value, str) else value for value in values]

@@ -2,13 +2,12 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
-from msgspec.structs import replace
 
 from evorules._common.arrays import Floats, Ints
 from evorules._common.phrases import listed, shown
@@ -17,10 +16,10 @@ from evorules._data.cells import MISSING, category_key, category_text, is_code, 
 from evorules._data.columns import describe_stray, encode, is_word, read_numbers
 from evorules._data.frames import as_batches
 from evorules._data.names import name_key, not_found, places_of, repeated_names
-from evorules._data.table import Table, Time
+from evorules._data.table import Table
 from evorules._model.spec import Column, ModelSpec, named_categories
 
-_MOST_CATEGORIES = 200
+_MOST_UNSEEN = 200
 # Unseen categories are named once they are this much commoner than rare ones were in training.
 _MANY_UNSEEN = 0.1
 _ROWS_TO_JUDGE_BY = 20
@@ -85,36 +84,6 @@ class Categories:
 
 
 _categories = lru_cache(maxsize=1024)(Categories)  # a service asks about a row at a time
-
-
-class Stream(Protocol):
-    """What a stream has shown: its dates and durations, and each column's categories as values."""
-
-    @property
-    def times(self) -> Mapping[str, Time]: ...
-
-    @property
-    def spellings(self) -> Mapping[str, Mapping[str, str]]: ...
-
-
-def described(column: Column, training: Table | Stream, named: Collection[str]) -> Column:
-    """The column with what `training` shows of it. Learners see only numbers."""
-    if not column.is_categorical:
-        return replace(column, time=training.times.get(column.name))
-    if not isinstance(training, Table):
-        counts, rare = dict.fromkeys(training.spellings.get(column.name, {}).values(), 1), []
-    else:
-        values = training.values[:, column.position]
-        codes, found = np.unique(values[~np.isnan(values)], return_counts=True)
-        counts = dict(zip(map(training.categories.__getitem__, codes), found.tolist(), strict=True))
-        # The share of categories that came only once estimates that of new ones (Good and Turing).
-        rare = [text for text, count in counts.items() if count == 1]
-    ranked, keys = sorted(counts, key=lambda t: (-counts[t], t)), set(map(category_key, named))
-    others = {text for text in rare + ranked[_MOST_CATEGORIES:] if category_key(text) not in keys}
-    others -= MISSING
-    share = sum(map(counts.__getitem__, others)) / max(1, sum(counts.values()))
-    categories = tuple(text for text in ranked if text not in others)
-    return replace(column, categories=categories, other_share=round(share, 3))
 
 
 class Matcher:
@@ -248,6 +217,6 @@ class Matcher:
             if category in categories.known or not categories.is_unexpected(category):
                 self._n_known[at] += count
             else:
-                has_room = category in unseen or len(unseen) < _MOST_CATEGORIES
+                has_room = category in unseen or len(unseen) < _MOST_UNSEEN
                 unseen[category if has_room else "others"] += count
         return encode(batch.cells(place), spelling, found)

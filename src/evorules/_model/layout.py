@@ -8,10 +8,12 @@ from typing import cast
 from evorules._model.expressions import (
     Always,
     Arithmetic,
+    CardLine,
     Comparison,
     Feature,
     IfNegative,
     PairComparison,
+    Ramp,
     Rule,
     columns_of,
     count_nodes,
@@ -23,7 +25,8 @@ from evorules._model.spec import (
     Support,
     Term,
     adds_up_exactly,
-    favourite,
+    decide,
+    is_scorecard,
     single_rule_classes,
 )
 from evorules._model.wrapping import Phrase, Text, enclose
@@ -48,18 +51,22 @@ class Layout:
 
 
 def layout_of(model: ModelSpec, notation_type: type[Notation] = Notation) -> Layout:
-    notation = notation_type(term.expression for term in model.terms)
+    notation = notation_type.of(model)
     rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
     if not model.terms:
-        label = notation.label(model.classes[favourite(model.start)])
+        label = notation.label(model.classes[decide(model, model.start)])
         return Layout(paragraphs=[[f"{notation.word('ALWAYS')} {label}"]])
-    if len(rules) < len(model.terms):
+    if not is_scorecard(model.terms):
         layout = _formulas(model, notation)
     elif branches := single_rule_classes(model):
         layout = _single_rule(model, rules[0], branches, notation)
     else:
         layout = _scorecard(model, notation)
+    if model.decision_points:
+        gains = ", ".join(notation.gains(model.decision_points, model.classes))
+        layout.notes.append(f"To choose the label, but not for probabilities, add {gains}.")
     layout.notes.extend(_conventions(model))
+    layout.notes.extend(special_notes(model, notation))
     layout.notes.extend(time_notes(model, notation.column))
     return layout
 
@@ -68,6 +75,11 @@ def time_notes(model: ModelSpec, write_name: Callable[[str], str]) -> list[str]:
     """What the numbers are that stand for dates and durations."""
     units = {"date": "a date, in days since 1970-01-01 UTC", "duration": "a duration, in days"}
     return [f"{write_name(c.name)} is {units[c.time]}." for c in model.columns if c.time]
+
+
+def special_notes(model: ModelSpec, notation: Notation) -> list[str]:
+    codes = {c.name: ", ".join(map(notation.number, c.special)) for c in model.columns if c.special}
+    return [f"{notation.column(name)} has the special codes {codes[name]}." for name in codes]
 
 
 def share_right(support: Support) -> str:
@@ -106,7 +118,7 @@ def _scorecard(model: ModelSpec, notation: Notation) -> Layout:
     entries = [(term.expression, term.points, term.support) for term in terms]
     card = [
         CardRow(
-            notation.rule(cast(Rule, rule)), notation.gains(points, model.classes), points, seen
+            notation.rule(cast(CardLine, rule)), notation.gains(points, model.classes), points, seen
         )
         for rule, points, seen in [(Always(True), model.start, None), *entries]
     ]
@@ -189,9 +201,9 @@ def _conventions(model: ModelSpec) -> Iterator[str]:
     kinds = set(map(type, nodes))
     if kinds & {Comparison, PairComparison}:
         yield "A comparison is false if a value is missing."
-    if any(isinstance(node, Rule) for node in nodes) and not all(
-        isinstance(node, Rule) for node in nodes
-    ):
+    if Ramp in kinds:
+        yield "Points rise evenly between the two values, and stay level outside them."
+    if any(isinstance(node, Rule) for node in nodes) and not is_scorecard(model.terms):
         yield "A rule in square brackets is 1 if true and 0 if false."
     if Feature in kinds:
         yield "A missing number counts as 0 after scaling."

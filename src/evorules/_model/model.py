@@ -1,30 +1,40 @@
 """The one kind of model, as users and learners meet it."""
 
 import html
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, count
-from typing import Any
+from numbers import Real
+from typing import Any, Self
 
 import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats
+from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._data.table import Label, Table
+from evorules._common.phrases import listed, shown
+from evorules._data.table import Label, Labels, Table
 from evorules._model import explanation, files, prediction, text
 from evorules._model.expressions import columns_of
-from evorules._model.inputs import Stream, described, used_columns
+from evorules._model.inputs import used_columns
 from evorules._model.simplify import simplify_terms
-from evorules._model.spec import Column, ModelSpec, Term, named_categories
+from evorules._model.spec import Column, ModelSpec, Term, has_whole_points, named_categories
+from evorules._model.training import Stream, described, with_typical_values
+
+# A cut-off is then a whole number or clearly not one, whatever the platform's logarithm gives.
+_CUT_OFF_DECIMALS = 9
+# Where a point is at most this in log odds, rounding to a whole one changes odds by at most 5%.
+_FINE_POINT = 0.1
 
 
 class Model(ModelSpec, frozen=True):
     """A classifier as plain data.
 
-    Each class starts with its `start` points, and the terms add theirs in order, in float64. The
-    class with the most points wins, the first of them in a tie. Probabilities are the softmax of
-    the points times `log_odds_per_point`.
+    Each class starts with its `start` points, and the terms add theirs in order, in float64.
+    Probabilities are the softmax of the points times `log_odds_per_point`. The label is the class
+    with the most points once any `decision_points` are added, the first of them in a tie.
     """
 
     def points(self, X: Any) -> Floats:
@@ -33,7 +43,7 @@ class Model(ModelSpec, frozen=True):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's label. Columns are matched by name if `X` has names, else by position."""
-        return prediction.label_array(self.classes)[prediction.winners(self.points(X))]
+        return prediction.label_array(self.classes)[prediction.winners(self, self.points(X))]
 
     def predict_proba(self, X: Any) -> Floats:
         """Each class's probability, as (rows, classes)."""
@@ -42,6 +52,26 @@ class Model(ModelSpec, frozen=True):
     def explain(self, X: Any) -> list[str]:
         """For each row, the comparisons or terms that decided it."""
         return explanation.explain(self, used_columns(self, X))
+
+    def with_threshold(self, risk: float) -> Self:
+        """The model that says the positive class beyond this risk of it. No probability changes."""
+        if len(self.classes) != 2:
+            raise InputError(f"a threshold needs two classes, and there are {len(self.classes)}")
+        if not (isinstance(risk, Real) and 0 < risk < 1):
+            raise InputError(f"a threshold is a risk between 0 and 1, such as 0.2, not {risk!r}")
+        bonus = round(math.log((1 - risk) / risk) / self.log_odds_per_point, _CUT_OFF_DECIMALS)
+        points = (0.0, bonus) if self.positive_index else (bonus, 0.0)
+        return replace(self, decision_points=points if bonus else ())
+
+    def with_positive(self, label: Label) -> Self:
+        """The model whose score and threshold are of this class. No prediction changes."""
+        for known in self.classes:
+            if label == known or str(label) == str(known):
+                return replace(self, positive=known)
+        raise InputError(
+            f"the positive class {shown(str(label))} is not one of the classes, "
+            f"which are {listed(list(map(str, self.classes)))}"
+        )
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `evorules.load`."""
@@ -76,9 +106,12 @@ def simplified_model(
     start: Iterable[float],
     terms: Iterable[Term],
     log_odds_per_point: float = 1.0,
+    special: Mapping[str, Iterable[float]] | None = None,
 ) -> Model:
-    """The simplified model of `terms` over the training table's columns."""
-    start, terms = simplify_terms(start, terms)
+    """The simplified model of `terms` over the training table's columns and `special` codes."""
+    codes = {name: tuple(sorted(set(map(float, given)))) for name, given in (special or {}).items()}
+    pairs = frozenset((name, code) for name in codes for code in codes[name])
+    start, terms = simplify_terms(start, terms, pairs)
     used = {name for term in terms for name in columns_of(term.expression)}
     positions = compress(count(), map(used.__contains__, names))  # quick on thousands of names
     return Model(
@@ -87,13 +120,47 @@ def simplified_model(
         start=start,
         terms=terms,
         log_odds_per_point=float(log_odds_per_point),
-        columns=tuple(Column(str(names[at]), at, bool(is_categorical[at])) for at in positions),
+        columns=tuple(
+            Column(str(names[at]), at, bool(is_categorical[at]), special=codes.get(names[at], ()))
+            for at in positions
+        ),
         n_inputs=len(names),
     )
 
 
-def with_training(model: Model, training: Table | Stream) -> Model:
-    """`model`, knowing its columns' dates and categories. Learners see only numbers."""
+def with_true_risks(model: Model, class_weights: Iterable[float]) -> Model:
+    """A model that was fitted under class weights, with its decisions but the real classes' risks.
+
+    A weight multiplies its class's odds, so its logarithm moves from `start` to `decision_points`.
+    It is rounded to stay readable, and on a scorecard of whole points to a whole one.
+    """
+    weights = np.array(list(class_weights), np.float64)
+    least = weights[weights > 0].min()
+    shifts = np.log(np.maximum(weights, least) / least) / model.log_odds_per_point
+    is_fine = model.log_odds_per_point <= _FINE_POINT
+    shifts = shifts.round(0 if is_fine and has_whole_points(model.start, model.terms) else 3)
+    if not shifts.any():
+        return model
+    start = [float(f"{points:.15g}") for points in model.start - shifts]
+    return replace(model, start=tuple(start), decision_points=tuple(shifts.tolist()))
+
+
+def with_training(
+    model: Model,
+    training: Table | Stream,
+    labels: Labels | None = None,
+    weights: Floats | None = None,
+) -> Model:
+    """`model`, knowing what its columns and terms were like in training.
+
+    If it has no positive class yet, that is the rarer of two in `labels`, and the second of equals.
+    """
     named = named_categories(model.terms)
     columns = (described(column, training, named.get(column.name, ())) for column in model.columns)
-    return replace(model, columns=tuple(columns))
+    model = replace(model, columns=tuple(columns))
+    if isinstance(training, Table):
+        model = replace(model, terms=with_typical_values(model, training, weights))
+    if labels is None or model.positive is not None or len(model.classes) != 2:
+        return model
+    first, second = (np.count_nonzero(labels.codes_in(model.classes) == code) for code in (0, 1))
+    return replace(model, positive=model.classes[int(second <= first)])

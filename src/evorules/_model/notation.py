@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Self
 
 from evorules._data.table import Label
 from evorules._model.expressions import (
     Always,
     And,
     Arithmetic,
+    CardLine,
     Clip,
     Comparison,
     Condition,
@@ -15,16 +17,20 @@ from evorules._model.expressions import (
     Expression,
     Feature,
     IfNegative,
+    InSet,
     Missing,
     Not,
     Or,
     PairComparison,
+    Ramp,
     Rule,
+    SpecialCodes,
     Xor,
     children,
     columns_of,
     walk,
 )
+from evorules._model.spec import ModelSpec
 from evorules._model.wrapping import Phrase, Text, enclose, joined, listed
 
 _SUM, _PRODUCT = 0, 1
@@ -33,7 +39,7 @@ _PLAIN_COLUMN = re.compile(r"[^\W\d][\w.]*")
 _PLAIN_LABEL = re.compile(r"[\w.+\-<>=/]+")
 # A column or label that is spelled like one of the model's own words is quoted.
 _RULE_WORDS = re.compile("IF|THEN|ELSE|AND|OR|XOR|NOT|ALWAYS|always|never")
-_FORMULA_WORDS = re.compile(rf"{_RULE_WORDS.pattern}|f\d+|z\d*|score|centre|scale|clip|if")
+_FORMULA_WORDS = re.compile(rf"{_RULE_WORDS.pattern}|f\d+|z\d*|score|centre|scale|clip|ramp|if")
 
 
 def number_text(number: float) -> str:
@@ -63,9 +69,11 @@ class Notation:
     If all of them are clipped alike, `z` includes that.
     """
 
-    def __init__(self, expressions: Iterable[Expression] = ()) -> None:
-        expressions = list(expressions)
-        has_formulas = not all(isinstance(expression, Rule) for expression in expressions)
+    def __init__(
+        self, expressions: Iterable[Expression] = (), special: SpecialCodes = frozenset()
+    ) -> None:
+        expressions, self._coded = list(expressions), {column for column, _ in special}
+        has_formulas = not all(isinstance(expression, CardLine) for expression in expressions)
         self._reserved = _FORMULA_WORDS if has_formulas else _RULE_WORDS
         self._columns = {name for expression in expressions for name in columns_of(expression)}
         uses = [use for expression in expressions for use in _scaled_features(expression)]
@@ -74,6 +82,10 @@ class Notation:
         self._scalings: dict[str, list[Feature]] = {}
         for feature in dict.fromkeys(feature for feature, _ in uses):
             self._scalings.setdefault(feature.column, []).append(feature)
+
+    @classmethod
+    def of(cls, model: ModelSpec) -> Self:
+        return cls((term.expression for term in model.terms), model.special_codes)
 
     def word(self, word: str) -> str:
         return word
@@ -97,8 +109,12 @@ class Notation:
         is_plain = _PLAIN_LABEL.fullmatch(text) and not self._reserved.fullmatch(text)
         return self.verbatim(text if is_plain else quoted(text))
 
-    def rule(self, rule: Rule) -> Text:
-        match rule := _without_double_negation(rule):
+    def rule(self, rule: CardLine) -> Text:
+        if isinstance(rule, Ramp):
+            low, high = self.number(rule.low), self.number(rule.high)
+            span = f"{self.word('rises from')} {low} {self.word('to')} {high}"
+            return f"{self.column(rule.column)} {span}"
+        match rule := self._without_double_negation(rule):
             case Always(value):
                 return self.word("always" if value else "never")
             case Not(Missing(column)):
@@ -119,6 +135,8 @@ class Notation:
                 return self.column(column) if node == Feature(column) else self._z(node)
             case Clip(Feature() as feature) if self._limit is not None:
                 return self._z(feature)
+            case Ramp(column, low, high):
+                return self._call("ramp", self.column(column), *map(self.number, (low, high)))
             case Arithmetic():
                 text = self._chain(node)
                 return enclose("(", text, ")") if _binding(node) < binding else text
@@ -142,6 +160,8 @@ class Notation:
                 return f"clip to ±{self.number(limit)}"
             case Feature():
                 return self._scaling(node)
+            case Ramp():
+                return str(self.rule(node))
         return str(self.formula(node) if isinstance(node, Constant) else self.rule(node))
 
     def scaling(self) -> str:
@@ -174,10 +194,15 @@ class Notation:
         times = "" if abs(factor) == 1 else f"{self.number(abs(factor))} {self.sign('*')} "
         return f"{'-' if factor < 0 else '+'} {times}{text}"
 
-    def _condition(self, condition: Condition) -> str:
+    def _condition(self, condition: Condition) -> Text:
         subject = self.column(condition.column)
         if isinstance(condition, Missing):
             return f"{subject} {self.word('is missing')}"
+        if isinstance(condition, InSet):
+            values = listed([self.verbatim(quoted(value)) for value in condition.values])
+            return enclose(f"{subject} {self.word('in')} {self.sign('{')}", values, self.sign("}"))
+        if isinstance(condition, PairComparison) and condition.is_direct:
+            return f"{subject} {self.sign(condition.operator)} {self.column(condition.other)}"
         if isinstance(condition, PairComparison):
             subject += " " + self.addend(condition.factor, self.column(condition.other))
         value = condition.value
@@ -186,8 +211,14 @@ class Notation:
 
     def _operand(self, rule: Expression) -> Text:
         assert isinstance(rule, Rule)
-        text = self.rule(rule := _without_double_negation(rule))
+        text = self.rule(rule := self._without_double_negation(rule))
         return enclose("(", text, ")") if isinstance(rule, And | Or | Xor) else text
+
+    def _without_double_negation(self, rule: Rule) -> Rule:
+        match rule:
+            case Not(Comparison(column, "!=", value)) if column not in self._coded:
+                return Or((Comparison(column, "=", value), Missing(column)))
+        return rule
 
     def _chain(self, node: Arithmetic) -> Phrase:
         """Operations go from left to right, and `a + (b + c)` rounds differently, so it stays."""
@@ -214,13 +245,6 @@ class Notation:
         if feature.scale == 1:
             return text
         return f"{f'({text})' if feature.centre else text} / {self.number(feature.scale)}"
-
-
-def _without_double_negation(rule: Rule) -> Rule:
-    match rule:
-        case Not(Comparison(column, "!=", value)):
-            return Or((Comparison(column, "=", value), Missing(column)))
-    return rule
 
 
 def _scaled_features(expression: Expression) -> Iterator[tuple[Feature, float | None]]:

@@ -10,9 +10,7 @@ from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
 from evorules._model.evaluation import Evaluator
 from evorules._model.inputs import UsedColumns
-from evorules._model.spec import (
-    ModelSpec,
-)
+from evorules._model.spec import ModelSpec
 
 # Few enough rows for the cache to hold a block's values, and enough to hide the interpreter's time.
 _ROWS_PER_BLOCK = 16384
@@ -23,20 +21,21 @@ _LONGEST_ODDS = -30.0
 _SHORTEST_ODDS = -1e-12
 
 
-def blocks(columns: UsedColumns) -> Iterator[tuple[slice, Evaluator]]:
+def blocks(model: ModelSpec, columns: UsedColumns) -> Iterator[tuple[slice, Evaluator]]:
     """The rows a block at a time, each with an evaluator of its own."""
     positions = np.array(list(columns.positions.values()), np.int64)
     for first in range(0, len(columns.values), _ROWS_PER_BLOCK):
         rows = slice(first, first + _ROWS_PER_BLOCK)
         block = columns.values[rows].T[positions].astype(np.float64, copy=False)
-        yield rows, Evaluator(dict(zip(columns.positions, block, strict=True)), block.shape[1])
+        by_name = dict(zip(columns.positions, block, strict=True))
+        yield rows, Evaluator(by_name, block.shape[1], model.special_codes)
 
 
 def points(model: ModelSpec, columns: UsedColumns) -> Floats:
     """(rows, classes), with each class's points side by side in memory."""
     totals = np.empty((len(model.classes), len(columns.values)))
     totals[:] = np.array(model.start)[:, None]
-    for rows, evaluator in blocks(columns):
+    for rows, evaluator in blocks(model, columns):
         for term in model.terms:
             value = evaluator.value(term.expression)
             for total, weight in zip(totals, term.points, strict=True):
@@ -45,8 +44,10 @@ def points(model: ModelSpec, columns: UsedColumns) -> Floats:
     return totals.T
 
 
-def winners(points: Floats) -> Ints:
-    """The index of each row's class with the most points, the first of them in a tie."""
+def winners(model: ModelSpec, points: Floats) -> Ints:
+    """The index of each row's label: the most points and decision points, the first in a tie."""
+    if model.decision_points:
+        points = points + model.decision_points
     if points.shape[1] == 2:
         return (points[:, 1] > points[:, 0]).astype(np.int64)
     return points.argmax(axis=1)

@@ -15,15 +15,18 @@ from evorules._model.expressions import (
     Feature,
     IfNegative,
     Not,
+    Ramp,
     Rule,
+    SpecialCodes,
     walk,
 )
 from evorules._model.simplify_rules import simplify_rule
 from evorules._model.spec import (
     Points,
     Term,
-    adds_up_exactly,
+    added,
     favourite,
+    has_whole_points,
 )
 
 _ZERO, _ONE = Constant(0.0), Constant(1.0)
@@ -31,48 +34,55 @@ _ZERO, _ONE = Constant(0.0), Constant(1.0)
 
 # Most of a stream's rules outlive many versions of its model.
 @lru_cache(maxsize=1024)
-def simplify(expression: Expression) -> Expression:
+def simplify(expression: Expression, special: SpecialCodes = frozenset()) -> Expression:
     """An expression of the same value on every row, holding only plain, bounded numbers."""
     if isinstance(expression, Rule):
-        return simplify_rule(expression)
-    return _simplify_formula(expression, {})
+        return simplify_rule(expression, special)
+    return _simplify_formula(expression, special, {})
 
 
 def simplify_terms(
-    start: Iterable[float], terms: Iterable[Term]
+    start: Iterable[float], terms: Iterable[Term], special: SpecialCodes
 ) -> tuple[Points, tuple[Term, ...]]:
     start = tuple(map(bound, start))
     terms = [
-        replace(term, expression=simplify(term.expression), points=tuple(map(bound, term.points)))
+        replace(
+            term,
+            expression=simplify(term.expression, special),
+            points=tuple(map(bound, term.points)),
+        )
         for term in terms
     ]
     terms = [term for term in terms if term.expression not in (Always(False), _ZERO)]
-    if adds_up_exactly(start, terms):
-        start, terms = _merge(*_turn_negations_round(start, terms))
+    if has_whole_points(start, terms):
+        start, terms = _merge(*_turn_negations_round(start, terms, special))
         start = _level(start)
         terms = [replace(term, points=_level(term.points)) for term in terms]
     return start, tuple(term for term in terms if any(term.points))
 
 
-def _turn_negations_round(start: Points, terms: Sequence[Term]) -> tuple[Points, list[Term]]:
+def _turn_negations_round(
+    start: Points, terms: Sequence[Term], special: SpecialCodes
+) -> tuple[Points, list[Term]]:
     """Points for `NOT a` are points for every row, taken back where `a` is true."""
     turned = []
     for term in terms:
-        if term.support is None and (negation := _plainer_negation(term.expression)) is not None:
-            start = _add(start, term.points)
+        negation = None if term.support else _plainer_negation(term.expression, special)
+        if negation is not None:
+            start = added(start, term.points)
             term = replace(term, expression=negation, points=tuple(0 - p for p in term.points))
         turned.append(term)
     return start, turned
 
 
 @lru_cache(maxsize=1024)
-def _plainer_negation(rule: Rule) -> Expression | None:
+def _plainer_negation(rule: Rule, special: SpecialCodes) -> Expression | None:
     def n_nots(expression: Expression) -> int:
         return sum(isinstance(node, Not) for node in walk(expression))
 
     if not n_nots(rule):
         return None
-    negation = simplify(Not(rule))
+    negation = simplify(Not(rule), special)
     return negation if n_nots(negation) < n_nots(rule) else None
 
 
@@ -81,12 +91,12 @@ def _merge(start: Points, terms: Sequence[Term]) -> tuple[Points, list[Term]]:
     merged: dict[Expression, Term] = {}
     for term in terms:
         if (earlier := merged.get(term.expression)) is not None:
-            points = _add(earlier.points, term.points)
+            points = added(earlier.points, term.points)
             alike = (t for t in (earlier, term) if favourite(t.points) == favourite(points))
             term = replace(term, points=points, support=next((t.support for t in alike), None))
         merged[term.expression] = term
     if (constant := merged.pop(Always(True), None)) is not None:
-        start = _add(start, constant.points)
+        start = added(start, constant.points)
     return start, list(merged.values())
 
 
@@ -96,26 +106,26 @@ def _level(points: Points) -> Points:
     return tuple(weight - floor for weight in points)
 
 
-def _add(first: Points, second: Points) -> Points:
-    return tuple(a + b for a, b in zip(first, second, strict=True))
-
-
-def _simplify_formula(node: Expression, is_negative: dict[Expression, bool]) -> Expression:
+def _simplify_formula(
+    node: Expression, special: SpecialCodes, is_negative: dict[Expression, bool]
+) -> Expression:
     """`is_negative` holds the result of each test that leads to this branch."""
     match node:
         case Constant(value):
             return Constant(bound(value))
         case Feature(column, centre, scale):
             return Feature(str(column), bound(centre), bound(scale) or 1.0)
+        case Ramp(column, low, high):
+            return Ramp(str(column), bound(low), bound(high))
         case Arithmetic(operator, left, right):
-            left, right = (_simplify_formula(side, is_negative) for side in (left, right))
+            left, right = (_simplify_formula(side, special, is_negative) for side in (left, right))
             return _simplify_arithmetic(Arithmetic(operator, left, right))
         case IfNegative():
-            return _simplify_choice(node, is_negative)
+            return _simplify_choice(node, special, is_negative)
         case Clip(operand, limit):
-            clip = Clip(_simplify_formula(operand, is_negative), bound(limit))
+            clip = Clip(_simplify_formula(operand, special, is_negative), bound(limit))
             return _fold(clip) if isinstance(clip.operand, Constant) else clip
-    rule = simplify(node)
+    rule = simplify(node, special)
     return Constant(float(rule.value)) if isinstance(rule, Always) else rule
 
 
@@ -139,8 +149,10 @@ def _simplify_arithmetic(node: Arithmetic) -> Expression:
     return node
 
 
-def _simplify_choice(node: IfNegative, is_negative: dict[Expression, bool]) -> Expression:
-    test = _simplify_formula(node.test, is_negative)
+def _simplify_choice(
+    node: IfNegative, special: SpecialCodes, is_negative: dict[Expression, bool]
+) -> Expression:
+    test = _simplify_formula(node.test, special, is_negative)
     match test:
         case Constant(value):
             result: bool | None = value < 0
@@ -149,9 +161,9 @@ def _simplify_choice(node: IfNegative, is_negative: dict[Expression, bool]) -> E
         case _:
             result = False if isinstance(test, Rule) else is_negative.get(test)
     if result is not None:
-        return _simplify_formula(node.then if result else node.otherwise, is_negative)
-    then = _simplify_formula(node.then, is_negative | {test: True})
-    otherwise = _simplify_formula(node.otherwise, is_negative | {test: False})
+        return _simplify_formula(node.then if result else node.otherwise, special, is_negative)
+    then = _simplify_formula(node.then, special, is_negative | {test: True})
+    otherwise = _simplify_formula(node.otherwise, special, is_negative | {test: False})
     return then if then == otherwise else IfNegative(test, then, otherwise)
 
 

@@ -17,12 +17,14 @@ from evorules._model.expressions import (
     Always,
     And,
     Comparison,
+    InSet,
     Missing,
     Not,
     Operator,
     Or,
     PairComparison,
     Rule,
+    SpecialCodes,
     Xor,
     count_comparisons,
 )
@@ -36,14 +38,14 @@ _OPPOSITE: dict[Operator, Operator] = {
 _READING_ORDER = ("=", ">", ">=", "<", "<=", "!=")
 
 
-def simplify_rule(rule: Rule) -> Rule:
+def simplify_rule(rule: Rule, special: SpecialCodes = frozenset()) -> Rule:
     rule = _normalise(rule)
     if has_unrelated_parts(rule):
         return rule
     seen = set()
     while rule not in seen:
         seen.add(rule)
-        rule = _prune(rule, Premises())
+        rule = _prune(rule, Premises(special))
     return rule
 
 
@@ -69,6 +71,8 @@ def _normalise(rule: Rule) -> Rule:
     match rule:
         case Comparison() | PairComparison():
             return _with_plain_values(rule)
+        case InSet(column, values):
+            return _in_set(str(column), sorted(set(map(str, values))))
         case Missing(column):
             return Missing(str(column))
         case Always(value):
@@ -79,6 +83,12 @@ def _normalise(rule: Rule) -> Rule:
             return _join(type(rule), map(_normalise, operands))
         case Xor(left, right):
             return Xor(_normalise(left), _normalise(right))
+
+
+def _in_set(column: str, values: Sequence[str]) -> Rule:
+    if len(values) > 1:
+        return InSet(column, tuple(values))
+    return Comparison(column, "=", values[0]) if values else Always(False)
 
 
 def _with_plain_values(comparison: Comparison | PairComparison) -> Rule:
@@ -109,7 +119,9 @@ def _prune(rule: Rule, known: Premises) -> Rule:
     if (truth := known.decide_by_cases(rule)) is not None:
         return Always(truth)
     match rule:
-        case Not(Comparison() as comparison) if known.decide(Missing(comparison.column)) is False:
+        case Not(Comparison() as comparison) if known.given([rule], True).decide(
+            opposite(comparison)
+        ):
             return opposite(comparison)
         case Not(operand):
             return negate(_prune(operand, known))
@@ -220,6 +232,6 @@ def _place(rule: Rule) -> tuple[bool, str, int, str]:
     condition = rule.operand if isinstance(rule, Not) else rule
     if isinstance(condition, Comparison | PairComparison):
         return False, condition.column, _READING_ORDER.index(condition.operator), repr(rule)
-    if isinstance(condition, Missing):
+    if isinstance(condition, InSet | Missing):
         return False, condition.column, len(_READING_ORDER), repr(rule)
     return True, "", count_comparisons(rule), repr(rule)

@@ -1,14 +1,18 @@
 """What a model consists of: terms that give points to classes, and the columns that they read."""
 
+import math
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from evorules._data.table import Label, Time
 from evorules._model.expressions import (
+    CardLine,
     Comparison,
     Expression,
+    InSet,
     Rule,
+    SpecialCodes,
     count_comparisons,
     count_nodes,
     walk,
@@ -20,11 +24,25 @@ Points = tuple[float, ...]
 _LARGEST_EXACT_SUM = 2**53
 
 
+class Summary(Struct, frozen=True, forbid_unknown_fields=True):
+    """A column's finite numbers in training, without its special codes, rounded.
+
+    `centre` is the median. `spread` is the interquartile range over 1.349, which for normal data is
+    the standard deviation, or the standard deviation itself where that range is 0.
+    """
+
+    low: float
+    high: float
+    centre: float
+    spread: float
+
+
 class Column(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A column that the model uses, and what it was like in the training table.
 
     `categories` are those that training had, commonest first, and `other_share` is the share of its
-    values that are not among them. Without `categories`, neither was recorded.
+    values that are not among them. Without `categories`, neither was recorded. A column of
+    numbers has a `summary` instead, if that was recorded, and may have `special` codes.
     """
 
     name: str
@@ -33,6 +51,9 @@ class Column(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     time: Time | None = None
     categories: tuple[str, ...] = ()
     other_share: float = 0.0
+    special: tuple[float, ...] = ()
+    summary: Summary | None = None
+    missing_share: float = 0.0
 
 
 class Support(Struct, frozen=True, forbid_unknown_fields=True):
@@ -43,11 +64,15 @@ class Support(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Term(Struct, frozen=True, forbid_unknown_fields=True):
-    """Each class gets its entry of `points` times the expression's value."""
+    """Each class gets its entry of `points` times the expression's value.
+
+    `typical` is the mean of that value in training, where it was recorded.
+    """
 
     expression: Expression
     points: Points
     support: Support | None = None
+    typical: float | None = None
 
 
 class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -61,6 +86,33 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     columns: tuple[Column, ...]
     n_inputs: int
     target: str | None = None
+    positive: Label | None = None
+    decision_points: Points = ()
+
+    @property
+    def positive_index(self) -> int:
+        """Which of two classes the score and the risk are of: `positive`, or else the last."""
+        return len(self.classes) - 1 if self.positive is None else self.classes.index(self.positive)
+
+    @property
+    def threshold(self) -> float | None:
+        """The risk of the positive class beyond which it is the label. None unless two classes."""
+        return self.risk_at(self.cut_off) if len(self.classes) == 2 else None
+
+    @property
+    def cut_off(self) -> float:
+        """The lead in points beyond which the positive one of two classes is the label."""
+        points = self.decision_points or (0.0, 0.0)
+        return points[1 - self.positive_index] - points[self.positive_index]
+
+    def risk_at(self, lead: float) -> float:
+        """The probability of one of two classes, when it leads the other by so many points."""
+        odds = math.exp(-abs(lead) * self.log_odds_per_point)
+        return (1 if lead >= 0 else odds) / (1 + odds)
+
+    @property
+    def special_codes(self) -> SpecialCodes:
+        return frozenset((column.name, code) for column in self.columns for code in column.special)
 
     @property
     def features(self) -> list[str]:
@@ -84,6 +136,8 @@ def named_categories(terms: Sequence[Term]) -> dict[str, list[str]]:
         for node in walk(term.expression):
             if isinstance(node, Comparison) and isinstance(node.value, str):
                 named.setdefault(node.column, {})[node.value] = None
+            elif isinstance(node, InSet):
+                named.setdefault(node.column, {}).update(dict.fromkeys(node.values))
     return {name: list(categories) for name, categories in named.items()}
 
 
@@ -92,20 +146,39 @@ def favourite(points: Points) -> int:
     return points.index(max(points))
 
 
+def decide(model: ModelSpec, points: Points) -> int:
+    """The index of the class that is the label of a row with these points."""
+    return favourite(added(points, model.decision_points) if model.decision_points else points)
+
+
+def added(first: Points, second: Points) -> Points:
+    return tuple(a + b for a, b in zip(first, second, strict=True))
+
+
 def single_rule_classes(model: ModelSpec) -> tuple[int, int] | None:
     """The classes where its rule is true and false, if one rule alone decides the model."""
     if len(model.terms) != 1 or not isinstance(model.terms[0].expression, Rule):
         return None
-    totals = tuple(a + b for a, b in zip(model.start, model.terms[0].points, strict=True))
-    then, otherwise = favourite(totals), favourite(model.start)
+    then = decide(model, added(model.start, model.terms[0].points))
+    otherwise = decide(model, model.start)
     return (then, otherwise) if then != otherwise else None
+
+
+def is_scorecard(terms: Sequence[Term]) -> bool:
+    return all(isinstance(term.expression, CardLine) for term in terms)
+
+
+def has_whole_points(start: Points, terms: Sequence[Term]) -> bool:
+    """Whether this is a scorecard of whole points, few enough for their sums to be exact."""
+    points = [*start, *(weight for term in terms for weight in term.points)]
+    return (
+        is_scorecard(terms)
+        and all(weight.is_integer() for weight in points)
+        and sum(map(abs, points)) < _LARGEST_EXACT_SUM
+    )
 
 
 def adds_up_exactly(start: Points, terms: Sequence[Term]) -> bool:
     """Whether points come to the same total in any order."""
-    points = [*start, *(weight for term in terms for weight in term.points)]
-    return (
-        all(isinstance(term.expression, Rule) for term in terms)
-        and all(weight.is_integer() for weight in points)
-        and sum(map(abs, points)) < _LARGEST_EXACT_SUM
-    )
+    are_rules = all(isinstance(term.expression, Rule) for term in terms)
+    return are_rules and has_whole_points(start, terms)

@@ -128,7 +128,7 @@ class IncrementalLearner(StreamLearner):
             return
         codes, points = self._codes_of(model), aligned_points(model, rows[asked])
         labels, versions, sizes = forecast.answers
-        labels[asked] = forecast.cached_scores[asked, 0] = codes[winners(points)]
+        labels[asked] = forecast.cached_scores[asked, 0] = codes[winners(model, points)]
         versions[asked], sizes[asked] = self.version, model.n_comparisons
         chances = probabilities(points, model.log_odds_per_point)
         forecast.probabilities[np.ix_(asked, codes)] = chances
@@ -140,7 +140,7 @@ class IncrementalLearner(StreamLearner):
         """Take in rows that go no further than the end of a chunk."""
         if self._model is not None and (unasked := np.isnan(predicted)).any():
             points = aligned_points(self._model, rows.values[unasked])
-            predicted[unasked] = self._codes_of(self._model)[winners(points)]
+            predicted[unasked] = self._codes_of(self._model)[winners(self._model, points)]
         self._store(rows, predicted != rows.labels)
 
     def _end_chunk(self) -> None:

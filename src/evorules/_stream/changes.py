@@ -78,7 +78,7 @@ class DriftMonitor:
         self.age += len(notes)
         for reference in self.references:
             codes = np.array([code_of[label] for label in reference.model.classes])
-            said = codes[winners(aligned_points(reference.model, values))]
+            said = codes[winners(reference.model, aligned_points(reference.model, values))]
             reference.errors = np.concatenate([reference.errors, said != actual])
 
     def check(self, row: int, current_model: Callable[[], Model]) -> Change | None:

@@ -32,6 +32,8 @@ Event = dict[str, Any]
 
 # After this many, rules are spelled out again, which bounds memory and helps a rotated file.
 _RULES_REMEMBERED = 1000
+# A version lists these fields of its model only where they are set.
+_DECISION = ("positive", "decision_points")
 
 
 @dataclass
@@ -138,6 +140,7 @@ def _version_events(model: Model, version: int, known_rules: dict[str, None]) ->
         "terms": [(id_, *term.points) for id_, term in zip(ids, model.terms, strict=True)],
         "log_odds_per_point": model.log_odds_per_point,
         "n_inputs": model.n_inputs,
+        **{key: getattr(model, key) for key in _DECISION if getattr(model, key) not in (None, ())},
     }
 
 
@@ -186,6 +189,7 @@ def _assemble(event: Event, rules: dict[str, Event], start: Event) -> Model:
             "version": 1,
             **{key: start[key] for key in ("method", "target")},
             **{key: event[key] for key in ("classes", "start", "log_odds_per_point", "n_inputs")},
+            **{key: event[key] for key in _DECISION if key in event},
             "terms": [{"expression": rule["expression"], "points": its} for rule, its in terms],
             "columns": sorted(columns.values(), key=lambda column: column["position"]),
         }

@@ -55,7 +55,7 @@ def tree(model: Model) -> Chart:
 
 
 def _outline(model: Model, depth: int) -> _Node:
-    notation = Notation(term.expression for term in model.terms)
+    notation = Notation.of(model)
 
     def vote(text: str, branches: Sequence[_Node] = ()) -> _Node:
         return _Node(shortened(text, _LONGEST_TEXT), _VOTE, branches)

@@ -1,0 +1,93 @@
+"""What a model records of its training data. Learners see only numbers."""
+
+import math
+from collections.abc import Callable, Collection, Mapping
+from typing import Protocol
+
+import numpy as np
+from msgspec.structs import replace
+
+from evorules._common.arrays import Floats
+from evorules._data.cells import MISSING, category_key
+from evorules._data.table import Table, Time
+from evorules._model.evaluation import bound, bound_each
+from evorules._model.inputs import UsedColumns
+from evorules._model.prediction import blocks
+from evorules._model.spec import Column, ModelSpec, Summary, Term
+
+_MOST_CATEGORIES = 200
+_DIGITS = 3
+_NORMAL_QUARTILE_RANGE = 1.349
+
+
+class Stream(Protocol):
+    """What a stream has shown: its dates and durations, and each column's categories as values."""
+
+    @property
+    def times(self) -> Mapping[str, Time]: ...
+
+    @property
+    def spellings(self) -> Mapping[str, Mapping[str, str]]: ...
+
+
+def described(column: Column, training: Table | Stream, named: Collection[str]) -> Column:
+    """The column with what `training` shows of it. `named` are the categories in the rules."""
+    if not column.is_categorical:
+        column = replace(column, time=training.times.get(column.name))
+    if not isinstance(training, Table):
+        counts = dict.fromkeys(training.spellings.get(column.name, {}).values(), 1)
+        return _with_categories(column, counts, [], named) if column.is_categorical else column
+    values = training.values[:, column.position]
+    is_missing = np.isnan(values)
+    column = replace(column, missing_share=_short(float(is_missing.mean())))
+    if not column.is_categorical:
+        return replace(column, summary=summary_of(values, column.special))
+    codes, found = np.unique(values[~is_missing], return_counts=True)
+    counts = dict(zip(map(training.categories.__getitem__, codes), found.tolist(), strict=True))
+    # The share of categories that came only once estimates that of new ones (Good and Turing).
+    return _with_categories(column, counts, [text for text in counts if counts[text] == 1], named)
+
+
+def summary_of(values: Floats, special: Collection[float] = ()) -> Summary | None:
+    """None if there is no ordinary number among the values."""
+    values = bound_each(values[np.isfinite(values) & ~np.isin(values, list(special))])
+    if not len(values):
+        return None
+    low, lower, centre, upper, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
+    if low == high:
+        return Summary(low, high, centre, 0.0)
+    spread = bound(_short((upper - lower) / _NORMAL_QUARTILE_RANGE or float(values.std())))
+    decimals = _DIGITS - 1 - math.floor(math.log10(spread or high - low))
+
+    def rounded(number: float, towards: Callable[[float], int]) -> float:
+        nearest, step = round(number, decimals), 10.0**-decimals
+        return bound(round(nearest + step * towards((number - nearest) / step), decimals))
+
+    low, high = rounded(low, math.floor), rounded(high, math.ceil)
+    return Summary(low, high, bound(round(centre, decimals)), spread)
+
+
+def with_typical_values(model: ModelSpec, table: Table, weights: Floats | None) -> tuple[Term, ...]:
+    """The model's terms, each with its mean on the table that the model was trained on."""
+    shares = np.full(len(table), 1 / len(table)) if weights is None else weights / weights.sum()
+    columns = UsedColumns(table.values, {column.name: column.position for column in model.columns})
+    means = np.zeros(len(model.terms))
+    for rows, evaluator in blocks(model, columns):
+        means += [(evaluator.value(term.expression) * shares[rows]).sum() for term in model.terms]
+    terms = zip(model.terms, means.tolist(), strict=True)
+    return tuple(replace(term, typical=bound(_short(mean))) for term, mean in terms)
+
+
+def _with_categories(
+    column: Column, counts: dict[str, int], rare: list[str], named: Collection[str]
+) -> Column:
+    ranked, keys = sorted(counts, key=lambda t: (-counts[t], t)), set(map(category_key, named))
+    others = {text for text in rare + ranked[_MOST_CATEGORIES:] if category_key(text) not in keys}
+    others -= MISSING
+    share = sum(map(counts.__getitem__, others)) / max(1, sum(counts.values()))
+    categories = tuple(text for text in ranked if text not in others)
+    return replace(column, categories=categories, other_share=round(share, 3))
+
+
+def _short(number: float) -> float:
+    return float(f"{number:.{_DIGITS}g}")
