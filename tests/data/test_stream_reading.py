@@ -170,6 +170,11 @@ def test_an_id_that_never_comes_is_named(stream):
         stream(LATE, target="y", id_column="event_id")
 
 
+def test_a_mistyped_key_is_refused_rather_than_learned_from(stream):
+    with pytest.raises(InputError, match="for --ignore; did you mean 'refund'"):
+        stream('{"a": 1, "refund": 2, "y": "u"}\n', ignore="refunds")
+
+
 def test_any_named_key_that_is_long_in_coming_is_named_once(stream, notes):
     stream(LATE * 300, target="y", id_column="id", ignore="kk")
     assert sum("no column 'kk' for --ignore" in note for note in notes) == 1

@@ -67,8 +67,13 @@ def repeated_names(written: Collection[str]) -> list[str]:
     return [name for name, count in Counter(written).items() if name and count > 1]
 
 
+def mistyped(wanted: str, names: Sequence[str]) -> str | None:
+    """The name that was probably meant."""
+    return next((name for name in names[:_MOST_NAMES_TO_SEARCH] if _is_slip(wanted, name)), None)
+
+
 def not_found(wanted: str, purpose: str, names: Sequence[str]) -> str:
-    near = next((name for name in names[:_MOST_NAMES_TO_SEARCH] if _is_slip(wanted, name)), None)
+    near = mistyped(wanted, names)
     hint = f"did you mean {shown(near)}?" if near else f"it has {listed(names, 8)}"
     return f"there is no column {shown(wanted)} {purpose}; {hint}"
 

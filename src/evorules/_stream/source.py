@@ -20,7 +20,7 @@ from evorules._data.cells import cell_text
 from evorules._data.formats import read_batches
 from evorules._data.formats.source import Note, Source
 from evorules._data.labels import ClassBook
-from evorules._data.names import default_names, name_key, not_found, places_of
+from evorules._data.names import default_names, mistyped, name_key, not_found, places_of
 from evorules._data.options import ReadOptions
 from evorules._data.table import NO_LABEL, Labels, Table, category_code
 from evorules._learning.columns import StreamColumns
@@ -323,7 +323,7 @@ class _Reader:
             raise self.source.error(f"{problem}; name the key of the labels with --target")
 
     def absent_keys(self) -> Iterator[tuple[str, str]]:
-        """Each option that names a key which has not turned up, and what to say of it."""
+        """Each option that names a key which has not turned up, and what to say. A slip is refused."""
         so_far = Header(tuple(self.names))
         named: dict[str, list[str | None]] = {
             "--target": [self.roles.target],
@@ -338,7 +338,10 @@ class _Reader:
         for option, names in named.items():
             for name in filter(None, names):
                 if role.find_name(so_far, name) is None:
-                    yield option, not_found(name, f"for {option}", so_far.names)
+                    cause = not_found(name, f"for {option}", so_far.names)
+                    if mistyped(name, so_far.names) and not self.is_resumed:
+                        raise self.source.error(cause)
+                    yield option, cause
 
     def finish(self) -> None:
         if not self.position.records:
