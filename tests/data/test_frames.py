@@ -94,7 +94,8 @@ def test_a_categorical_column_of_numbers_stays_categorical():
         (pd.DataFrame({"a": [[1], [2]]}), "'a' holds a list"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), "same name"),
         (pd.DataFrame({"n": ["many"]}), "no cell of column 'n' is a number"),
-        (sparse.coo_array((10**6, 10**6)), "limit"),
+        (sparse.coo_array((10**7, 100)), "limit"),
+        (sparse.coo_array((30, 10**9)), "limit"),
     ],
 )
 def test_what_is_no_table_is_refused(X, message):

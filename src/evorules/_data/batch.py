@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.errors import InputError
 from evorules._data.cells import MISSING, MISSING_NUMBER, Cell, cell_text, parse_number
+from evorules._data.sparse import SparseValues
 
 # A "date" is its days since 1970, and a "duration" its days.
 Kind = Literal["number", "date", "duration", "category", "unused"]
@@ -57,6 +58,10 @@ class Header:
     @cached_property
     def number_gaps(self) -> frozenset[str]:
         return MISSING_NUMBER.union(self.na_values or ())
+
+    @cached_property
+    def gap_numbers(self) -> Floats:
+        return np.array([parse_number(t, self.decimal) for t in self.na_values or ()], np.float64)
 
     def gaps(self, name: str, na_is_text: bool = False) -> frozenset[str]:
         """The texts that are missing values in a column of categories or labels."""
@@ -166,6 +171,14 @@ class Numbers:
         return self._take(columns)[row].tolist()
 
 
+class Sparse(Numbers):
+    """A grid in a SciPy matrix, which a large table is made of without its zeros."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix.tocsr()
+        super().__init__(lambda columns: np.asarray(SparseValues(self.matrix)[:, columns]))
+
+
 @dataclass(eq=False)
 class Batch:
     """Consecutive records. Their cells are in the `grid`, but for the columns that are `apart`.
@@ -226,8 +239,7 @@ class Batch:
             for at in np.flatnonzero(is_apart):
                 values[:, at], is_text[:, at] = self.cells(columns[at]).numbers(self.header)
         if self.header.na_values:
-            codes = [parse_number(text, self.header.decimal) for text in self.header.na_values]
-            values = np.where(np.isin(values, np.array(codes, np.float64)), np.nan, values)
+            values = np.where(np.isin(values, self.header.gap_numbers), np.nan, values)
         return values, is_text
 
     def row(self, row: int) -> list[Cell]:

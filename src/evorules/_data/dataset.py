@@ -16,7 +16,7 @@ from evorules._common.arrays import Ints
 from evorules._common.files import PathLike
 from evorules._common.phrases import counted, listed, shown
 from evorules._data import roles as role
-from evorules._data.batch import Batch, Header
+from evorules._data.batch import Batch, Header, Sparse
 from evorules._data.cells import cell_text
 from evorules._data.columns import are_names, id_columns
 from evorules._data.formats import read_batches
@@ -146,14 +146,18 @@ def read_dataset(
 
 def _read_all(source: Source) -> tuple[list[Batch], Header]:
     """The batches, and a header with all their columns."""
-    batches, n_rows, width, n_lines = [], 0, 0, None
+    batches, n_rows, width, n_lines, n_stored = [], 0, 0, None, 0
     for batch in filter(None, read_batches(source)):
         batch.refuse_first(batch.faults)
         n_rows, width = n_rows + len(batch), max(width, len(batch.header.names))
         is_text_file = batch.header.unit == "line" and not source.is_pipe
-        if n_lines is None and is_text_file and n_rows * width > _CELLS_WORTH_COUNTING:
-            n_lines = _count_lines(source, width)
-        check_cells(max(batch.header.n_rows or n_rows, n_lines or 0) * width, source.name)
+        if isinstance(batch.grid, Sparse):
+            n_stored += batch.grid.matrix.nnz + len(batch)
+        else:
+            if n_lines is None and is_text_file and n_rows * width > _CELLS_WORTH_COUNTING:
+                n_lines = _count_lines(source, width)
+            n_stored = max(batch.header.n_rows or n_rows, n_lines or 0) * width
+        check_cells(n_stored, source.name)
         if batch.header.names:
             batches.append(batch if batch.is_open else replace(batch, records=()))
     if not any(batch.counts.any() for batch in batches):

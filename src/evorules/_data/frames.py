@@ -12,10 +12,20 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Ints
 from evorules._common.errors import InputError
-from evorules._data.batch import Batch, Cells, Header, Kind, Numbers, as_cells, rows_per_batch
+from evorules._data.batch import (
+    Batch,
+    Cells,
+    Header,
+    Kind,
+    Numbers,
+    Sparse,
+    as_cells,
+    rows_per_batch,
+)
 from evorules._data.cells import as_cell
-from evorules._data.limits import check_cells
+from evorules._data.limits import check_columns
 from evorules._data.names import default_names, name_key
+from evorules._data.sparse import SparseValues
 from evorules._data.table import Table
 
 _Row = Mapping[Any, Any]
@@ -103,7 +113,8 @@ def _from_table(table: Table) -> Batch:
         codes = grid.cells(column)
         return Cells([table.categories.get(code) for code in codes.distinct], codes.which)  # type: ignore[arg-type]
 
-    grid, places = Numbers.of(table.values), np.flatnonzero(table.is_categorical).tolist()
+    values, places = table.values, np.flatnonzero(table.is_categorical).tolist()
+    grid = Sparse(values.matrix) if isinstance(values, SparseValues) else Numbers.of(values)
     kinds: dict[str, Kind] = {**table.times, **{table.names[at]: "category" for at in places}}
     apart = {at: partial(texts, at) for at in places}
     is_unnamed = table.names == default_names(len(table.names))
@@ -113,19 +124,15 @@ def _from_table(table: Table) -> Batch:
 
 def _from_matrix(X: Any) -> Batch:
     if hasattr(X, "tocsc") and X.ndim == 2:
+        check_columns(X.shape[1], "X")
         header = _unnamed(X.shape[1])
-        return Batch(header, np.arange(X.shape[0]), Numbers(partial(_dense, X)))
+        return Batch(header, np.arange(X.shape[0]), Sparse(X))
     matrix = _as_matrix(X)
     header, lines = _unnamed(matrix.shape[1]), np.arange(len(matrix))
     if matrix.dtype.kind in "biuf":
         return Batch(header, lines, Numbers.of(matrix))
     batch = _from_columns(header, list(matrix.T), lines)
     return batch if matrix.dtype == object else replace(batch, header=header)  # NumPy's text
-
-
-def _dense(sparse: Any, columns: Ints) -> NDArray[Any]:
-    check_cells(sparse.shape[0] * len(columns), "X")
-    return sparse.tocsr()[:, columns].toarray()
 
 
 def _as_matrix(X: Any) -> NDArray[Any]:

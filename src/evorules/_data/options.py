@@ -9,7 +9,19 @@ from evorules._common.checks import check_choice
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 
-FORMATS = ("csv", "jsonl", "arff", "libsvm", "gct", "geo", "parquet", "excel", "matlab")
+FORMATS = (
+    "csv",
+    "jsonl",
+    "arff",
+    "libsvm",
+    "gct",
+    "geo",
+    "parquet",
+    "excel",
+    "matlab",
+    "h5ad",
+    "10x",
+)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -73,7 +73,11 @@ def find_roles(source: Source, header: Header, target: str | None = None) -> Rol
     else:
         target = find_name(header, target) or target
     if target is None:
-        raise source.error("it has no labels; name them with --target, or give --labels FILE")
+        described = [name for name, kind in header.kinds.items() if kind == "unused"]
+        hint = f"; it has {listed(described, 10)}" if described else ""
+        raise source.error(
+            f"it has no labels; name them with --target, or give --labels FILE{hint}"
+        )
     if target == side or kinds.get(target) == "unused":
         raise source.error(f"{shown(target)} holds the labels, so it can have no other use")
     return Roles(target, side, kinds)

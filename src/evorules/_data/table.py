@@ -38,7 +38,7 @@ class Table:
     `values` is (rows, columns), in either memory order, with NaN where a value is missing. A
     categorical column holds `category_code`s, which `categories` turns back into text. `times`
     names the numeric columns that came as dates or durations. `weights` are the rows', where a
-    file gives them.
+    file gives them. A large sparse table has `SparseValues`, which are indexed as an array is.
     """
 
     names: tuple[str, ...]
@@ -80,11 +80,14 @@ class Table:
 
     def to_dict(self) -> dict[str, list[Any]]:
         """Each column's numbers or categories, which any data frame library takes."""
-        columns = zip(self.names, self.values.T.tolist(), self.is_categorical, strict=True)
+        columns = zip(self.names, self.dense().values.T.tolist(), self.is_categorical, strict=True)
         return {
             name: list(map(self.categories.get, values)) if is_categorical else values
             for name, values, is_categorical in columns
         }
+
+    def dense(self) -> Self:
+        return replace(self, values=np.asarray(self.values))
 
     def take(self, rows: Rows) -> Self:
         weights = None if self.weights is None else self.weights[rows]

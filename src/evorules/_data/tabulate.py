@@ -3,6 +3,8 @@
 import warnings
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -10,11 +12,12 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.phrases import counted, listed, shown
 from evorules._data import columns as policy
-from evorules._data.batch import Batch, Header, Kind
+from evorules._data.batch import Batch, Header, Kind, Sparse
 from evorules._data.cells import CURRENCY, Cell, as_days, category_identity, category_text
 from evorules._data.frames import as_batches
 from evorules._data.limits import check_cells
 from evorules._data.names import new_names, places_of
+from evorules._data.sparse import DENSE_COLUMNS, as_values, is_large
 from evorules._data.table import Table, Time
 
 # Words in up to this share of a column's cells are slips, unless they are steps of a short scale.
@@ -53,6 +56,60 @@ def tabulate(
     note: Callable[[str], None],
 ) -> Table:
     """The named columns of the rows that count. A kind is `asked` for, declared or found."""
+    n_rows = sum(int(batch.counts.sum()) for batch in batches)
+    if is_large(n_rows, len(names)) and all(map(is_sparse, batches)):
+        return _sparse_table(batches, names, asked, note)
+    return _dense_table(batches, names, asked, note)
+
+
+def is_sparse(batch: Batch) -> bool:
+    """Whether its zeros can be left out, which they cannot if the user calls them gaps."""
+    return isinstance(batch.grid, Sparse) and 0 not in batch.header.gap_numbers
+
+
+def _sparse_table(
+    batches: Sequence[Batch],
+    names: Sequence[str],
+    asked: Mapping[str, Kind],
+    note: Callable[[str], None],
+) -> Table:
+    """The few columns that are not plain numbers in the matrix make a dense table first."""
+    from scipy import sparse
+
+    check_cells(sum(map(len, batches)) * DENSE_COLUMNS, batches[0].header.file or "X")
+    apart = {batch.header.names[column] for batch in batches for column in batch.apart}
+    is_apart = np.array([name in apart or asked.get(name) == "category" for name in names], bool)
+    few = _dense_table(batches, list(compress(names, is_apart)), asked, note)
+
+    def spread(columns: Ints, width: int) -> Any:
+        """The matrix that moves these of `width` columns to their places, unless they are -1."""
+        places = np.flatnonzero(columns >= 0).astype(np.int32)
+        cells = np.ones(len(places)), (columns[places].astype(np.int32), places)
+        return sparse.csr_array(cells, (width, len(names)))
+
+    def numbers(batch: Any) -> Any:
+        stored = batch.grid.matrix if batch.counts.all() else batch.grid.matrix[batch.counts]
+        columns = np.where(is_apart, -1, places_of(names, batch.header.positions))
+        part = sparse.csr_array(stored) @ spread(columns, stored.shape[1])
+        part.data[np.isin(part.data, batch.header.gap_numbers)] = np.nan
+        return part
+
+    matrix = sparse.vstack(list(map(numbers, batches)), "csr", np.float64)
+    if few.names:
+        columns = np.where(is_apart, is_apart.cumsum() - 1, -1)
+        matrix += sparse.csr_array(few.values) @ spread(columns, len(few.names))
+    matrix.sort_indices()
+    is_categorical = np.zeros(len(names), bool)
+    is_categorical[is_apart] = few.is_categorical
+    return replace(few, names=tuple(names), values=as_values(matrix), is_categorical=is_categorical)
+
+
+def _dense_table(
+    batches: Sequence[Batch],
+    names: Sequence[str],
+    asked: Mapping[str, Kind],
+    note: Callable[[str], None],
+) -> Table:
     header, counts = batches[0].header, np.concatenate([batch.counts for batch in batches])
     check_cells(int(counts.sum()) * len(names), header.file or "X")
     headers = {batch.header: None for batch in batches}

@@ -13,6 +13,7 @@ import numpy as np
 from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
 from evorules._data.dataset import Dataset
+from evorules._data.sparse import stored_arrays
 from evorules._data.table import Labels, Table
 from evorules._learning.batch import Training
 
@@ -74,7 +75,8 @@ class Data:
         table, labels = self.table, self.labels
         kinds = table.names, labels.classes, self.groups is None, self.weights is None
         digest = hashlib.sha256(repr(kinds).encode())
-        for array in (table.values, table.is_categorical, labels.codes, self.groups, self.weights):
+        others = table.is_categorical, labels.codes, self.groups, self.weights
+        for array in (*stored_arrays(table.values), *others):
             if array is not None:
                 digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()[:32]

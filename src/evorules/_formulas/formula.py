@@ -17,6 +17,7 @@ from evorules._formulas.screening import informatively_missing
 from evorules._formulas.search import Grafts, RunResult, Search, new_problem, share_of_time
 from evorules._formulas.terminals import Terminals
 from evorules._learning.batch import Fitted, Training
+from evorules._learning.candidates import on_candidates
 from evorules._learning.random import new_generator
 from evorules._learning.weights import ClassWeight, check_class_weight, row_weights
 
@@ -53,6 +54,7 @@ class Formulas:
         check_integer("max_features_used", self.max_features_used, 1)
         check_class_weight(self.class_weight)
 
+    @on_candidates
     def fit(self, training: Training) -> Fitted:
         random = np.random.default_rng(training.seed)
         training, weights = _sample(training, row_weights(training, self.class_weight), random)

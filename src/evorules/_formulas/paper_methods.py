@@ -120,7 +120,7 @@ class GP(PaperSettings):
         labels, weights = training.labels, user_weights(training)
         function = self.fitness if callable(self.fitness) else None
         method, measure = ("gp", CORR_MIN) if function else _METHODS[str(self.fitness)]
-        terminals = Terminals.of(training.table).within_float32()
+        terminals = Terminals.of(training.table.dense()).within_float32()
         values = terminals.values()
         search = self.search(np.arange(len(values)), len(values), training.jobs, function)
         positives = positive_classes(labels)
@@ -173,7 +173,7 @@ class TreeReuse(PaperSettings):
 
     def fit(self, training: Training) -> Fitted:
         labels, weights = training.labels, user_weights(training)
-        terminals = Terminals.of(training.table).within_float32()
+        terminals = Terminals.of(training.table.dense()).within_float32()
         values = terminals.values()
         positives = positive_classes(labels)
         voters, history, population = [], [], Population()

@@ -11,6 +11,7 @@ from evorules._common.arrays import Floats, Ints, Words, enlarged
 from evorules._common.checks import check_integer
 from evorules._data.table import Table
 from evorules._learning.batch import Fitted, Training
+from evorules._learning.candidates import on_candidates
 from evorules._learning.random import new_generator
 from evorules._learning.threads import map_on_threads
 from evorules._learning.weights import ClassWeight, check_class_weight, effective_rows, row_weights
@@ -59,6 +60,7 @@ class Rules:
         check_integer("max_comparisons", self.max_comparisons, 1, MOST_COMPARISONS)
         check_class_weight(self.class_weight)
 
+    @on_candidates
     def fit(self, training: Training) -> Fitted:
         """Evolve several cards apart, and keep the one with the least penalised loss."""
         window = _window(training, row_weights(training, self.class_weight))

@@ -13,10 +13,17 @@ from evorules._data.formats.jsonl import read_jsonl, unwrap_array
 from evorules._data.formats.label_files import with_labels
 from evorules._data.formats.libsvm import read_libsvm
 from evorules._data.formats.matrix import read_gct, read_geo, transposed
+from evorules._data.formats.single_cell import matrix_files, read_10x, read_h5ad
 from evorules._data.formats.source import Batches, Source
 from evorules._data.formats.text import NO_LINES, Lines, read_text, split_lines
 
-_BINARY = {"parquet": read_parquet, "excel": read_excel, "matlab": read_matlab}
+_BINARY = {
+    "parquet": read_parquet,
+    "excel": read_excel,
+    "matlab": read_matlab,
+    "h5ad": read_h5ad,
+    "10x": read_10x,
+}
 _TEXT: dict[str, Callable[[Source, Iterator[Lines]], Batches]] = {
     "csv": read_delimited,
     "jsonl": read_jsonl,
@@ -31,6 +38,8 @@ _SUFFIXES = {
     **dict.fromkeys([".jsonl", ".ndjson", ".json"], "jsonl"),
     **dict.fromkeys([".libsvm", ".svm"], "libsvm"),
     ".mat": "matlab",
+    ".h5ad": "h5ad",
+    ".mtx": "10x",
     ".arff": "arff",
     ".gct": "gct",
 }
@@ -57,7 +66,7 @@ def read_batches(source: Source) -> Batches:
 def _read_format(source: Source) -> Batches:
     name = source.options.format or _SUFFIXES.get(source.suffix)
     if name is None and not source.is_pipe and Path(source.path).is_dir():
-        name = "parquet"
+        name = "10x" if matrix_files(Path(source.path)) else "parquet"
     if name in _BINARY:
         batches = _BINARY[name](source)
     else:

@@ -15,7 +15,15 @@ import numpy as np
 from evorules._common.errors import InputError, import_extra
 from evorules._common.phrases import listed, shown
 from evorules._data.arrow import arrow_batch, declared_kinds
-from evorules._data.batch import Batch, Numbers, Objects, as_cells, row_spans, rows_per_batch
+from evorules._data.batch import (
+    Batch,
+    Numbers,
+    Objects,
+    Sparse,
+    as_cells,
+    row_spans,
+    rows_per_batch,
+)
 from evorules._data.cells import Cell, as_cell, cell_text
 from evorules._data.formats.layout import find_layout
 from evorules._data.formats.source import Batches, Source
@@ -31,7 +39,7 @@ def read_parquet(source: Source) -> Batches:
     """A file, or a folder of parts in the order of their names."""
     from pyarrow import dataset, types
 
-    with _reading(source, "Parquet"):
+    with reading(source, "Parquet"):
         parts = dataset.dataset(source.path, format="parquet", partitioning="hive")
         if not parts.files:
             raise source.error("this folder has no Parquet files")
@@ -68,7 +76,7 @@ def read_parquet(source: Source) -> Batches:
 
 def read_excel(source: Source) -> Batches:
     calamine = import_extra("python_calamine", extra="excel")
-    with _reading(source, "Excel"), Path(source.path).open("rb") as file:
+    with reading(source, "Excel"), Path(source.path).open("rb") as file:
         try:
             sheet = _choose_sheet(source, calamine, calamine.CalamineWorkbook.from_filelike(file))
         except calamine.CalamineError as error:
@@ -140,7 +148,7 @@ def _refuse_far_cell(source: Source, name: str) -> None:
 def read_matlab(source: Source) -> Batches:
     from scipy.io.matlab import loadmat, matfile_version
 
-    with _reading(source, "MATLAB"), Path(source.path).open("rb") as file:
+    with reading(source, "MATLAB"), Path(source.path).open("rb") as file:
         if matfile_version(file)[0] == 2:
             raise source.error("MATLAB 7.3 files cannot be read; save it with the option -v7")
         found = {name: value for name, value in loadmat(file).items() if name[:2] != "__"}
@@ -157,7 +165,7 @@ def read_matlab(source: Source) -> Batches:
     names = default_names(X.shape[1]) + (() if labels is None else ("Y",))
     header = source.header(names, target="Y", decimal=".", n_rows=X.shape[0], is_typed=True)
     for span in row_spans(*X.shape):
-        grid = Numbers.of(X[span].toarray() if is_sparse else X[span])
+        grid = Sparse(X[span]) if is_sparse else Numbers.of(X[span])
         apart = {} if labels is None else {X.shape[1]: as_cells(labels[span])}
         yield Batch(header, np.arange(span.start, span.stop) + 1, grid, apart)
 
@@ -176,7 +184,7 @@ def _matlab_labels(source: Source, Y: Any) -> list[Cell]:
 
 
 @contextmanager
-def _reading(source: Source, format_name: str) -> Iterator[None]:
+def reading(source: Source, format_name: str) -> Iterator[None]:
     if source.is_pipe:
         raise source.error(f"{format_name} data must be in a file, not a pipe")
     Path(source.path).stat()

@@ -1,11 +1,12 @@
 """LIBSVM: a label, then index:value for each value that is not zero."""
 
+import sys
 from collections.abc import Iterator
 
 import numpy as np
 
 from evorules._common.phrases import shown
-from evorules._data.batch import Batch, Numbers, as_cells, rows_per_batch
+from evorules._data.batch import Batch, Sparse, as_cells, rows_per_batch
 from evorules._data.cells import as_number
 from evorules._data.formats.source import Batches, MalformedError, Source
 from evorules._data.formats.text import Lines, check_decoded
@@ -32,7 +33,8 @@ def read_libsvm(source: Source, chunks: Iterator[Lines]) -> Batches:
             used = () if isinstance(record, str) else record[1].keys()
             low = [index for index in used if index <= MAX_STREAM_COLUMNS] if source.live else []
             is_wider = not indices.issuperset(used if source.live else ())
-            if records and (is_wider or len(records) >= rows_per_batch(len(indices))):
+            is_full = source.live and len(records) >= rows_per_batch(len(indices))
+            if records and (is_wider or is_full):
                 yield _batch(source, sorted(indices), lines[start:row], records)
                 records, start, indices = [], row, set(known)
             if low and is_wider:
@@ -67,16 +69,21 @@ def _parse(text: str) -> _Record | str:
 
 
 def _batch(source: Source, indices: list[int], lines: Lines, records: list[_Record | str]) -> Batch:
-    columns = {index: column for column, index in enumerate(indices, 1)}
-    values = np.zeros((len(records), 1 + len(indices)))
-    labels, faults = [], {}
+    from scipy.sparse import csr_array
+
+    labels, faults, used, values, starts = [], {}, list[int](), list[float](), [0]
     for row, record in enumerate(records):
         label, found = (None, {}) if isinstance(record, str) else record
         labels.append(label)
-        values[row, [columns[index] for index in found]] = list(found.values())
+        used += found
+        values += found.values()
+        starts.append(len(used))
         if isinstance(record, str):
             faults[row] = record
-    names = [TARGET, *(f"x{index}" for index in indices)]
+    columns = np.searchsorted(indices, used).astype(np.int32) + 1
+    stored = np.array(values), columns, np.array(starts, np.int32)
+    grid = Sparse(csr_array(stored, (len(records), 1 + len(indices))))
+    names = [TARGET, *(sys.intern(f"x{index}") for index in indices)]
     header = source.header(names, unit="line", target=TARGET, absent=0.0, decimal=".")
     apart = {0: as_cells(labels)}
-    return Batch(header, lines.numbers, Numbers.of(values), apart, faults, lines.texts)
+    return Batch(header, lines.numbers, grid, apart, faults, lines.texts)
