@@ -11,7 +11,7 @@ from evorules._common.arrays import Floats
 from evorules._data.cells import MISSING, category_key
 from evorules._data.table import Table, Time
 from evorules._model.evaluation import bound, bound_each
-from evorules._model.inputs import UsedColumns
+from evorules._model.inputs import own_rows, used_columns
 from evorules._model.prediction import blocks
 from evorules._model.spec import Column, ModelSpec, Summary, Term
 
@@ -70,7 +70,7 @@ def summary_of(values: Floats, special: Collection[float] = ()) -> Summary | Non
 def with_typical_values(model: ModelSpec, table: Table, weights: Floats | None) -> tuple[Term, ...]:
     """The model's terms, each with its mean on the table that the model was trained on."""
     shares = np.full(len(table), 1 / len(table)) if weights is None else weights / weights.sum()
-    columns = UsedColumns(table.values, {column.name: column.position for column in model.columns})
+    columns = used_columns(model, own_rows(model, table))
     means = np.zeros(len(model.terms))
     for rows, evaluator in blocks(model, columns):
         means += [(evaluator.value(term.expression) * shares[rows]).sum() for term in model.terms]
