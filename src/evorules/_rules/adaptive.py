@@ -20,7 +20,7 @@ from evorules._learning.stream import (
     drift_check_interval,
 )
 from evorules._learning.weights import ClassWeight, check_class_weight, stated_weight
-from evorules._model.model import Model, simplified_model
+from evorules._model.model import Model, simplified_model, with_true_risks
 from evorules._rules import adaptive_design as design
 from evorules._rules.decoding import decode_card
 from evorules._rules.kernels import adaptive as kernels
@@ -140,7 +140,7 @@ class AdaptiveLearner(StreamLearner):
         schema, deck = self.schema, self._arrays.deck
         order = schema.ascending(self._count("n_published"))
         points, table = self._arrays.points[:, :, order], schema.table(np.zeros((0, 0)))
-        return simplified_model(
+        weighted = simplified_model(
             method=self._settings.method,
             names=schema.names,
             is_categorical=schema.is_categorical,
@@ -153,6 +153,8 @@ class AdaptiveLearner(StreamLearner):
             ],
             log_odds_per_point=kernels.LOG_ODDS_PER_POINT,
         )
+        log_weights = self._arrays.decision_points[order] * kernels.LOG_ODDS_PER_POINT
+        return with_true_risks(weighted, np.exp(log_weights)) if log_weights.any() else weighted
 
     def state(self) -> LearnerState:
         self._make_room(0)

@@ -93,6 +93,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
         scales=scales,
         mixtures=Mixtures.allocate(len(SCALES), n_classes),
         points=np.zeros(deck.weights.shape, np.int32),
+        decision_points=np.zeros(n_classes),
         class_weights=np.zeros(n_classes, np.float32),
         weight_sums=np.zeros(2),
         scratch=np.zeros(n_classes),
@@ -105,7 +106,7 @@ def allocate(n_columns: int, n_classes: int, n_words: int, max_comparisons: int)
 
 def search_arrays(learner: Learner) -> dict[str, np.ndarray]:
     """All but the rows that decides what the learner does next, by its name in a checkpoint."""
-    own = ("state", "generator", "classes", "scales", "points", "weight_sums")
+    own = ("state", "generator", "classes", "scales", "points", "decision_points", "weight_sums")
     return (
         {name: getattr(learner, name) for name in own}
         | {name: getattr(learner.memory, name) for name in ("usable", "is_usable")}

@@ -58,7 +58,11 @@ CLASS = np.dtype([("rank", "i8"), ("cost", "f8"), ("count", "f8")])
 
 
 class Learner(NamedTuple):
-    """`points` is the published model: the deck's weights, times their mixture weight, rounded."""
+    """`points` is the published model: the deck's weights, times their mixture weight, rounded.
+
+    They decide the label. `decision_points` is the part of them that is owed to class weights, and
+    is left out of the probabilities.
+    """
 
     state: Records
     generator: Words
@@ -66,6 +70,7 @@ class Learner(NamedTuple):
     scales: Records
     mixtures: Mixtures
     points: Points
+    decision_points: Floats
     class_weights: Floats32
     weight_sums: Floats
     scratch: Floats
@@ -76,10 +81,11 @@ class Learner(NamedTuple):
 
 
 @inlined
-def _softmax(totals: Floats) -> None:
-    highest, total = totals[0], 0.0
-    for points in totals:
-        highest = max(highest, points)
+def _to_risks(totals: Floats, decision_points: Floats) -> None:
+    highest, total = -math.inf, 0.0
+    for label in range(len(totals)):
+        totals[label] -= decision_points[label]
+        highest = max(highest, totals[label])
     for label in range(len(totals)):
         totals[label] = math.exp((totals[label] - highest) * LOG_ODDS_PER_POINT)
         total += totals[label]
@@ -198,6 +204,22 @@ def _publish_term(points: Points, weights: Floats32, card_weight: float) -> tupl
 
 
 @inlined
+def _publish_decision_points(points: Floats, class_weights: Floats32) -> bool:
+    """A weight multiplies its class's odds, so these are its logarithm. Returns if they changed."""
+    least, changed = math.inf, False
+    for weight in class_weights:
+        if weight > 0.0:
+            least = min(least, weight)
+    for label in range(len(class_weights)):
+        rounded = 0.0
+        if class_weights[label] > least:
+            rounded = np.rint(math.log(class_weights[label] / least) / LOG_ODDS_PER_POINT)
+        changed |= rounded != points[label]
+        points[label] = rounded
+    return changed
+
+
+@inlined
 def _publish(learner: Learner, state: Record) -> None:
     """Make the best mixture the model. Only its and the last one's cards have points to change."""
     deck, n_classes = learner.deck, state.n_classes
@@ -206,6 +228,7 @@ def _publish(learner: Learner, state: Record) -> None:
         mixtures, before, deck.status, state.weight_judged, state.max_comparisons
     )
     changed, size, revisions = state.n_published != n_classes, 0, 0
+    changed |= _publish_decision_points(learner.decision_points, learner.class_weights[:n_classes])
     for card in range(len(deck.status)):
         card_weight = mixture_weight(mixtures, state.selected, card)
         if card_weight == 0.0 and card not in (
@@ -270,7 +293,7 @@ def process(
             if move >= 0:
                 outputs[LABEL, row] = _best_class(totals, learner.classes)
                 outputs[VERSION, row], outputs[SIZE, row] = state.version, state.size
-                _softmax(totals)
+                _to_risks(totals, learner.decision_points)
         if move < 0:
             _count_class(learner, state, labels[row], weights[row])
             weight = np.float32(learner.class_weights[labels[row]] * weights[row])
