@@ -6,18 +6,23 @@ Each draws on `ax`, or on a new pyplot figure of a size that suits it, and retur
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from evorules._common.arrays import Ints
 from evorules._common.checks import check_choice
 from evorules._common.errors import InputError, import_extra
 from evorules._data.labels import as_labels
-from evorules._data.table import NO_LABEL
+from evorules._data.table import NO_LABEL, Labels, Table
+from evorules._learning.effects import Probe, Sampler, effect
 from evorules._learning.predictions import Predictions
+from evorules._model.inputs import matched
 from evorules._model.model import Model
+from evorules._report import columns
 from evorules._report.charts import scores, timeline
-from evorules._report.charts.chart import Axes, Chart
+from evorules._report.charts.chart import HALF, Axes, Chart, name
 from evorules._report.charts.tree import tree as tree_chart
 from evorules._stream.scores import Baselines
 
@@ -25,9 +30,12 @@ import_extra("matplotlib", extra="report")
 
 __all__ = [
     "accuracy_over_time",
+    "calibration",
+    "column_points",
     "columns_over_time",
     "confusion_matrix",
     "feature_counts",
+    "heat_map",
     "main_effects",
     "roc",
     "score_distributions",
@@ -72,8 +80,35 @@ def score_distributions(model: Model, X: Any, y: Any, *, ax: Axes | None = None)
 
 
 def roc(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
-    """The ROC curve of the rarer of two classes, or of each of more against the rest."""
+    """The ROC curve of the positive class, or of each of many against the rest."""
     return _show(scores.roc(_predictions(model, X, y)), ax)
+
+
+def calibration(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """How often the positive class, or each of many, occurs against the risk that it was given."""
+    return _show(scores.calibration(_predictions(model, X, y)), ax)
+
+
+def column_points(model: Model, X: Any, column: str, *, ax: Axes | None = None) -> Axes:
+    """The points that one column gives. `X` sets its range, and any others in its terms."""
+    check_choice("column", column, _checked(model).features)
+    table = matched(model, X)
+    probes = [_probe(model, table, np.zeros(len(table), np.int64))]
+    positive = model.positive_index
+    chart = columns.points_chart(effect(probes, column, positive), probes, positive)
+    ax = _show(replace(chart, size=(HALF[0], 1.5 * chart.size[1])), ax)
+    ax.set_title(name(column), loc="left")
+    return ax
+
+
+def heat_map(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
+    """Each sample's rank in the model's features, with the samples in order of true class."""
+    if not _checked(model).features:
+        raise InputError("the model uses no feature, so there is nothing to draw")
+    predictions = _predictions(model, table := matched(model, X), y)
+    probe = _probe(model, table, predictions.actual)
+    weights = columns.feature_weights(probe, predictions.positive)
+    return _show(columns.heat_map_chart([probe], weights, model.classes), ax)
 
 
 def confusion_matrix(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
@@ -123,8 +158,20 @@ def _checked(model: object) -> Model:
     return model
 
 
-def _predictions(model: Model, X: Any, y: Any) -> Predictions:
+def _labels(model: Model, y: Any) -> Labels:
     labels = as_labels(y)
     for row in np.flatnonzero(labels.codes_in(_checked(model).classes) == NO_LABEL)[:1]:
         raise InputError(f"y[{row}] is none of the model's classes, {list(model.classes)}")
-    return Predictions.of(model, X, labels)
+    return labels
+
+
+def _predictions(model: Model, X: Any, y: Any) -> Predictions:
+    return Predictions.of(model, X, _labels(model, y))
+
+
+def _probe(model: Model, table: Table, actual: Ints) -> Probe:
+    if not len(table):
+        raise InputError("X has no rows, so there is nothing to draw")
+    sampler = Sampler(model)
+    sampler.offer(table.values, actual)
+    return sampler.probe

@@ -91,6 +91,17 @@ def test_score_counts_only_labelled_rows(call):
     assert "83.3%" in call("score model.json data.csv").out
 
 
+def test_score_gives_named_intervals_and_the_sensitivity_at_a_specificity(call):
+    line = "score model.json data.csv --positive UP --at-specificity 0.9"
+    summary = json.loads(call(f"{line} --json").out)
+    wilson = {"low": 0.2077, "high": 0.9385, "method": "Wilson"}
+    assert summary["intervals"]["sensitivity"] == pytest.approx(wilson, abs=1e-4)
+    assert summary["sensitivity_at_specificity"] == summary["sensitivity"] == pytest.approx(2 / 3)
+    assert summary["at_specificity"]["reached"] == summary["specificity"] == 1
+    assert summary["calibration_slope"] is None
+    assert "20.8% to 93.9%  Wilson" in call(line).out
+
+
 def test_score_counts_an_unknown_label_as_wrong_and_says_so(call):
     Path("data.csv").write_text(DATA.replace("\n,Mon", "\nFLAT,Mon"))
     printed = call("score model.json data.csv --json")
@@ -104,6 +115,7 @@ def test_score_counts_an_unknown_label_as_wrong_and_says_so(call):
     [
         ("score model.json data.csv --target extra", "none of the model's classes"),
         ("score model.json data.csv --positive FLAT", "none of the model's classes"),
+        ("score model.json data.csv --at-specificity 90", "such as 0.9"),
         ("predict data.csv model.json", "data.csv: this is not an evorules model"),
         ("show absent.json", "absent.json: No such file"),
         ("export model.json --to java", "must be one of"),

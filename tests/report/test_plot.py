@@ -55,6 +55,23 @@ def test_roc_and_the_confusion_matrix_agree_with_the_models_predictions():
     assert plot.score_distributions(model, X, y).get_xlabel() == "probability given to yes"
 
 
+def test_calibration_points_and_the_heat_map_show_the_models_own_numbers():
+    model = model_of((above("x0"), 3.0))
+    risks, rates = plot.calibration(model, X, y).lines[0].get_data()
+    is_above = X[:, 0] > 0.5
+    assert risks == pytest.approx(np.unique(model.predict_proba(X)[:, 1]))
+    assert rates == pytest.approx([(y[rows] == "yes").mean() for rows in (~is_above, is_above)])
+
+    values, points = plot.column_points(model, X, "x0").lines[0].get_data()
+    assert np.array_equal(points, 3 * (values > 0.5))
+
+    ax = plot.heat_map(model, X, y)
+    [percentiles] = ax.collections[0].get_array()
+    n_rare = (y == "yes").sum()
+    assert texts(ax.get_xticklabels()) == ["no", "yes"]
+    assert percentiles[-n_rare:].mean() > percentiles[:-n_rare].mean() + 0.2
+
+
 def test_accuracy_over_time_sets_the_predictions_against_both_baselines():
     labels = np.tile(["a", "b"], 1000)
     predictions = np.concatenate([labels[:1000], np.full(1000, "c")])
@@ -106,6 +123,8 @@ def test_main_effects_are_those_of_the_search():
         (lambda: plot.tree(DecisionTreeClassifier()), "expected a model"),
         (lambda: plot.roc(model_of(), X, y[:5]), "5 labels for 200 rows"),
         (lambda: plot.roc(model_of(), X, y == "yes"), "none of the model's classes"),
+        (lambda: plot.column_points(model_of((above("x0"), 1.0)), X, "x1"), "x0"),
+        (lambda: plot.heat_map(model_of(), X, y), "nothing to draw"),
         (lambda: plot.feature_counts([]), "nothing to draw"),
         (lambda: plot.main_effects(TaguchiSearchCV(None, {})), "needs a fitted"),
     ],

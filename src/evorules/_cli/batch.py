@@ -96,4 +96,4 @@ def read_data(path: Path, reading: Reading, group: str | None = None) -> "Data":
     from evorules._data.dataset import read_dataset
     from evorules._evaluation.data import Data
 
-    return Data.of(read_dataset(path, reading.options(), group=group, note=say))
+    return Data.of(read_dataset(path, reading.options(), group=group, note=say), group)

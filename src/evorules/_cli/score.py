@@ -19,8 +19,12 @@ def score(
         str | None,
         typer.Option(
             metavar="CLASS",
-            help="Add this class's precision, recall and F1; take the AUC of it alone.",
+            help="The class to score against the rest. Default: the model's, or the rarer of two.",
         ),
+    ] = None,
+    at_specificity: Annotated[
+        float | None,
+        typer.Option(metavar="FRACTION", help="Add the sensitivity at this specificity."),
     ] = None,
     as_json: Json = False,
     report: Report = None,
@@ -36,4 +40,7 @@ def score(
     model = load(model_file)
     rows = read_for_model(model, data, reading.options(), labelled=True, note=say)
     blocks = ((table, labels) for table, labels, _ in rows)
-    deliver(scoring.score(model, blocks, positive=positive, note=say), data, as_json, report)
+    result = scoring.score(
+        model, blocks, positive=positive, at_specificity=at_specificity, note=say
+    )
+    deliver(result, data, as_json, report)

@@ -128,6 +128,7 @@ def score(
     *,
     sample_weight: Any = None,
     positive: Label | None = None,
+    at_specificity: float | None = None,
 ) -> scoring.Scores:
     """Check a model, or a fitted estimator's, against the rows that have a label."""
     if isinstance(model, Classifier):
@@ -136,8 +137,14 @@ def score(
         raise InputError(f"expected a model or a fitted estimator, not {type(model).__name__}")
     labels = as_labels(y)
     weights = None if sample_weight is None else row_weights_from(sample_weight, len(labels))
-    blocks = [(X, labels)]
-    return scoring.score(found, blocks, weights=weights, positive=positive, note=_LOG.warning)
+    return scoring.score(
+        found,
+        [(X, labels)],
+        weights=weights,
+        positive=positive,
+        at_specificity=at_specificity,
+        note=_LOG.warning,
+    )
 
 
 def tune(
@@ -231,7 +238,7 @@ def _table_method(estimator: Any, data: Data) -> Method:
 
 def _grouped(data: Data, groups: Any, sample_weight: Any) -> Data:
     """Groups are numbered by their first rows, as a file's are. A column of them is no feature."""
-    table = data.table
+    table, column = data.table, groups if isinstance(groups, str) else getattr(groups, "name", None)
     if isinstance(groups, str):
         if groups not in table.names:
             raise InputError(f"groups names {groups!r}, which is no column of X")
@@ -244,7 +251,8 @@ def _grouped(data: Data, groups: Any, sample_weight: Any) -> Data:
         numbers: dict[object, int] = {}
         groups = np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
     weights = data.weights if sample_weight is None else row_weights_from(sample_weight, len(table))
-    return replace(data, table=table, groups=groups).weighted(weights)
+    named = column if isinstance(column, str) and column else None
+    return replace(data, table=table, groups=groups, group_column=named).weighted(weights)
 
 
 def _seed(random_state: RandomState, estimators: Sequence[Any]) -> int:

@@ -38,13 +38,14 @@ class Data:
     weights: Floats | None = None
     target: str | None = None
     rows: Ints | None = None
+    group_column: str | None = None
 
     @classmethod
-    def of(cls, dataset: Dataset) -> Self:
+    def of(cls, dataset: Dataset, group_column: str | None = None) -> Self:
         data = cls(
             dataset.table, dataset.labels, dataset.groups, None, dataset.target, dataset.rows
         )
-        return data.weighted(dataset.table.weights)
+        return replace(data, group_column=group_column).weighted(dataset.table.weights)
 
     def take(self, rows: Ints) -> Self:
         return replace(

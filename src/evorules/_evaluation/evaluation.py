@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -14,16 +14,24 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Floats, Ints
 from evorules._common.checks import check_integer
 from evorules._common.errors import InputError
+from evorules._common.phrases import listed, shown
+from evorules._evaluation import measures
+from evorules._evaluation.added_value import added_value, added_value_grid, kept_alone
 from evorules._evaluation.data import Data, note_rare_class, require_two_classes
 from evorules._evaluation.runner import TrialRunner
 from evorules._evaluation.significance import ALPHA, permutation_p, wilcoxon_caveat, wilcoxon_mark
 from evorules._evaluation.splits import Scheme
 from evorules._evaluation.trials import MOST_RUNS, HoldOutTrial, Measurement, column
+from evorules._learning import calibration, metrics
+from evorules._learning.effects import Probe
 from evorules._learning.predictions import Predictions
 from evorules._methods import Method
+from evorules._model.model import Model
 from evorules._model.prediction import label_array
 from evorules._report.blocks import BALANCED_ACCURACY, prediction_pictures
-from evorules._report.charts.scores import feature_counts, scores_by_split
+from evorules._report.charts.chart import HALF
+from evorules._report.charts.scores import scores_by_split
+from evorules._report.columns import section_of_splits
 from evorules._report.grid import Grid, deviation, p_value, paragraphs, percent, significant, spread
 from evorules._report.page import Page, Picture, Section
 from evorules._report.result import Result
@@ -53,7 +61,14 @@ def evaluate(
     note_rare_class(data, [method.settings for method in methods], runner.note)
     n_splits = runs * (folds or 1)
     scores = compare(data, methods, runner, scheme, n_splits, seed=seed, permutations=permutations)
-    return Evaluation(data, scheme.describe(n_splits), scores)
+    added = {}
+    for method, its in zip(methods, scores, strict=True):
+        if alone := kept_alone(method):
+            what = "Fitting the kept features alone"
+            [base] = compare(data, [alone], runner, scheme, n_splits, seed=seed, what=what)
+            kept = method.settings.keep_features
+            added[method.name] = added_value(kept, base.splits, its.splits, scheme)
+    return Evaluation(data, scheme.describe(n_splits), scores, added)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +91,11 @@ class MethodScores:
         """How many models used each feature, the commonest first."""
         return dict(Counter(name for each in self.splits for name in each.features).most_common())
 
+    @property
+    def models(self) -> list[Model]:
+        """Those of the first splits."""
+        return [each.model for each in self.splits if each.model is not None]
+
     def mean(self, field: str) -> float:
         return float(column(self.splits, field).mean())
 
@@ -93,6 +113,7 @@ class MethodScores:
             np.frombuffer(b"".join(each.predicted for each in self.splits), np.int64),
             chances.reshape(len(rows), -1),
             None if data.weights is None else data.weights[rows],
+            None if self.models[0].positive is None else self.models[0].positive_index,
         )
 
 
@@ -129,6 +150,11 @@ class Evaluation(Result):
     _data: Data
     _scheme: str
     _methods: Sequence[MethodScores]
+    _added_values: Mapping[str, dict[str, Any]]
+
+    @cached_property
+    def _pooled(self) -> dict[str, Predictions]:
+        return {scores.method: scores.predictions(self._data) for scores in self._methods}
 
     @cached_property
     def predictions(self) -> dict[str, NDArray[Any]]:
@@ -137,7 +163,7 @@ class Evaluation(Result):
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
     def _held_out(self, scores: MethodScores) -> dict[str, NDArray[Any]]:
-        held, rows = scores.predictions(self._data), scores.rows()
+        held, rows = self._pooled[scores.method], scores.rows()
         labels = label_array(held.classes)
         names = [f"probability_{label}" for label in held.classes]
         return {
@@ -151,12 +177,16 @@ class Evaluation(Result):
 
     def _summary(self) -> dict[str, Any]:
         methods = list(map(self._method_summary, self._methods))
-        return {**self._data.summary(), "scheme": self._scheme, "methods": methods}
+        data, grouping = self._data, None
+        if data.groups is not None:
+            grouping = {"column": data.group_column, "groups": len(np.unique(data.groups))}
+        return {**data.summary(), "scheme": self._scheme, "grouping": grouping, "methods": methods}
 
     def _method_summary(self, scores: MethodScores) -> dict[str, Any]:
         balanced, first = scores.balanced_accuracy, self._methods[0]
         recalls = column(scores.splits, "recalls").mean(axis=0).tolist()
-        means = ("accuracy", "auc", "n_features", "n_nodes", "n_comparisons", "seconds")
+        means = ("accuracy", "auc", "log_loss", "n_features", "n_nodes", "n_comparisons", "seconds")
+        pooled = self._pooled[scores.method]
         summary = {
             "method": scores.method,
             "balanced_accuracy": {
@@ -166,9 +196,18 @@ class Evaluation(Result):
                 "splits": balanced.tolist(),
             },
             "recall": dict(zip(map(str, self._data.labels.classes), recalls, strict=True)),
+            "precision": measures.by_class(pooled, metrics.precisions(pooled.confusion)),
             **{name: scores.mean(name) for name in means},
+            "auc_std": deviation(column(scores.splits, "auc")),
+            "brier_score": pooled.brier_score,
             "times_chosen": scores.times_chosen,
         }
+        if (code := pooled.positive) is not None:
+            summary["positive"], rows = str(pooled.classes[code]), pooled.against_rest(code)
+            summary["calibration_slope"] = calibration.slope(*rows).value
+            summary["calibration_intercept"] = calibration.intercept(*rows).value
+        if scores.method in self._added_values:
+            summary["added_value"] = self._added_values[scores.method]
         if scores is not first:
             mark, p = wilcoxon_mark(first.balanced_accuracy, balanced)
             summary["wilcoxon"] = {"of": first.method, "mark": mark, "p": p}
@@ -183,52 +222,77 @@ class Evaluation(Result):
 
     def _grids(self) -> list[Grid]:
         methods = self._methods
-        recalls = [
-            [label, f"{count:,}", *(percent(each["recall"][label]) for each in self["methods"])]
-            for label, count in self["classes"].items()
-        ]
-        title = "Recall: how many of each class's rows were predicted right, in %"
         return [
-            _scores_grid(methods, self._scheme, self._by_guessing()),
-            Grid(title, ["class", "rows", *(scores.method for scores in methods)], recalls),
+            _scores_grid(methods, self._scheme, self._by_guessing(), self._grouping()),
+            *(added_value_grid(*each) for each in self._added_values.items()),
+            self._classes_grid("recall", "how many of each class's rows were predicted right"),
+            self._classes_grid("precision", "how many of the predictions of each class were right"),
+            _risks_grid(self["methods"]),
             *([_wilcoxon_grid(*methods)] if len(methods) > 1 else []),
             *([_permutations_grid(methods)] if len(methods[0].shuffled) else []),
         ]
 
+    def _classes_grid(self, key: str, meaning: str) -> Grid:
+        rows = [
+            [label, f"{count:,}", *(percent(each[key][label]) for each in self["methods"])]
+            for label, count in self["classes"].items()
+        ]
+        header = ["class", "rows", *(scores.method for scores in self._methods)]
+        return Grid(f"{key.capitalize()}: {meaning}, in %", header, rows)
+
     def _by_guessing(self) -> float:
         return 1 / int(np.count_nonzero(self._data.labels.counts()))
 
+    def _grouping(self) -> str:
+        if (grouping := self["grouping"]) is None or grouping["groups"] == self["rows"]:
+            return "No grouping was used: each row was taken to be independent of the others."
+        by = f"by {shown(grouping['column'])}" if grouping["column"] else "as given"
+        return f"Rows were grouped {by}, and none of the {grouping['groups']:,} groups was split."
+
     def _page(self, source: str) -> Page:
-        balanced = {scores.method: scores.balanced_accuracy for scores in self._methods}
-        by_split = Picture(
-            "Balanced accuracy in each split",
-            "Each dot is one split of the rows, and the bar is their mean.",
-            scores_by_split(balanced, "balanced accuracy"),
-        )
-        means = [(f"{its.mean():.1%}", f"balanced accuracy of {m}") for m, its in balanced.items()]
+        pictures = []
+        for key in ("auc", "balanced_accuracy"):
+            name = measures.title(key)
+            scores = {each.method: column(each.splits, key) for each in self._methods}
+            caption = "Each dot is one split of the rows, and the bar is their mean."
+            chart = scores_by_split(scores, name, HALF[0])
+            pictures.append(Picture(f"Each split's {name}", caption, chart))
+        keys = ["auc", "balanced_accuracy", *["log_loss"] * (len(self._methods) == 1)]
+        figures = [
+            figure
+            for its in self._methods
+            for figure in measures.headline(
+                {k: its.mean(k) for k in keys}, keys, f" of {its.method}"
+            )
+        ]
         return Page(
             f"How well models of {source} predict unseen rows",
             f"The {self['rows']:,} rows were split in two ({self._scheme}). Each time, a model was "
-            f"learned from one part and scored on the other. {BALANCED_ACCURACY}",
-            [*means, (f"{self._by_guessing():.1%}", "by guessing")],
-            [Section("Scores", [by_split, *self._grids()]), *map(self._details, self._methods)],
+            "learned from one part, with its choice of features, and scored on the other. "
+            f"{self._grouping()} {BALANCED_ACCURACY}",
+            [*figures, (f"{self._by_guessing():.1%}", "balanced accuracy by guessing")],
+            [
+                Section("Scores", [*pictures, *self._grids()]),
+                *(section for scores in self._methods for section in self._details(scores)),
+            ],
         )
 
-    def _details(self, scores: MethodScores) -> Section:
-        counted = "The held-out rows of all splits together,"
-        pictures = prediction_pictures(scores.predictions(self._data), counted)
-        if chosen := scores.times_chosen:
-            caption = (
-                "A feature in nearly every model carries a signal that does not hang on a few "
-                f"rows. One that is seldom chosen may have a twin. {len(chosen):,} were chosen at "
-                "least once."
-            )
-            chart = feature_counts(chosen, len(scores.splits))
-            pictures.append(Picture("How often each feature was chosen", caption, chart))
-        return Section(f"The {scores.method} method in detail", pictures)
+    def _details(self, scores: MethodScores) -> list[Section]:
+        data, pooled = self._data, self._pooled[scores.method]
+        probes = [Probe.of(model, data.table, data.labels.codes) for model in scores.models]
+        pictures = prediction_pictures(pooled, n_rows=len(data.table))
+        pooling = "These pictures are of the held-out rows of all splits together."
+        return [
+            Section(f"The predictions of {scores.method}", [pooling, *pictures]),
+            section_of_splits(
+                scores.method, probes, pooled.positive, scores.times_chosen, len(scores.splits)
+            ),
+        ]
 
 
-def _scores_grid(methods: Sequence[MethodScores], scheme: str, by_guessing: float) -> Grid:
+def _scores_grid(
+    methods: Sequence[MethodScores], scheme: str, by_guessing: float, grouping: str
+) -> Grid:
     sizes = ["features", "nodes", "seconds"]
     return Grid(
         f"Scores on held-out rows, over {scheme}",
@@ -239,7 +303,7 @@ def _scores_grid(methods: Sequence[MethodScores], scheme: str, by_guessing: floa
                 spread(scores.balanced_accuracy),
                 percent(scores.balanced_accuracy.max()),
                 percent(scores.mean("accuracy")),
-                f"{scores.mean('auc'):.3f}",
+                spread(column(scores.splits, "auc"), "{:.3f}".format),
                 f"{scores.mean('n_features'):.1f}",
                 f"{scores.mean('n_nodes'):.1f}",
                 significant(scores.mean("seconds")),
@@ -247,10 +311,28 @@ def _scores_grid(methods: Sequence[MethodScores], scheme: str, by_guessing: floa
             for scores in methods
         ],
         [
-            "Balanced accuracy is the mean recall of the classes, ± its standard deviation; "
+            "Balanced accuracy is the mean recall of the classes; "
             f"guessing gets {percent(by_guessing)}.",
+            "± is the standard deviation over the splits, not a confidence interval.",
             "Features, nodes and seconds are the means for one model.",
+            grouping,
         ],
+    )
+
+
+def _risks_grid(summaries: Sequence[dict[str, Any]]) -> Grid:
+    keys, notes = ["log_loss", "brier_score"], []
+    if all("positive" in each for each in summaries):
+        keys += ["calibration_slope", "calibration_intercept"]
+        positives = listed(list(dict.fromkeys(each["positive"] for each in summaries)))
+        notes = [
+            f"The risks are of {positives}. True ones have a slope of 1 and an intercept of 0."
+        ]
+    return Grid(
+        "How true the probabilities are, on the held-out rows",
+        ["method", *map(measures.title, keys)],
+        [[each["method"], *(measures.shown(key, each[key]) for key in keys)] for each in summaries],
+        notes,
     )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,18 @@ from msgspec import structs
 
 from evorules._common.errors import InputError
 from evorules._common.phrases import counted
+from evorules._evaluation import measures
 from evorules._evaluation.data import Data, Note, note_rare_class, require_two_classes
 from evorules._learning.batch import Training
+from evorules._learning.effects import Probe
 from evorules._learning.predictions import Predictions
 from evorules._methods import Method
 from evorules._model.inputs import own_rows
 from evorules._model.model import Model, with_training
 from evorules._report.blocks import BALANCED_ACCURACY, model_blocks, prediction_pictures
+from evorules._report.columns import columns_section
 from evorules._report.grid import Grid, paragraphs, percent
-from evorules._report.page import Page, Section
+from evorules._report.page import Block, Page, Section
 from evorules._report.result import Result
 from evorules._rules.rule import Rules
 
@@ -37,7 +41,8 @@ def fit(data: Data, method: Method, *, trade_off: bool, seed: int, jobs: int, no
     if trade_off:
         sizes = sizes_and_scores(method.settings, data.training(seed, jobs, method.max_time))
     predictions = Predictions.of(model, own_rows(model, data.table), data.labels, data.weights)
-    return Fit(model, data.summary(), predictions, sizes)
+    probe = Probe.of(model, data.table, data.labels.codes)
+    return Fit(model, data.summary(), predictions, probe, sizes)
 
 
 class SizeAndScore(NamedTuple):
@@ -79,7 +84,12 @@ class Fit(Result):
     model: Model
     _data_summary: dict[str, Any]
     _predictions: Predictions
+    _probe: Probe
     _sizes: Sequence[SizeAndScore]
+
+    @cached_property
+    def _scores(self) -> dict[str, float]:
+        return measures.values(measures.estimates(self._predictions))
 
     def _summary(self) -> dict[str, Any]:
         return {
@@ -89,8 +99,7 @@ class Fit(Result):
             "features": self.model.features,
             "n_nodes": self.model.n_nodes,
             "n_comparisons": self.model.n_comparisons,
-            "training_accuracy": self._predictions.accuracy,
-            "training_balanced_accuracy": self._predictions.balanced_accuracy,
+            **{f"training_{key}": value for key, value in self._scores.items()},
             **({"trade_off": [size._asdict() for size in self._sizes]} if self._sizes else {}),
         }
 
@@ -99,7 +108,8 @@ class Fit(Result):
         size = f"{counted(len(self['features']), 'feature')}, {counted(self[f'n_{unit}s'], unit)}"
         scores = (
             f"Size: {size}.\nOn its own training rows: accuracy {self['training_accuracy']:.1%}, "
-            f"balanced accuracy {self['training_balanced_accuracy']:.1%}.\n"
+            f"balanced accuracy {self['training_balanced_accuracy']:.1%}, "
+            f"AUC {self['training_auc']:.3f}.\n"
             "New rows are harder; evorules evaluate estimates how it does on those."
         )
         return paragraphs([self["model"], scores, *self._trade_off_grids()])
@@ -115,7 +125,14 @@ class Fit(Result):
 
     def _page(self, source: str) -> Page:
         target = f"the column “{self['target']}”" if self["target"] else "the labels"
-        pictures = prediction_pictures(self._predictions)
+        predictions, where = self._predictions, ", on the training rows"
+        scores: list[Block] = [
+            BALANCED_ACCURACY,
+            measures.measures_grid(f"Scores{where}", predictions, self._scores),
+            measures.classes_grid(f"How each class was predicted{where}", predictions),
+            *prediction_pictures(predictions, where),
+        ]
+        keys = ["auc", "accuracy", "balanced_accuracy", "log_loss"]
         return Page(
             f"A model learned from {source}",
             f"The {self['method']} method learned to predict {target} from {self['rows']:,} rows. "
@@ -123,12 +140,12 @@ class Fit(Result):
             "ones on new rows.",
             [
                 (f"{len(self['features']):,} of {self['columns']:,}", "columns used"),
-                (f"{self['training_accuracy']:.1%}", "accuracy on its training rows"),
-                (f"{self['training_balanced_accuracy']:.1%}", "balanced accuracy on them"),
+                *measures.headline(self._scores, keys, " on its training rows"),
             ],
             [
                 Section("The model", model_blocks(self.model)),
-                Section("On its own training rows", [BALANCED_ACCURACY, *pictures]),
+                columns_section(self._probe, predictions),
+                Section("On its own training rows", scores),
                 Section("What a smaller model would cost", self._trade_off_grids()),
             ],
         )

@@ -18,9 +18,12 @@ from evorules._learning.predictions import Predictions
 from evorules._learning.stopwatch import work_seconds
 from evorules._learning.stream import LearnerSetup, StreamSettings
 from evorules._model.inputs import own_rows
+from evorules._model.model import Model, with_training
 from evorules._stream.runner import StreamRunner
 
 MOST_RUNS = 10_000
+# A report shows the columns of so many splits' models.
+_MODELS_KEPT = 100
 
 
 class Measurement(Struct, frozen=True, kw_only=True):
@@ -33,6 +36,8 @@ class Measurement(Struct, frozen=True, kw_only=True):
     # Of a hold-out trial. The last three are arrays of int64, int64 and float64, by held-out row.
     recalls: tuple[float, ...] = ()
     auc: float = math.nan
+    log_loss: float = math.nan
+    model: Model | None = None
     features: tuple[str, ...] = ()
     n_features: int = 0
     n_nodes: int = 0
@@ -85,6 +90,7 @@ class HoldOutTrial:
         model = self.settings.fit(train.training(seed, max_time=self.max_time)).model
         seconds = work_seconds() - start
         held_out = Predictions.of(model, own_rows(model, test.table), test.labels, test.weights)
+        is_shown = self.keep_predictions and self.number < _MODELS_KEPT
         return Measurement(
             accuracy=held_out.accuracy,
             balanced_accuracy=held_out.balanced_accuracy,
@@ -92,6 +98,8 @@ class HoldOutTrial:
             seconds=seconds,
             recalls=tuple(metrics.recalls(held_out.confusion).tolist()),
             auc=held_out.auc,
+            log_loss=held_out.log_loss,
+            model=with_training(model, train.table) if is_shown else None,
             features=tuple(model.features),
             n_features=len(model.features),
             n_nodes=model.n_nodes,

@@ -30,6 +30,12 @@ def recalls(confusion: Ints) -> Floats:
         return np.diagonal(confusion) / confusion.sum(axis=1)
 
 
+def precisions(confusion: Ints) -> Floats:
+    """The share of each class's predictions that were right."""
+    with np.errstate(invalid="ignore"):
+        return np.diagonal(confusion) / confusion.sum(axis=0)[: len(confusion)]
+
+
 def balanced_accuracy(confusion: Ints) -> float:
     """The mean recall of the classes that have rows."""
     return _mean_of_defined(recalls(confusion))
@@ -71,6 +77,25 @@ def auc(actual: Ints, probabilities: Floats, weights: Floats | None = None) -> f
         false_rates, true_rates = roc_curve(actual == code, probabilities[:, code], weights)
         areas.append(np.trapezoid(true_rates, false_rates))
     return _mean_of_defined(np.array(areas))
+
+
+def log_loss(actual: Ints, probabilities: Floats, weights: Floats) -> float:
+    """Undefined if a row's class was given no chance at all."""
+    given = probabilities[np.arange(len(actual)), actual][weights > 0]
+    return (
+        float(np.average(-np.log(given), weights=weights[weights > 0])) if given.all() else math.nan
+    )
+
+
+def brier_score(actual: Ints, probabilities: Floats, weights: Floats) -> float:
+    """The mean squared error of either of two classes' probabilities, or summed over more."""
+    given = probabilities[np.arange(len(actual)), actual]
+    errors = 1 - 2 * given + np.einsum("ij,ij->i", probabilities, probabilities)
+    return float(np.average(errors, weights=weights)) / (2 if probabilities.shape[1] == 2 else 1)
+
+
+def logistic(log_odds: Floats) -> Floats:
+    return np.exp(-np.logaddexp(0, -log_odds))
 
 
 def _mean_of_defined(scores: Floats) -> float:

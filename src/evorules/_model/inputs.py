@@ -43,6 +43,12 @@ def own_rows(model: ModelSpec, table: Table) -> Table:
     return _Matched(**vars(table.select([column.position for column in model.columns])))
 
 
+def matched(model: ModelSpec, X: Any) -> Table:
+    """The model's columns in any data, for asking it several things without matching them again."""
+    is_categorical = np.array([column.is_categorical for column in model.columns], bool)
+    return _Matched(tuple(model.features), used_columns(model, X).values, is_categorical)
+
+
 def used_columns(model: ModelSpec, X: Any) -> UsedColumns:
     positions = {name: position for position, name in enumerate(model.features)}
     if isinstance(X, _Matched) and X.names == tuple(positions):

@@ -13,7 +13,7 @@ from evorules._model.wrapping import pad
 
 Format = Callable[[float], str]
 
-_FIGURE = re.compile(r"(.*: )?[<+-]?\d[\d.,e%±+ -]*(of \d+)?")
+_FIGURE = re.compile(r"(.*: )?[<+-]?\d[\d.,e%±+ -]*(of \d+|to [+-]?[\d.%]+)?")
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def paragraphs(parts: Iterable[Grid | str]) -> str:
 
 
 def percent(score: float, decimals: int = 1) -> str:
-    return f"{100 * score:.{decimals}f}"
+    return "" if math.isnan(score) else f"{100 * score:.{decimals}f}"
 
 
 def significant(number: float) -> str:

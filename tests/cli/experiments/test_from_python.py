@@ -170,9 +170,15 @@ def test_a_weight_of_two_scores_as_the_row_given_twice(call, write):
     model, repeated = evorules.fit("rule", X, y).model, np.repeat(range(60), weights)
     weighted = dict(evorules.score(model, X, y, sample_weight=weights, positive="b"))
     plain = dict(evorules.score(model, X.iloc[repeated], y[repeated], positive="b"))
+    # Weights are no further evidence, so the intervals are those of fewer rows.
+    assert weighted["intervals"]["specificity"]["low"] < plain["intervals"]["specificity"]["low"]
     for counts in weighted, plain:
-        del counts["classes"]
-    assert weighted == plain != {key: evorules.score(model, X, y).get(key) for key in plain}
+        del counts["classes"], counts["intervals"]
+    assert weighted["accuracy"] != evorules.score(model, X, y)["accuracy"]
+    assert weighted == {
+        key: pytest.approx(value) if isinstance(value, float) else value
+        for key, value in plain.items()
+    }
 
 
 @pytest.mark.parametrize(

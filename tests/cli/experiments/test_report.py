@@ -60,8 +60,24 @@ def test_fit_shows_the_model_and_marks_its_scores_as_training_scores(call, write
     assert result["model"] in report.text
     assert f"accuracy on its training rows{result['training_accuracy']:.1%}" in report.text
     assert "Size against accuracy" in report.text
-    assert any("g0" in text for text in report.pictures["The same model as a tree"])
-    assert {"a", "b", "c"} <= set(report.pictures["ROC curve"])
+    assert f"AUC on its training rows{result['training_auc']:.3f}" in report.text
+    assert "The same model as a tree" not in report.pictures
+    assert "points" in report.pictures["g0"]
+    for title in ("ROC curve", "Calibration"):
+        assert {"a", "b", "c"} <= set(report.pictures[f"{title}, on the training rows"])
+
+
+def test_a_signature_has_a_table_of_genes_and_a_heat_map(call, write):
+    write("d.csv", {"healthy": 30, "ill": 20}, 200, patient=[f"p{n // 2}" for n in range(50)])
+    for line in ("fit d.csv --ignore patient --model m.json", "score m.json d.csv"):
+        call(f"{line} --report r.html")
+        assert re.search(r"g0\s+higher points to ill\s+\+\d", Report().text)
+        assert {"g0", "healthy", "ill"} <= set(Report().pictures["Heat map"])
+    assert "Newcombe's score" in Report().text
+    printed = call("evaluate d.csv --group patient --runs 3 --report r.html").out
+    assert re.search(r"g0\s+higher points to ill\s+\+[\d.]+\s+3 of 3", Report().text)
+    for text in (printed, Report().text):
+        assert "grouped by 'patient', and none of the 25 groups was split" in text
 
 
 def test_evaluate_keeps_the_users_text_as_it_is(call, awkward):
@@ -72,6 +88,8 @@ def test_evaluate_keeps_the_users_text_as_it_is(call, awkward):
     assert COLUMN in report.pictures["How often each feature was chosen"]
     assert "_<b>&amp;$^$" in report.pictures["Confusion matrix"]
     assert r'"{{7*7}}\x07<script>"' in report.pictures["ROC curve"]
+    assert "log odds for" in " ".join(report.pictures[COLUMN])
+    assert "No grouping was used" in report.text
 
 
 def test_stream_marks_a_change_and_gives_the_rule_of_each_period(call):
@@ -149,7 +167,7 @@ def test_chromium_draws_the_charts_and_keeps_the_users_text_as_text(call, awkwar
         *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
         *("--disable-background-networking", "--disable-component-update"),
         *("--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"),
-        *("--window-size=1000,1400", "--screenshot=page.png", "--dump-dom"),
+        *("--window-size=1000,3000", "--screenshot=page.png", "--dump-dom"),
         *(["--no-sandbox"] if os.geteuid() == 0 else []),
     ]
     address = (tmp_path / "r.html").as_uri()
@@ -157,7 +175,7 @@ def test_chromium_draws_the_charts_and_keeps_the_users_text_as_text(call, awkwar
         [chromium, *flags, address], capture_output=True, encoding="utf-8", check=True, timeout=120
     )
     page = Report(shown.stdout)
-    assert page.tags.count("img") == len(page.pictures) == 4
+    assert page.tags.count("img") == len(page.pictures) >= 5
     assert not {"b", "i", "script"} & set(page.tags)
     assert "</pre><img src=x>" in page.text
     # Only a chart has this colour: the second class's histogram.

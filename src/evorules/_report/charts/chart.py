@@ -18,7 +18,7 @@ BLUE, RED = COLOURS[:2]
 GREY, PALE = "#8a929b", "#e6eaee"
 
 FULL_WIDTH = 9.6
-HALF = (4.7, 3.7)
+HALF, THIRD = (4.7, 3.7), (3.04, 2.0)
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,8 @@ class Chart:
     size: tuple[float, float]
 
     @property
-    def is_half_width(self) -> bool:
-        return self.size[0] == HALF[0]
+    def share_of_page(self) -> str:
+        return {HALF[0]: "half", THIRD[0]: "third"}.get(self.size[0], "full")
 
 
 def shortened(text: object, length: int = 36) -> str:
@@ -66,9 +66,9 @@ def tidy(ax: Axes, *, percent: str = "") -> None:
         getattr(ax, f"{axis}axis").set_major_formatter(PercentFormatter(1))
 
 
-def list_down(ax: Axes, names: Sequence[object]) -> None:
+def list_down(ax: Axes, names: Sequence[object], length: int = 36) -> None:
     """Name the rows 0, 1, ... from the top."""
-    ax.set_yticks(range(len(names)), map(name, names))
+    ax.set_yticks(range(len(names)), [name(each, length) for each in names])
     ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
 

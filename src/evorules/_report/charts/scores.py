@@ -8,6 +8,8 @@ import numpy as np
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
+from evorules._learning import calibration as risks
+from evorules._learning import metrics
 from evorules._learning.predictions import Predictions
 from evorules._report.charts.chart import (
     BLUE,
@@ -62,22 +64,21 @@ def confusion_matrix(counts: Ints, classes: Sequence[Label]) -> Chart:
 
 
 def score_distributions(predictions: Predictions) -> Chart:
-    """A histogram for each true class: of the rarer class's probability, or of more, its own."""
+    """A histogram for each true class: of the positive class's probability, or of more, its own."""
     classes, counts = predictions.classes, _known_counts(predictions)
-    shown, rarer = _commonest(counts), _rarer(counts)
-    weights = 1.0 if predictions.weights is None else predictions.weights
+    shown, positive = _commonest(counts), predictions.positive
 
     def draw(ax: Axes) -> None:
         for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS))):
-            scores = predictions.probabilities[:, code if rarer is None else rarer]
-            counted = (predictions.actual == code) * weights
+            scores = predictions.probabilities[:, code if positive is None else positive]
+            counted = (predictions.actual == code) * predictions.row_weights
             heights = np.histogram(scores, _BINS, weights=counted)[0]
             floor = place + 0.45
             tops = floor - 0.85 * heights / (heights.max() or 1)
             ax.stairs(tops, _BINS, baseline=floor, fill=True, color=colour)
             ax.axhline(floor, color=GREY, lw=0.5)
         list_down(ax, [classes[code] for code in shown])
-        whose = "the true class" if rarer is None else name(classes[rarer], 20)
+        whose = "the true class" if positive is None else name(classes[positive], 20)
         ax.set(xlabel=f"probability given to {whose}", ylabel="true class", xlim=(0, 1))
         tidy(ax, percent="x")
 
@@ -85,23 +86,65 @@ def score_distributions(predictions: Predictions) -> Chart:
 
 
 def roc(predictions: Predictions) -> Chart:
-    """The curve of the rarer of two classes, or of each of more against the rest."""
-    classes, counts = predictions.classes, _known_counts(predictions)
-    rarer = _rarer(counts)
-    shown = _commonest(counts) if rarer is None else [rarer]
+    """The curve of the positive class, or of each against the rest, and where the model decides."""
+    styles = _line_styles(predictions)
 
     def draw(ax: Axes) -> None:
-        for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS))):
-            rates = predictions.roc_curve(code)
-            ax.plot(*rates, color=colour, ls="-" if place < len(COLOURS) else "--")
+        for code, style in styles.items():
+            ax.plot(*metrics.roc_curve(*predictions.against_rest(code)), **style)
         ax.plot([0, 1], [0, 1], color=GREY, lw=1, ls=":")
-        names = [*(classes[code] for code in shown), "guessing"]
+        for code, style in styles.items():
+            is_flagged = predictions.predicted == code
+            is_own, _, weights = predictions.against_rest(code)
+            if weights[is_own].any() and weights[~is_own].any():
+                rates = (
+                    np.average(is_flagged[its], weights=weights[its]) for its in (~is_own, is_own)
+                )
+                ax.plot(*rates, "o", color=style["color"])
+        names = [*(predictions.classes[code] for code in styles), "guessing"]
         legend(ax, names, loc="lower right", fontsize=8, ncols=1 + len(names) // 10)
-        ax.set(xlabel="other rows wrongly flagged", ylabel="rows of the class found")
+        ax.set_xlabel("other rows wrongly flagged (1 − specificity)")
+        ax.set_ylabel("rows of the class found (sensitivity)")
         ax.margins(0.02)
         tidy(ax, percent="xy")
 
     return Chart(draw, HALF)
+
+
+def calibration(predictions: Predictions, n_rows: int | None = None) -> Chart:
+    """How often a class occurs against the risk given, with 95% intervals if there is one class.
+
+    Pass the `n_rows` that there really are if rows repeat, and no intervals are drawn.
+    """
+    styles = _line_styles(predictions)
+    has_intervals = len(styles) == 1 and n_rows is None
+
+    def draw(ax: Axes) -> None:
+        for code, style in styles.items():
+            bins = risks.curve(*predictions.against_rest(code), n_rows or len(predictions.actual))
+            given, rates, lows, highs = np.array([(risk, *rate[:3]) for risk, rate in bins]).T
+            ax.plot(given, rates, marker="o", ms=4, **style)
+            if has_intervals:
+                ax.vlines(given, lows, highs, color=style["color"], lw=1)
+        top = min(1.1 * max(ax.dataLim.max), 1.0)
+        ax.plot([0, top], [0, top], color=GREY, lw=1, ls=":")
+        names = [*(predictions.classes[code] for code in styles), "true risks"]
+        legend(ax, names, loc="best", fontsize=8, ncols=1 + len(names) // 10)
+        ax.set(xlabel="risk that the model gave", ylabel="share of those rows in the class")
+        ax.margins(0.02)
+        tidy(ax, percent="xy")
+
+    return Chart(draw, HALF)
+
+
+def _line_styles(predictions: Predictions) -> dict[int, dict[str, Any]]:
+    """For the positive class alone, or else for the commonest classes."""
+    positive = predictions.positive
+    shown = _commonest(_known_counts(predictions)).tolist() if positive is None else [positive]
+    return {
+        code: {"color": colour, "ls": "-" if place < len(COLOURS) else "--"}
+        for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS)))
+    }
 
 
 def feature_counts(times_chosen: Mapping[str, int], n_models: int) -> Chart:
@@ -119,7 +162,7 @@ def feature_counts(times_chosen: Mapping[str, int], n_models: int) -> Chart:
     return Chart(draw, (HALF[0], max(HALF[1], 0.8 + 0.21 * len(shown))))
 
 
-def scores_by_split(scores: Mapping[str, Floats], measure: str) -> Chart:
+def scores_by_split(scores: Mapping[str, Floats], measure: str, width: float = FULL_WIDTH) -> Chart:
     """A dot for each split's score and a bar at their mean, in a row for each name."""
 
     def draw(ax: Axes) -> None:
@@ -130,10 +173,11 @@ def scores_by_split(scores: Mapping[str, Floats], measure: str) -> Chart:
             ax.vlines(each.mean(), place - 0.36, place + 0.36, color="black")
         list_down(ax, list(scores))
         ax.set_xlabel(measure)
+        ax.locator_params("x", nbins=6)
         ax.grid(axis="x", color=PALE)
-        tidy(ax, percent="x")
+        tidy(ax, percent="" if measure == "AUC" else "x")
 
-    return Chart(draw, (FULL_WIDTH, 0.8 + 0.5 * len(scores)))
+    return Chart(draw, (width, 0.8 + 0.5 * len(scores)))
 
 
 def main_effects(
@@ -181,7 +225,3 @@ def _known_counts(predictions: Predictions) -> Ints:
 
 def _commonest(counts: Ints) -> Ints:
     return np.sort(np.argsort(-counts, kind="stable")[:MOST_CLASSES])
-
-
-def _rarer(counts: Ints) -> int | None:
-    return int(counts[1] <= counts[0]) if len(counts) == 2 else None

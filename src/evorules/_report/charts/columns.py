@@ -1,0 +1,147 @@
+"""Charts of the columns that a model reads: their points, and their values by class."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from evorules._common.arrays import Floats, Ints
+from evorules._learning.effects import Effect
+from evorules._report.charts.chart import (
+    BLUE,
+    COLOURS,
+    FULL_WIDTH,
+    GREY,
+    PALE,
+    RED,
+    THIRD,
+    Axes,
+    Chart,
+    legend,
+    list_down,
+    name,
+    tidy,
+)
+
+Limits = tuple[float, float] | None
+
+_MOST_SAMPLES = 150
+# In shares of the grid's width: the room for a character of a label, and between two labels.
+_CHARACTER, _SPACE = 0.036, 0.06
+
+
+def column_points(
+    effect: Effect, classes: Sequence[object], unit: str, limits: Limits = None
+) -> Chart:
+    """A line along a column of numbers, or a dot for each category, for each class that it moves.
+
+    `classes` name the effect's columns. Charts with the same `limits` can be compared.
+    """
+    reach = np.abs([effect.low, effect.high, effect.mean]).max(axis=(0, 1))
+    strongest = np.argsort(-reach, kind="stable")[: len(COLOURS)]
+    shown = sorted(strongest[: max(np.count_nonzero(reach), 1)].tolist())
+    own = len(classes) <= len(COLOURS)
+    colours = {code: COLOURS[code if own else place] for place, code in enumerate(shown)}
+    n_legend_rows = (len(shown) + 1) // 2 if len(classes) > 1 else 0
+
+    def draw(ax: Axes) -> None:
+        (_along_numbers if len(effect.grid) else _down_categories)(
+            ax, effect, colours, unit, limits
+        )
+        ax.tick_params(labelsize=8)
+        tidy(ax)
+        if n_legend_rows:
+            names = [name(classes[code], 16) for code in shown]
+            placing = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
+            legend(ax, names, ncols=2, fontsize=8, handlelength=1, columnspacing=1, **placing)
+
+    height = THIRD[1] if len(effect.grid) else max(THIRD[1], 0.6 + 0.18 * len(effect.apart))
+    return Chart(draw, (THIRD[0], height + 0.17 * n_legend_rows))
+
+
+def _along_numbers(
+    ax: Axes, effect: Effect, colours: Mapping[int, str], unit: str, limits: Limits
+) -> None:
+    from matplotlib.ticker import MaxNLocator
+
+    grid, n = effect.grid, len(effect.grid)
+    widths = np.ptp(grid) * (_SPACE + _CHARACTER * np.array(list(map(len, effect.apart))))
+    places = grid[-1] + _SPACE * np.ptp(grid) + widths.cumsum() - widths / 2
+    for code, colour in colours.items():
+        ax.plot(grid, effect.mean[:n, code], color=colour)
+    for code, colour in colours.items():
+        low, high = effect.low[:, code], effect.high[:, code]
+        ax.fill_between(grid, low[:n], high[:n], color=colour, alpha=0.18, lw=0)
+        ax.vlines(places, low[n:], high[n:], color=colour, alpha=0.25, lw=5)
+        ax.plot(places, effect.mean[n:, code], "o", color=colour, ms=5)
+    counts, edges = np.histogram(effect.usual, 30, (grid[0], grid[-1]))
+    heights = 0.2 * counts / (counts.max() or 1)
+    ax.stairs(heights, edges, fill=True, color=PALE, transform=ax.get_xaxis_transform(), zorder=0)
+    ax.axhline(0, color=GREY, lw=0.6, zorder=1)
+    is_date, are_whole = effect.column.time == "date", not (effect.usual % 1).any()
+    locator = MaxNLocator(2 if is_date else 4, steps=[1, 2, 5, 10], integer=are_whole)
+    ticks = [tick for tick in locator.tick_values(*grid[[0, -1]]) if grid[0] <= tick <= grid[-1]]
+    labels = [np.datetime64(round(tick), "D") if is_date else f"{tick:,.10g}" for tick in ticks]
+    ax.set_xticks([*ticks, *places], [*map(str, labels), *effect.apart])
+    ax.set(xlim=(grid[0], places[-1] + widths[-1] / 2), ylim=limits)
+    ax.set_ylabel(name(unit, 30), fontsize=8)
+
+
+def _down_categories(
+    ax: Axes, effect: Effect, colours: Mapping[int, str], unit: str, limits: Limits
+) -> None:
+    offsets = np.linspace(-0.4, 0.4, len(colours) + 2)[1:-1]
+    rows = np.arange(len(effect.apart)) + offsets[:, None]
+    for (code, colour), places in zip(colours.items(), rows, strict=True):
+        ax.plot(effect.mean[:, code], places, "o", color=colour, ms=5)
+        ax.hlines(places, effect.low[:, code], effect.high[:, code], color=colour, alpha=0.25, lw=5)
+    ax.axvline(0, color=GREY, lw=0.6, zorder=1)
+    ax.grid(axis="y", color=PALE)
+    list_down(ax, effect.apart, 24)
+    ax.set_xlim(limits)
+    ax.set_xlabel(name(unit, 30), fontsize=8, loc="right")
+
+
+def heat_map(columns: Mapping[str, Floats], actual: Ints, classes: Sequence[object]) -> Chart:
+    """A row for each column, ranked and scaled, and the samples side by side by true class."""
+    # Each class keeps as many of its first rows as there is room for, so that a rare one shows.
+    codes = np.unique(actual).tolist()
+    groups = [np.flatnonzero(actual == code) for code in codes]
+    most = max(
+        n for n in range(1, _MOST_SAMPLES + 1) if n == 1 or _kept(groups, n) <= _MOST_SAMPLES
+    )
+    samples = np.concatenate([group[:most] for group in groups])
+    ends = np.cumsum([len(group[:most]) for group in groups])
+    cells = np.array([_percentiles(values[samples]) for values in columns.values()])
+
+    def draw(ax: Axes) -> None:
+        from matplotlib.colors import LinearSegmentedColormap
+        from matplotlib.ticker import PercentFormatter
+
+        colours = LinearSegmentedColormap.from_list(
+            "diverging", [BLUE, "white", RED]
+        ).with_extremes(bad=GREY)
+        edges = np.arange(len(samples) + 1), np.arange(len(cells) + 1) - 0.5
+        mesh = ax.pcolormesh(*edges, cells, cmap=colours, vmin=0, vmax=1, ec="face", lw=0.3)
+        ax.vlines(ends[:-1], -0.5, len(cells) - 0.5, color="black", lw=1.5)
+        names = [name(classes[code], 20) for code in codes]
+        middles = ends - np.diff(ends, prepend=0) / 2
+        ax.set_xticks(middles, names, rotation=90 * (len(codes) > 5))
+        ax.set_xlabel("samples, by true class")
+        list_down(ax, list(columns))
+        ax.tick_params(length=0)
+        ax.spines[:].set_visible(False)
+        bar = ax.figure.colorbar(mesh, ax=ax, format=PercentFormatter(1), fraction=0.03, pad=0.015)
+        bar.set_label("percentile")
+
+    return Chart(draw, (FULL_WIDTH, 1.2 + 0.22 * len(cells) + 0.8 * (len(codes) > 5)))
+
+
+def _kept(groups: Sequence[Ints], most: int) -> int:
+    return sum(min(len(group), most) for group in groups)
+
+
+def _percentiles(values: Floats) -> Floats:
+    """Ranks look the same for counts as for their logarithms, and no outlier washes them out."""
+    ordered = np.sort(values[~np.isnan(values)])
+    ranks = sum(np.searchsorted(ordered, values, side) for side in ("left", "right"))
+    return np.where(np.isnan(values), np.nan, ranks / (2 * max(len(ordered), 1)))
