@@ -233,3 +233,23 @@ def test_many_unseen_categories_are_named_with_their_share(call, write):
         model.predict({"smoker": ["N", "N", "N", "yes"]})
     model.save("m.json")
     assert call("predict m.json", write("smoker\nN\nyes\n")).err.count("50% of the values") == 1
+
+
+def test_na_that_the_model_knows_survives_a_file_without_gaps(write):
+    X, y = read_table(CASES / "cells/na_region.csv")
+    model = RuleClassifier(random_state=0).fit(X, y).model_
+    path = write("region,x,buy\n" + "NA,1,yes\nAsia,1,no\n" * 20)
+    X, y = read_table(path)
+    assert model.predict(X).tolist() == y.tolist()
+    with pytest.warns(UserWarning, match="keep_default_na"):
+        model.predict(pd.read_csv(path))
+
+
+def test_python_and_the_commands_agree_on_the_target_and_its_labels(call, write):
+    path = write("y,a\n" + "".join(f"{int(n % 7 > 3)},{n % 7}\n" for n in range(200)))
+    X, y = read_table(path, target="y")
+    assert evorules.fit("auto", X, y).model.target == "y"
+    call("stream --target y --model m.json", path)
+    assert evorules.score(evorules.load("m.json"), X, y).accuracy == 1
+    with pytest.warns(UserWarning, match="differ only in case"):
+        RuleClassifier().fit(X, ["yes", "Yes", "no", "no"] * 50)

@@ -143,6 +143,16 @@ def test_a_job_writes_what_the_command_writes(call, caplog):
         StreamJob(runner, "data.csv", predictions="data.csv")
 
 
+def test_a_job_does_not_take_a_runner_back_to_an_older_checkpoint(data):
+    runner = StreamRunner(quick("AdaptiveRuleClassifier"))
+    StreamJob(runner, "data.csv", checkpoint="state").run()
+    runner.run(data[0][:5], data[1][:5])
+    with pytest.raises(InputError, match="save the runner there first"):
+        StreamJob(runner, "data.csv", checkpoint="state").run()
+    runner.save("state")
+    assert StreamJob(runner, "data.csv", checkpoint="state").run().rows == 2505
+
+
 def test_a_stopped_job_is_resumed(data):
     def job():
         runner = StreamRunner(quick("AdaptiveRuleClassifier"))

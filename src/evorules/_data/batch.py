@@ -50,6 +50,7 @@ class Header:
     quotes_codes: bool | None = False
     decimal: str | None = None
     na_values: Collection[str] | None = None
+    na_gaps: Collection[str] = ()
 
     @cached_property
     def positions(self) -> dict[str, int]:

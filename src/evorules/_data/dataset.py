@@ -141,7 +141,7 @@ def read_dataset(
         summary(f"Skipped {counted(n_empty, 'empty row')}.")
     if len(rows) < len(codes):
         note(f"Not learned from: {counted(len(codes) - len(rows), 'row')} without a label.")
-    return Dataset(table, labels, roles.target, rows, groups)
+    return Dataset(replace(table, target=roles.target), labels, roles.target, rows, groups)
 
 
 def _read_all(source: Source) -> tuple[list[Batch], Header]:
@@ -219,6 +219,8 @@ def _features(source: Source, header: Header, roles: Roles, batches: list[Batch]
     names = leave_out(of_rows, [name for name in header.index if name in names])
     names = leave_out("only one record has them", _lone_keys(batches, names))
     table = tabulate(batches, names, roles.kinds, source.note)
+    if with_na := [name for name in names if name in table.na_gaps]:
+        source.note(f"NA is a gap in {listed(with_na)}; --na-values '' makes it a category.")
     names = leave_out("dates", list(table.times))
     if dates := [name for name in names if table.times.get(name) == "date"]:
         source.note(f"Dates are read as days since 1970: {listed(dates)}.")

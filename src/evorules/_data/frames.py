@@ -118,7 +118,7 @@ def _from_table(table: Table) -> Batch:
     kinds: dict[str, Kind] = {**table.times, **{table.names[at]: "category" for at in places}}
     apart = {at: partial(texts, at) for at in places}
     is_unnamed = table.names == default_names(len(table.names))
-    header = Header(table.names, kinds=kinds, is_unnamed=is_unnamed)
+    header = Header(table.names, kinds=kinds, is_unnamed=is_unnamed, na_gaps=table.na_gaps)
     return Batch(header, np.arange(len(table)), grid, apart, weights=table.weights)
 
 

@@ -47,6 +47,10 @@ class Table:
     categories: Mapping[float, str] = field(default_factory=dict)
     times: Mapping[str, Time] = field(default_factory=dict)
     weights: Floats | None = None
+    # The columns whose gaps were all written NA, which a model may know as a category.
+    na_gaps: frozenset[str] = frozenset()
+    # The column of the file that held the labels.
+    target: str | None = None
 
     def __len__(self) -> int:
         return len(self.values)

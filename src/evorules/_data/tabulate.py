@@ -144,7 +144,8 @@ def _dense_table(
     if any(batch.weights is not None for batch in batches):
         parts = [np.ones(len(b)) if b.weights is None else b.weights for b in batches]
         weights = np.concatenate(parts)[counts]
-    return Table(tuple(names), values, is_categorical, categories, times, weights)
+    na_gaps = frozenset(column.name for column in texts.values() if column.has_na_gaps)
+    return Table(tuple(names), values, is_categorical, categories, times, weights, na_gaps)
 
 
 def _plain_numbers(batches: Sequence[Batch], places: list[Ints], has_text: Bools, n: int) -> Floats:
@@ -169,7 +170,7 @@ class _Column:
     def __init__(self, name: str, batches: Sequence[Batch], places: Sequence[int]) -> None:
         self.name, self._header = name, batches[0].header
         self._parts = list(zip(batches, places, strict=True))
-        self._counts = Counter[Cell]()
+        self._counts, self.has_na_gaps = Counter[Cell](), False
         for batch, place in self._parts:
             self._counts.update(dict(batch.cells(place).counts(batch.counts)))
         kinds: tuple[Kind | None, ...] = ("number", "date", "duration", "category", None)
@@ -213,6 +214,7 @@ class _Column:
         for cell, count in self._counts.items():
             counts[category_text(cell)] += count
         gaps = self._header.gaps(self.name, na_is_text=is_asked or "" in counts)
+        self.has_na_gaps = counts.keys() & gaps == {"NA"} and self._header.na_values is None
         ranked = sorted(counts.keys() - gaps, key=lambda text: (-counts[text], text))
         commonest: dict[str, str] = {}
         spellings = {text: commonest.setdefault(category_identity(text), text) for text in ranked}

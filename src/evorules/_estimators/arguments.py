@@ -1,5 +1,6 @@
 """What scikit-learn's users pass, as what the learners take."""
 
+import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from sklearn.utils import check_random_state, column_or_1d
 from evorules._common.arrays import Floats
 from evorules._common.checks import check_integer
 from evorules._common.errors import InputError
+from evorules._common.phrases import listed
 from evorules._data.batch import Batch
+from evorules._data.cells import category_identity
 from evorules._data.frames import as_batches
 from evorules._data.labels import as_labels
 from evorules._data.table import Labels
@@ -65,6 +68,13 @@ def _discrete_labels(y: Any) -> Labels:
         _check_whole(np.unique(y).tolist())  # before a quantity is refused for having many classes
     labels = as_labels(y)
     _check_whole(labels.classes)
+    texts = [label for label in labels.classes if isinstance(label, str)]
+    if len(set(map(category_identity, texts))) < len(texts):
+        warnings.warn(
+            f"Some of the labels {listed(texts, 10)} differ only in case or spacing, and are "
+            "different classes. Spell them alike if they are not.",
+            stacklevel=2,
+        )
     return labels
 
 

@@ -72,7 +72,7 @@ def labelled_data(X: Any, y: Any, sample_weight: Any) -> Data:
     if n_unlabelled := int((labels.codes == NO_LABEL).sum()):
         raise InputError(f"y has no label (NaN or None) in {n_unlabelled:,} of its rows")
     name = getattr(y, "name", None)
-    data = Data(table, labels, target=name if isinstance(name, str) and name else None)
+    data = Data(table, labels, target=name if isinstance(name, str) and name else table.target)
     if sample_weight is None:
         return data.weighted(table.weights)
     return data.weighted(arguments.row_weights_from(sample_weight, len(table)))

@@ -135,7 +135,9 @@ def score(
         check_is_fitted(model)
     if not isinstance(found := getattr(model, "model_", model), Model):
         raise InputError(f"expected a model or a fitted estimator, not {type(model).__name__}")
-    labels = as_labels(y)
+    # The model of a stream's file has its labels as text.
+    labels, by_text = as_labels(y), {str(label): label for label in found.classes}
+    labels = replace(labels, classes=tuple(by_text.get(str(c), c) for c in labels.classes))
     weights = None if sample_weight is None else row_weights_from(sample_weight, len(labels))
     return scoring.score(
         found,

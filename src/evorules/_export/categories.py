@@ -67,7 +67,8 @@ def _whole(text: str) -> list[TextTest]:
 def _keys(category: str) -> list[str]:
     """C and most databases know the cases of ASCII only, so other letters are spelled out."""
     cases = str, str.lower, str.casefold, str.upper, str.title, str.capitalize
-    texts = _both_forms([in_case(category) for in_case in cases])
+    capital_sharp_s = category.replace("ß", "ẞ").upper()
+    texts = _both_forms([*(in_case(category) for in_case in cases), capital_sharp_s])
     keys = ("".join(c.lower() if c.isascii() else c for c in text) for text in texts)
     return list(dict.fromkeys("".join(key.split()).rstrip(".") for key in keys))
 

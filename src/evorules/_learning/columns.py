@@ -95,7 +95,7 @@ class StreamColumns(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         values, found = [math.nan] * len(self.names), dict[float, str]()
         settled = self._settled
         for key, value in row.items():
-            at, column = settled.get(key) or settled.get(str(key), (0, None))
+            at, column = settled.get(key if type(key) is str else str(key), (0, None))
             if column is None:
                 if value is None:
                     continue

@@ -106,6 +106,7 @@ class Matcher:
         self.was_unnamed = all(column.name == f"x{column.position}" for column in model.columns)
         self.counts_from_one = False
         self._n_rows, self._was_found = 0, np.zeros(len(self._names), bool)
+        self._n_na_and_gaps = Counter[tuple[int, str | None]]()
         self._other_names: Sequence[str] = ()
         self._n_known, self._unseen = (
             Counter[int](),
@@ -168,6 +169,12 @@ class Matcher:
         for at, unseen in self._unseen.items():
             column, total = self._columns[at], unseen.total() + self._n_known[at]
             share = unseen.total() / max(1, total)
+            n_na, n_gaps = self._n_na_and_gaps[at, "NA"], self._n_na_and_gaps[at, None]
+            if "NA" in column.categories and not n_na and n_gaps >= _ROWS_TO_JUDGE_BY:
+                yield (
+                    f"Column {shown(column.name)} has gaps, but never training's category NA. "
+                    "pandas makes gaps of NA, unless it is given keep_default_na=False."
+                )
             is_telling = total >= _ROWS_TO_JUDGE_BY or not column.other_share
             if is_telling and share >= column.other_share + _MANY_UNSEEN:
                 known = listed(column.categories or sorted(self._categories[at].known))
@@ -214,11 +221,17 @@ class Matcher:
     def _codes(self, batch: Batch, at: int, place: int, found: dict[float, str]) -> Floats:
         categories, gaps, unseen = self._categories[at], batch.header.na_values, self._unseen[at]
 
+        gaps_are_na = place >= 0 and batch.header.names[place] in batch.header.na_gaps
+
         def spelling(text: str) -> str | None:
+            text = text or "NA" * gaps_are_na
             return None if gaps and text in gaps else categories.spelling_of(text)
 
         for cell, count in batch.cells(place).counts(batch.counts):
-            if (category := spelling(category_text(cell))) is None:
+            category = spelling(category_text(cell))
+            if category in ("NA", None):
+                self._n_na_and_gaps[at, category] += count
+            if category is None:
                 continue
             if category in categories.known or not categories.is_unexpected(category):
                 self._n_known[at] += count

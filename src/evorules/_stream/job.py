@@ -111,6 +111,7 @@ class StreamJob:
         """
         with ExitStack() as stack:
             self._open(stack)
+            stack.callback(lambda: setattr(self.runner, "rows_after_job", self.runner.state.rows))
             try:
                 yield from self._read_to_the_end()
             except MismatchError as error:
@@ -143,6 +144,12 @@ class StreamJob:
     def _resume(self, path: Path) -> None:
         runner, saved = self.runner, read_checkpoint(path)
         run, setup, progress = saved.run, runner.setup, saved.run.progress
+        # A job leaves a half-written last record out of its checkpoint, but not out of its runner.
+        if runner.state.rows > max(run.rows, runner.rows_after_job):
+            raise InputError(
+                f"{path}: the runner has had {runner.state.rows:,} rows, and going on from the "
+                f"checkpoint's {run.rows:,} would lose some; save the runner there first"
+            )
         then: dict[str, Any] = {
             "seed": saved.seed,
             "delay": run.delay.rows,

@@ -109,6 +109,7 @@ class StreamRunner:
         # Only a report needs these, and a face that has none saves their time.
         self.snapshots: Snapshots | None = Snapshots()
         self._model: tuple[object, Model | None] = (None, None)
+        self.rows_after_job = 0
         self._open_events(events)
 
     def run(self, X: Any, y: Any, *, ids: Any = None, sample_weight: Any = None) -> StreamResult:

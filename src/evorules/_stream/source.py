@@ -323,7 +323,7 @@ class _Reader:
             raise self.source.error(f"{problem}; name the key of the labels with --target")
 
     def absent_keys(self) -> Iterator[tuple[str, str]]:
-        """Each option that names a key which has not turned up, and what to say. A slip is refused."""
+        """Each option whose key has not turned up, and what to say of it. A slip is refused."""
         so_far = Header(tuple(self.names))
         named: dict[str, list[str | None]] = {
             "--target": [self.roles.target],
