@@ -89,13 +89,15 @@ def test_the_intervals_hold_the_truth_about_95_times_in_100(
 @pytest.mark.parametrize("wanted", [0.5, 0.9, 0.999])
 def test_sensitivity_at_a_specificity_is_that_of_the_best_cut(wanted):
     is_positive, scores, _ = binormal(40, 50)
-    scores = scores.round(1)
+    scores = special.expit(scores.round(1))
     cuts = [
-        ((scores[is_positive] >= cut).mean(), (scores[~is_positive] < cut).mean(), cut)
-        for cut in scores
+        ((scores[is_positive] >= cut).mean(), (scores[~is_positive] < cut).mean()) for cut in scores
     ]
     found, reached, cut = intervals.sensitivity_at(wanted, is_positive, scores, np.ones(90))
-    assert (found.value, reached, cut) == pytest.approx(max(c for c in cuts if c[1] >= wanted))
+    assert (found.value, reached) == pytest.approx(max(c for c in cuts if c[1] >= wanted))
+    assert (scores[is_positive] > cut).mean() == pytest.approx(found.value)
+    assert (scores[~is_positive] <= cut).mean() == pytest.approx(reached)
+    assert len(str(cut)) <= 5
 
 
 def test_a_specificity_that_no_cut_reaches_finds_nothing():

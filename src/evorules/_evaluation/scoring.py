@@ -155,8 +155,8 @@ class Scores(Result):
             notes.append(
                 f"No cut that finds a positive row reaches a specificity of {chosen:.1%}."
                 if math.isnan(risk)
-                else f"For a specificity of at least {chosen:.1%}, rows are flagged from a risk of "
-                f"{risk:.4g}, which gives {reached:.1%}."
+                else f"For a specificity of at least {chosen:.1%}, rows are flagged above a risk of "
+                f"{risk}, which gives {reached:.1%}."
             )
             if self["intervals"]["sensitivity_at_specificity"]["low"] == 0 and not math.isnan(risk):
                 notes.append("There are too few rows to place that cut, so its interval reaches 0.")

@@ -98,7 +98,7 @@ def sensitivity_at(
 ) -> tuple[Estimate, float, float]:
     """The best sensitivity with at least this specificity, the specificity reached, and the cut.
 
-    Rows that score at least the cut are flagged; it is NaN if none may be. The cut is itself an
+    `scores` are risks, and those above the cut are flagged; it is NaN if none may be. It is an
     estimate, so what its error does to the sensitivity is squared and added to Wilson's interval.
     If the true cut may well lie above every negative row, nothing bounds the sensitivity below.
     """
@@ -114,6 +114,13 @@ def sensitivity_at(
     low = max(found - math.hypot(found - wilson.low, found - stricter), 0.0)
     high = min(found + math.hypot(wilson.high - found, laxer - found), 1.0)
     place = np.searchsorted(true_rates, found)
-    cut = np.append(math.nan, np.unique(scores)[::-1])[place]
+    falling = np.append(np.unique(scores)[::-1], 0.0).tolist()
+    cut = _shortest_between(falling[place], falling[place - 1]) if place else math.nan
     estimate = Estimate(found, low, high, "Wilson, plus the cut's error")
-    return estimate, float(1 - false_rates[place]), float(cut)
+    return estimate, float(1 - false_rates[place]), cut
+
+
+def _shortest_between(low: float, high: float) -> float:
+    """A cut that can be copied from the page without changing a row's side."""
+    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, 18))
+    return next((cut for cut in rounded if low < cut < high), low)

@@ -174,7 +174,7 @@ def test_a_weight_of_two_scores_as_the_row_given_twice(call, write):
     assert weighted["intervals"]["specificity"]["low"] < plain["intervals"]["specificity"]["low"]
     for counts in weighted, plain:
         del counts["classes"], counts["intervals"]
-    assert weighted["accuracy"] != evorules.score(model, X, y)["accuracy"]
+    assert weighted["auc"] != pytest.approx(evorules.score(model, X, y)["auc"])
     assert weighted == {
         key: pytest.approx(value) if isinstance(value, float) else value
         for key, value in plain.items()
