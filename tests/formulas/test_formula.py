@@ -1,21 +1,34 @@
 """The default learner for wide data, and its steps."""
 
+from itertools import combinations
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import log_loss
 from threadpoolctl import threadpool_limits
 
 from benchmarks.wide_sets import product_task, real_tasks, shifted_task
 from evorules._common.errors import InputError
-from evorules._formulas.ensemble import LogisticFit, tidy
+from evorules._formulas.calibration import fit_logistic, held_out_scores
 from evorules._formulas.formula import Formulas
+from evorules._formulas.interactions import addends
 from evorules._formulas.screening import Contrast, informatively_missing, interacting_pairs
+from evorules._formulas.signature import Imitation
+from evorules._formulas.teacher import Classes, Teacher
 from evorules._formulas.terminals import Terminals, scaled_robustly
 from evorules._model.evaluation import evaluate
-from evorules._model.expressions import Arithmetic, Constant, Feature, IfNegative, Missing, walk
+from evorules._model.expressions import (
+    Arithmetic,
+    Clip,
+    Constant,
+    Feature,
+    IfNegative,
+    Missing,
+    walk,
+)
 from tests.formulas.slow_twins import mean_recall, planted, table_of, training_of
 
 
@@ -42,12 +55,12 @@ def test_many_weak_features_are_added_up():
     assert mean_score(tasks, max_features_used=60) > 0.83
 
 
-def test_strong_features_make_a_short_model_and_weak_ones_use_the_limit():
+def test_a_few_strong_features_make_a_short_model_and_weak_ones_use_the_limit():
     def mean_features(n_shifted, shift):
         tasks = (shifted_task(n_shifted, shift, seed, n_test_rows=0) for seed in range(5))
         return np.mean([len(fit(task.X, task.y).features) for task in tasks])
 
-    assert mean_features(300, 2.5) <= 13
+    assert mean_features(3, 4.0) <= 8
     assert mean_features(300, 0.6) >= 16
 
 
@@ -65,13 +78,15 @@ def test_the_limit_on_features_is_hard(limit, n_classes):
     assert limit / 3 <= len(fit(table, y, max_features_used=limit).features) <= limit
 
 
-@pytest.mark.parametrize("setting", [{"max_features_used": 0}, {"class_weight": "equal"}])
+@pytest.mark.parametrize(
+    "setting", [{"max_features_used": 0}, {"class_weight": "equal"}, {"keep_features": "age"}]
+)
 def test_a_bad_setting_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         Formulas(**setting)
 
 
-def test_class_weights_move_the_cut_and_probabilities_stay_graded():
+def test_class_weights_move_the_decision_and_not_the_risk():
     random = np.random.default_rng(0)
     y = (np.arange(8000) % 21 == 0).astype(int)
     X = random.standard_normal((8000, 5)) + 0.6 * y[:, None]
@@ -81,6 +96,8 @@ def test_class_weights_move_the_cut_and_probabilities_stay_graded():
     assert recalls[0] < recalls[1] < recalls[2]
     assert mean_recall(models[2], X[2000:], y[2000:]) > 0.7
     probabilities = models[0].predict_proba(X[2000:])[:, 1]
+    for model in models[1:]:
+        assert model.predict_proba(X[2000:])[:, 1] == pytest.approx(probabilities, rel=0.02)
     for rows in np.array_split(np.argsort(probabilities), 4):
         assert probabilities[rows].mean() == pytest.approx(y[2000:][rows].mean(), abs=0.03)
 
@@ -151,8 +168,9 @@ def test_chance_differences_are_shrunk_and_real_ones_are_not():
     contrast = Contrast.of(X.T.astype(np.float32), y == 1, np.ones(60))
     real, *spurious = contrast.strongest(10)
     assert real == 0
-    assert contrast.shrinkage()[real] < 0.1
-    assert contrast.shrinkage()[spurious].min() > 0.6
+    shares = contrast.shrunk_t() / contrast.t
+    assert shares[real] > 0.9
+    assert shares[spurious].max() < 0.4
 
 
 def test_only_columns_that_interact_are_paired():
@@ -167,25 +185,96 @@ def test_only_columns_that_interact_are_paired():
     assert len(pairs(np.roll(y, 1) == 1)) <= 1
 
 
-def test_calibration_is_logistic_regression():
-    X, y = planted(300, 2, shift=1)
-    weights = np.random.default_rng(0).random(300)
-    outputs = np.vstack([X.T, np.ones(300)])
-    calibration = LogisticFit(y, weights / weights.sum(), n_rows=1e9)
-    points, loss = calibration.fit(outputs, np.ones(3, np.int64), np.zeros(3))
-    peer = LogisticRegression(C=1e9, tol=1e-8).fit(X, y, weights)
-    assert points == pytest.approx([*peer.coef_[0], *peer.intercept_], abs=1e-3)
-    assert loss == pytest.approx(log_loss(y, peer.predict_proba(X), sample_weight=weights))
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_calibration_is_logistic_regression(n_classes):
+    X, y = planted(300, 2, n_classes, shift=1)
+    classes = Classes.of(training_of(X, y).labels, np.random.default_rng(0).random(300))
+    values, prior = np.vstack([X.T, np.ones(300)]), np.zeros((3, len(classes.positives)))
+    points, loss = fit_logistic(values, classes, prior, precision=1e-9)
+    peer = LogisticRegression(C=1e9, tol=1e-8).fit(X, y, classes.shares)
+    assert points == pytest.approx(np.vstack([peer.coef_.T, peer.intercept_]), abs=2e-3)
+    assert loss == pytest.approx(log_loss(y, peer.predict_proba(X), sample_weight=classes.shares))
+
+
+def test_a_held_out_score_comes_from_a_fit_without_its_row():
+    y = np.array([0] * 9 + [1] * 2 + [2])
+    classes = Classes.of(training_of(np.zeros((12, 1)), y).labels, np.ones(12))
+    weights = held_out_scores(
+        lambda part: part.members * part.weights, classes, np.random.default_rng(0)
+    )
+    assert weights.sum(axis=0).tolist() == [0] * 11 + [1]
+
+
+@pytest.mark.parametrize("n_rows", [30, 300])
+def test_the_teacher_of_equally_good_columns_is_ridge_regression(n_rows):
+    y, noise = np.arange(n_rows) % 2, np.random.default_rng(0).standard_normal((n_rows, 100))
+    for code in 0, 1:
+        noise[y == code] -= noise[y == code].mean(axis=0)
+    X = noise / noise.std(axis=0) + y[:, None]
+    classes = Classes.of(training_of(X, y).labels, np.ones(n_rows))
+    teacher = Teacher.of(X.T.astype(np.float32), classes, np.zeros(100, bool))
+    peer = Ridge(alpha=X.var(axis=0).sum()).fit(X, y)
+    assert teacher.weights[:, 0] == pytest.approx(peer.coef_, abs=1e-5)
+
+
+def test_evolution_finds_the_best_signature_far_more_often_than_forward_selection():
+    n_forward = n_evolved = 0
+    for seed in range(20):
+        random = np.random.default_rng(seed)
+        rows = random.standard_normal((14, 3)) @ random.standard_normal((3, 30))
+        rows += 0.2 * random.standard_normal(rows.shape)
+        covariance, cross = rows @ rows.T, rows @ random.standard_normal((30, 2))
+        problem = Imitation(covariance, cross, np.eye(14, dtype=bool), np.arange(14) == 5, 5, 5)
+        others = combinations(np.delete(np.arange(14), 5), 5)
+        signatures = [np.array([5, *terms]) for terms in others]
+        best = max(signatures, key=lambda terms: np.sum(problem.weights(terms) * cross[terms]))
+        n_forward += np.array_equal(problem.best(), best)
+        n_evolved += np.array_equal(problem.best(random, np.inf), best)
+    assert n_evolved >= max(10, 2 * n_forward)
+
+
+def test_a_condition_is_found():
+    X = np.random.default_rng(0).standard_normal((1400, 30))
+    y = np.where(X[:, 0] < 0, X[:, 1], X[:, 2]) > 0
+    assert mean_recall(fit(X[:400], y[:400]), X[400:], y[400:]) > 0.88
+
+
+def test_noise_gets_no_interaction_and_no_confidence():
+    for seed in range(5):
+        X, y = np.random.default_rng(seed).standard_normal((240, 2000)), np.arange(240) % 2
+        model = fit(X[:40], y[:40])
+        assert all(isinstance(term.expression, Clip) for term in model.terms)
+        assert log_loss(y[40:], model.predict_proba(X[40:])) < 0.75
+
+
+def test_kept_columns_are_used_beside_the_limit():
+    X, y = planted(90, 500)
+    table = table_of(X, site=["a", "b"] * 45)
+    model = fit(table, y, max_features_used=1, keep_features=["x7", "site"])
+    assert model.features == ["x0", "x7", "site"]
+    with pytest.raises(InputError, match=r"no column .*age"):
+        fit(table, y, keep_features=["age"])
+
+
+def test_kept_columns_alone_are_as_good_as_logistic_regression():
+    random = np.random.default_rng(0)
+    X, is_late = random.standard_normal((3100, 300)), random.random(3100) < 0.4
+    y = X[:, 0] + X[:, 1] + 2 * is_late + random.logistic(size=3100) > 1
+    table = table_of(X, stage=np.where(is_late, "late", "early"))
+    model = fit(table[:100], y[:100], max_features_used=0, keep_features=["x0", "stage"])
+    assert model.features == ["x0", "stage"]
+    clinical = np.column_stack([X[:, 0], is_late])
+    peer = LogisticRegression().fit(clinical[:100], y[:100]).predict_proba(clinical[100:])
+    assert log_loss(y[100:], model.predict_proba(table[100:])) < log_loss(y[100:], peer) + 0.02
 
 
 A, B = Feature("x0"), Feature("x1")
 
 
-def test_tidying_writes_a_flat_sum():
+def test_addends_are_a_flat_sum():
     inner = Arithmetic("-", Arithmetic("+", B, Constant(0.3)), A)
-    assert tidy(Arithmetic("-", Arithmetic("+", A, Arithmetic("+", B, B)), inner)) == Arithmetic(
-        "+", A, Arithmetic("*", Constant(0.5), B)
-    )
+    formula = Arithmetic("-", Arithmetic("+", A, Arithmetic("+", B, B)), inner)
+    assert addends(formula) == {A: 2, B: 1, Constant(1.0): -0.3}
 
 
 formulas = st.recursive(
@@ -199,13 +288,10 @@ formulas = st.recursive(
 
 
 @given(formulas)
-def test_tidying_changes_only_the_scale_and_the_constant(formula):
+def test_addends_add_up_to_the_formula(formula):
     table = table_of(planted(50, 2)[0])
-    before, after = evaluate(formula, table), evaluate(tidy(formula), table)
-    if before.std() < 1e-9:
-        assert after.std() < 1e-9
-    else:
-        assert abs(np.corrcoef(before, after)[0, 1]) > 0.999
+    parts = [weight * evaluate(part, table) for part, weight in addends(formula).items()]
+    assert sum(parts, np.zeros(50)) == pytest.approx(evaluate(formula, table))
 
 
 @pytest.mark.parametrize("period", [2, 10, 24])

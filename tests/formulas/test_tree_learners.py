@@ -38,9 +38,9 @@ def assert_sound(model, X):
     probabilities = model.predict_proba(X)
     assert np.isfinite(probabilities).all()
     assert probabilities.sum(axis=1) == pytest.approx(1)
-    assert model.predict(X).tolist() == [
-        model.classes[code] for code in probabilities.argmax(axis=1)
-    ]
+    weighted = probabilities * np.exp(model.decision_points or 0.0)
+    codes = [model.classes.index(label) for label in model.predict(X).tolist()]
+    assert weighted[range(len(codes)), codes] == pytest.approx(weighted.max(axis=1), rel=1e-13)
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

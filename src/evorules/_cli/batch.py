@@ -35,7 +35,11 @@ class Learning:
         int | None, typer.Option(min=1, metavar="N", help="The most comparisons in a rule model.")
     ] = None
     max_features: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="The most features in a formula model.")
+        int | None, typer.Option(min=0, metavar="N", help="The most features in a formula model.")
+    ] = None
+    keep_feature: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Have a formula use this column too. Repeatable."),
     ] = None
     balanced: Annotated[
         bool, typer.Option("--balanced", help="Count each class equally, however rare it is.")
@@ -59,6 +63,7 @@ class Learning:
         options = {
             "--max-comparisons": ("max_comparisons", self.max_comparisons),
             "--max-features": ("max_features_used", self.max_features),
+            "--keep-feature": ("keep_features", self.keep_feature or None),
             "--balanced": ("class_weight", "balanced" if self.balanced else None),
         }
         given = {option: change for option, change in options.items() if change[1] is not None}

@@ -1,5 +1,7 @@
 """The default for wide data."""
 
+from collections.abc import Sequence
+
 from evorules._estimators.batch import BatchClassifier
 from evorules._estimators.parameters import parameters
 from evorules._formulas.formula import Formulas
@@ -8,14 +10,18 @@ from evorules._learning.weights import ClassWeight
 
 @parameters
 class FormulaClassifier(BatchClassifier):
-    """A few short formulas and their vote, for thousands of features and a rare class.
+    """A weighted sum of a few features, for thousands of features and a rare class.
 
     Parameters
     ----------
     max_features_used : int, default=20
-        A hard limit on the columns that the model reads.
+        A hard limit on the columns that the model reads, beside `keep_features`. It may be 0 if
+        there are such.
     class_weight : "balanced", dict or None, default="balanced"
-        With "balanced", each class counts as much as any other, however rare it is.
+        With "balanced", each class counts as much as any other, however rare it is. This moves
+        the decision, and not the probabilities.
+    keep_features : list of str, default=None
+        Columns that the model must use, such as age and stage.
     max_time : float, default=None
         Seconds after which `fit` returns the best model so far.
     random_state : int, RandomState or Generator, default=None
@@ -46,3 +52,4 @@ class FormulaClassifier(BatchClassifier):
 
     max_features_used: int = Formulas.max_features_used
     class_weight: ClassWeight = Formulas.class_weight
+    keep_features: Sequence[str] | None = Formulas.keep_features

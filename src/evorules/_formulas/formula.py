@@ -1,140 +1,148 @@
-"""Our default for wide data: a few short formulas, each evolved to add to those before it."""
+"""Our default for wide data: a few weighted terms, evolved to imitate a dense model."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from evorules._common.arrays import Floats, Ints, Words
+from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.checks import check_integer
-from evorules._formulas.augmentation import AugmentedData
-from evorules._formulas.ensemble import Ensemble
-from evorules._formulas.kernels.fitness import GAIN
-from evorules._formulas.kernels.forest import ADD, IF, MULTIPLY, SUBTRACT
-from evorules._formulas.kernels.variation import RANDOM_CONSTANT, Breeding
-from evorules._formulas.one_vs_rest import balanced, build_model, positive_classes
+from evorules._common.errors import InputError
+from evorules._common.phrases import shown
+from evorules._data.table import Table
+from evorules._formulas.calibration import best_slope, fit_logistic, held_out_scores
+from evorules._formulas.candidates import Candidates, ScaledColumns, Signature
+from evorules._formulas.interactions import InteractionSearch
+from evorules._formulas.one_vs_rest import build_model, positive_classes, user_weights
 from evorules._formulas.screening import informatively_missing
-from evorules._formulas.search import Grafts, RunResult, Search, new_problem, share_of_time
-from evorules._formulas.terminals import Terminals
+from evorules._formulas.teacher import Classes
+from evorules._formulas.terminals import Terminals, scaled_robustly
 from evorules._learning.batch import Fitted, Training
 from evorules._learning.candidates import on_candidates
-from evorules._learning.random import new_generator
-from evorules._learning.weights import ClassWeight, check_class_weight, row_weights
-
-# The quotient of two centred numbers has no bound and no meaning, so there is no division.
-_FUNCTIONS = (ADD, ADD, SUBTRACT, SUBTRACT, MULTIPLY, IF)
-_CONSTANT_SHARE = 0.1
-_POPULATION_SIZE, _GENERATIONS = 200, 25
-_MAX_SIZE = 15
-_COPIES_OF_A_PAIR = 8
-
-# What a node must explain: this many rows' worth of the variance left, and at least this share.
-_PENALTY_IN_ROWS = 0.5
-_LEAST_PENALTY = 0.002
-
-# Once the classes are well apart, a share of what is left is next to nothing. So a new column must
-# also save this many rows' worth of log loss.
-_COLUMN_PENALTY = 0.2
+from evorules._learning.weights import ClassWeight, check_class_weight, class_weights, row_weights
+from evorules._model.model import Model, with_true_risks
+from evorules._model.spec import Term
 
 # More rows would not change a model this small.
 _MOST_ROWS, _MOST_ROWS_OF_A_CLASS = 8192, 256
 
-# Rounds grow with the root of the columns that each class may have, and so does their length.
-_SQUARED_ROUNDS_PER_COLUMN = 1.25
+# What a row tells of a log odds, at most: the variance of a fair coin.
+_ROW_PRECISION = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
 class Formulas:
-    """Formulas that read at most `max_features_used` columns between them, and their vote."""
+    """A weighted sum of terms that read `keep_features` and at most `max_features_used` others."""
 
     max_features_used: int = 20
     class_weight: ClassWeight = "balanced"
+    keep_features: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
-        check_integer("max_features_used", self.max_features_used, 1)
+        kept = self.keep_features
+        if kept is not None and (
+            not isinstance(kept, list | tuple) or not all(isinstance(name, str) for name in kept)
+        ):
+            raise InputError(f"keep_features must be a list of columns' names, not {kept!r}")
+        check_integer("max_features_used", self.max_features_used, 0 if kept else 1)
         check_class_weight(self.class_weight)
 
     @on_candidates
     def fit(self, training: Training) -> Fitted:
         random = np.random.default_rng(training.seed)
-        training, weights = _sample(training, row_weights(training, self.class_weight), random)
-        positives, terminals = positive_classes(training.labels), Terminals.of(training.table)
+        weights = class_weights(training.labels, self.class_weight, training.weights)
+        training = _sample(training, row_weights(training, self.class_weight) > 0, random)
+        return Fitted(with_true_risks(self._fit(training, weights, random), weights))
+
+    def _fit(self, training: Training, weights: Floats, random: np.random.Generator) -> Model:
+        """The model for classes with these `weights`, which only its start depends on."""
+        table, labels = training.table, training.labels
+        totals = weights * np.bincount(labels.codes, training.weights, len(labels.classes))
+        start = np.log(np.maximum(totals / totals.max(), 1e-9))
+        is_kept = self._kept_columns(table)
+        terminals = Terminals.of(table).with_gap_tests(informatively_missing(table, labels))
+        if not self.max_features_used:
+            terminals = terminals.take(np.flatnonzero(is_kept[terminals.columns]))
+        positives = positive_classes(labels)
         if not positives or not len(terminals):
-            totals = np.bincount(training.labels.codes, weights, len(training.labels.classes))
-            start = np.log(np.maximum(totals / totals.max(), 1e-9)).round(2)
-            return Fitted(build_model("formula", training, [], start))
-        terminals = terminals.with_gap_tests(informatively_missing(training.table, training.labels))
-        data = AugmentedData.of(terminals, training.labels, weights, random, training.jobs)
-        ensemble = self._boost(data, training)
-        return Fitted(build_model("formula", training, *ensemble.terms(training.labels)))
+            return build_model("formula", training, [], start.round(2))
+        classes = Classes.of(labels, user_weights(training))
+        candidates, slope = self._candidates(terminals, is_kept, classes, training, random)
+        signature = candidates.signature(classes, random, training.deadline)
+        points = np.zeros((len(signature.terms) + 1, len(labels.classes)))
+        points[:, positives] = _points(signature, slope, classes, len(terminals))
+        terms = [
+            Term(candidates.expression(term), _short_points(its))
+            for term, its in zip(signature.terms, points[1:], strict=True)
+        ]
+        return build_model("formula", training, terms, (start + points[0]).round(2))
 
-    def _boost(self, data: AugmentedData, training: Training) -> Ensemble:
-        """The classes take turns to add a formula, each until it finds none worth its size."""
-        ensemble, positives = Ensemble(data), list(data.shortlists)
-        budget = min(self.max_features_used, max(len(data.terminals), 20))
-        n_rounds = max(round(math.sqrt(_SQUARED_ROUNDS_PER_COLUMN * budget / len(positives))), 2)
-        turns, finished = positives * n_rounds, set()
-        for turn, code in enumerate(turns):
-            is_first = turn < len(positives)
-            if code in finished or (training.out_of_time() and not is_first):
-                continue
-            left = budget - len(ensemble.columns)
-            # A product needs two new columns, so allow two if every class can have as many.
-            share = max(math.ceil(left / (len(turns) - turn)), min(budget // len(positives), 2))
-            deadline = share_of_time(training.deadline, max(len(positives) - turn, 1))
-            generator = new_generator(training.seed, turn)
-            result = _evolve(ensemble, code, min(share, left), generator, deadline, training.jobs)
-            if is_first:
-                ensemble.add(result, code, penalty=0.0)
-            elif result.fitness.max() <= 0 or not ensemble.add(result, code, _COLUMN_PENALTY):
-                finished.add(code)
-        return ensemble
+    def _kept_columns(self, table: Table) -> Bools:
+        is_kept = np.zeros(len(table.names), np.bool_)
+        for name in self.keep_features or ():
+            if name not in table.names:
+                raise InputError(f"there is no column {shown(name)} to keep among the features")
+            is_kept[table.names.index(name)] = True
+        return is_kept
 
-
-def _evolve(
-    ensemble: Ensemble, code: int, new_columns: int, generator: Words, deadline: float, jobs: int
-) -> RunResult:
-    """Search for the formula that adds most to the ensemble's score for a class."""
-    data = ensemble.data
-    shortlist, in_class = data.shortlists[code], data.codes == code
-    costs = (~np.isin(data.terminals.columns, ensemble.columns)).astype(np.int32)
-    leaves = np.union1d(shortlist.terminals, np.flatnonzero(costs == 0))
-    leaves = leaves[costs[leaves] <= new_columns]
-    constants = np.full(int(_CONSTANT_SHARE * len(leaves)) + 1, RANDOM_CONSTANT)
-    breeding = Breeding(
-        functions=np.array(_FUNCTIONS, np.int32),
-        leaves=np.append(leaves, constants).astype(np.int32),
-        costs=costs,
-        max_depth=_MAX_SIZE // 2,
-        max_size=_MAX_SIZE,
-        max_cost=int(new_columns),
-        crossover_rate=0.5,
-        mutation_rate=0.5,
-        tournament_size=4,
-        elitism=1,
-    )
-    weights = balanced(data.weights, in_class)
-    penalty = max(_PENALTY_IN_ROWS / shortlist.n_rows, _LEAST_PENALTY)
-    problem = new_problem(data.values, in_class, weights, GAIN, penalty, ensemble.log_odds(code))
-    products = Grafts.of_products(shortlist.pairs, costs, _COPIES_OF_A_PAIR)
-    search = Search(breeding, _POPULATION_SIZE, _GENERATIONS, first_depths=(1, 3), jobs=jobs)
-    return search.run(problem, generator, deadline, products)
+    def _candidates(
+        self,
+        terminals: Terminals,
+        is_kept: Bools,
+        classes: Classes,
+        training: Training,
+        random: np.random.Generator,
+    ) -> tuple[Candidates, float]:
+        """The terms to choose from, and the log odds that a unit of their score is worth."""
+        # With few rows, outliers mislead most.
+        limit = 1.5 if len(training.labels) < len(terminals) else 2.0
+        terminals = scaled_robustly(terminals, limit, training.jobs)
+        columns = ScaledColumns.of(terminals, is_kept, self.max_features_used)
+        scores = held_out_scores(partial(_scores, columns), classes, random)
+        slope = best_slope(scores, classes)
+        search = InteractionSearch(
+            terminals, columns.values, columns.is_kept, self.max_features_used, training
+        )
+        if interactions := search.run(classes, slope * scores):
+            columns = columns.with_interactions(interactions)
+            slope = best_slope(held_out_scores(partial(_scores, columns), classes, random), classes)
+        return columns, slope
 
 
-def _sample(
-    training: Training, weights: Floats, random: np.random.Generator
-) -> tuple[Training, Floats]:
+def _scores(candidates: Candidates, classes: Classes) -> Floats:
+    return candidates.signature(classes).scores()
+
+
+def _points(signature: Signature, slope: float, classes: Classes, n_terminals: int) -> Floats:
+    """The start and each term's points, as (1 + terms, positives), for equally common classes.
+
+    Logistic regression adjusts the imitation, which is worth a row for each column that it was
+    chosen from. So a wide table keeps the teacher's weights, and a tall one gets the labels' own.
+    """
+    values = np.vstack([np.ones(len(classes.codes)), signature.values - signature.means[:, None]])
+    prior = np.vstack([np.zeros(len(classes.positives)), slope * signature.weights])
+    points, _ = fit_logistic(values, classes, prior, _ROW_PRECISION * n_terminals / classes.n_rows)
+    points[0] -= signature.means @ points[1:]
+    points[1:] *= signature.units[:, None]
+    return points
+
+
+def _short_points(points: Floats) -> tuple[float, ...]:
+    """Rounded alike, so that the largest keeps two digits."""
+    decimals = 1 - math.floor(math.log10(np.abs(points).max() or 1))
+    return tuple(round(each, decimals) + 0.0 for each in points.tolist())
+
+
+def _sample(training: Training, has_weight: Bools, random: np.random.Generator) -> Training:
     """The rows that have weight, with large classes thinned, and weights that make up for it."""
-    codes = training.labels.codes
-    by_class = [np.flatnonzero((codes == code) & (weights > 0)) for code in np.unique(codes)]
+    codes, weights, kept = training.labels.codes, user_weights(training).copy(), []
+    by_class = [np.flatnonzero(codes == code) for code in np.unique(codes[has_weight])]
     most = max(_MOST_ROWS // len(by_class), _MOST_ROWS_OF_A_CLASS)
-    weights, kept = weights.copy(), []
     for rows in by_class:
         chosen: Ints = random.choice(rows, most, replace=False) if len(rows) > most else rows
-        if len(chosen) < len(rows):
-            weights[chosen] *= weights[rows].sum() / weights[chosen].sum()
+        weights[chosen] *= weights[rows].sum() / weights[chosen].sum()
         kept.append(chosen)
     rows = np.sort(np.concatenate(kept))
-    if len(rows) == len(codes):
-        return training, weights
-    return replace(training.take(rows), weights=None), weights[rows]
+    return training if len(rows) == len(codes) else replace(training, weights=weights).take(rows)

@@ -1,23 +1,17 @@
 """Which terminals tell a class from the rest, and how much of that is likely to be chance."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._data.table import Labels, Table
-from evorules._formulas.one_vs_rest import balanced, positive_classes
+from evorules._formulas.one_vs_rest import positive_classes
 from evorules._formulas.terminals import pieces
-from evorules._learning.weights import effective_rows
 
 # Each variance is raised by this share of the mean variance, as a chance low one inflates t.
-_MODERATION = 0.1
-
-# A class's shortlist has the terminals whose t is still this large after shrinkage. Where rows are
-# plenty it also has others, which may be of use only beside those.
-_LEAST_T = 1.0
-_LONGEST_LIST, _SHORTEST_LIST, _ROWS_PER_TERMINAL = 150, 8, 10
+_MODERATION = 0.3
 
 _PAIR_CANDIDATES = 512
 _MOST_PAIRS = 8
@@ -34,9 +28,8 @@ _CERTAIN = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """One class against the rest: each terminal's difference in means, and its t statistic."""
+    """One class against the rest: each terminal's moderated t statistic."""
 
-    differences: Floats
     t: Floats
 
     @classmethod
@@ -58,13 +51,13 @@ class Contrast:
         variance = (variance + _MODERATION * variance.mean()) / (1 + _MODERATION)
         differences = means[:, 1] - means[:, 0]
         standard_errors = np.sqrt(np.maximum(variance, 1e-12) * (1 / sizes).sum())
-        return cls(differences, differences / standard_errors)
+        return cls(differences / standard_errors)
 
     def strongest(self, count: int) -> Ints:
         return np.argsort(-np.abs(self.t), kind="stable")[:count]
 
-    def shrinkage(self) -> Floats:
-        """The share of each difference that is not expected to come back on new rows.
+    def shrunk_t(self) -> Floats:
+        """The part of each t that is expected to come back on new rows.
 
         The best of thousands are the best partly by chance. This is empirical Bayes: the
         spread of true effects is estimated from all the t statistics by maximum likelihood.
@@ -77,37 +70,14 @@ class Contrast:
         for _ in range(_EM_STEPS):
             prior *= (counts[counts > 0] / (likelihood @ prior)) @ likelihood / counts.sum()
         expected = likelihood @ (prior * effects) / (likelihood @ prior)
-        excess = np.interp(self.t, seen, seen - expected)
-        return np.divide(excess, self.t, out=np.zeros(len(self.t)), where=self.t != 0).clip(0, 1)
+        return self.t - np.interp(self.t, seen, seen - expected)
 
 
-@dataclass(frozen=True, eq=False)
-class Shortlist:
-    """Where to look for a class: terminals, and (pairs, 2) of them to multiply.
-
-    `bias` is how much of every terminal's difference in means is put down to chance. `n_rows` is
-    the effective size of the class against the rest.
-    """
-
-    terminals: Ints
-    pairs: Ints
-    bias: Floats
-    n_rows: float
-
-    @classmethod
-    def of(cls, values: Floats32, in_class: Bools, weights: Floats) -> Self:
-        contrast = Contrast.of(values, in_class, weights)
-        shrinkage, n_rows = contrast.shrinkage(), effective_rows(balanced(weights, in_class))
-        n_promising = int(np.sum(np.abs(contrast.t) * (1 - shrinkage) >= _LEAST_T))
-        length = max(n_promising, _SHORTEST_LIST, int(n_rows / _ROWS_PER_TERMINAL))
-        pairs = interacting_pairs(values, in_class, weights, contrast)
-        terminals = np.union1d(contrast.strongest(min(length, _LONGEST_LIST)), pairs)
-        return cls(terminals, pairs, shrinkage * contrast.differences, n_rows)
-
-    def among(self, kept: Ints) -> Self:
-        """The shortlist, renumbered for when only the terminals in `kept` are left."""
-        terminals, pairs = kept.searchsorted(self.terminals), kept.searchsorted(self.pairs)
-        return replace(self, terminals=terminals, pairs=pairs, bias=self.bias[kept])
+def best_of_each(merits: Floats | Floats32, count: int) -> Ints:
+    """The `count` best terms by `merits` (terms, classes), the classes taking turns to choose."""
+    ranked = np.argsort(-merits, axis=0, kind="stable")[:count].ravel()
+    terms, turns = np.unique(ranked, return_index=True)
+    return np.sort(terms[np.argsort(turns)[:count]])
 
 
 def informatively_missing(table: Table, labels: Labels) -> Ints:

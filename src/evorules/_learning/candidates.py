@@ -25,7 +25,8 @@ def on_candidates(fit: Fit[Learner]) -> Fit[Learner]:
     def fit_any_table(learner: Learner, training: Training) -> Fitted:
         if not isinstance(training.table.values, SparseValues):
             return fit(learner, training)
-        columns = candidates(training, np.empty(0, np.int64))
+        kept = getattr(learner, "keep_features", None) or ()
+        columns = candidates(training, np.flatnonzero(np.isin(training.table.names, kept)))
         fitted = fit(learner, replace(training, table=training.table.select(columns).dense()))
         return replace(fitted, model=_renumbered(fitted.model, columns, len(training.table.names)))
 
