@@ -144,7 +144,7 @@ class Fit(Result):
             ],
             [
                 Section("The model", model_blocks(self.model)),
-                columns_section(self._probe, predictions),
+                columns_section(self._probe, predictions, is_training=True),
                 Section("On its own training rows", scores),
                 Section("What a smaller model would cost", self._trade_off_grids()),
             ],

@@ -173,6 +173,6 @@ class Scores(Result):
             [
                 Section("Scores", [*self._grids(), *prediction_pictures(predictions)]),
                 Section("The model", model_blocks(self._model)),
-                columns_section(self._probe, predictions),
+                columns_section(self._probe, predictions, is_training=False),
             ],
         )

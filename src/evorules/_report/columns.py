@@ -10,7 +10,7 @@ from evorules._learning import effects
 from evorules._learning.effects import Effect, Probe, Weight
 from evorules._learning.predictions import Predictions
 from evorules._model.model import Model
-from evorules._report.charts.chart import Chart
+from evorules._report.charts.chart import COLOURS, Chart
 from evorules._report.charts.columns import column_points, heat_map
 from evorules._report.charts.scores import feature_counts
 from evorules._report.grid import Grid
@@ -27,14 +27,14 @@ def is_signature(model: Model) -> bool:
     return model.n_inputs >= (_FEWEST_FOR_A_FORMULA if is_formula else _FEWEST_FOR_ANY_MODEL)
 
 
-def columns_section(probe: Probe, predictions: Predictions) -> Section:
+def columns_section(probe: Probe, predictions: Predictions, *, is_training: bool) -> Section:
     classes, positive = predictions.classes, predictions.positive
     if not (probe.columns and is_signature(probe.model)):
         return Section("Each column's points", points_pictures([probe], positive))
     weights, n_features = feature_weights(probe, positive), len(probe.columns)
     blocks: list[Block] = [
         _genes_grid(weights, classes, n_features),
-        _heat_map([probe], weights, classes),
+        _heat_map([probe], weights, classes, is_training),
     ]
     return Section("The signature", blocks)
 
@@ -60,16 +60,15 @@ def section_of_splits(
         "A feature in nearly every model carries a signal that does not hang on a few rows. One "
         f"that is seldom chosen may have a twin. {len(times_chosen):,} were chosen at least once."
     )
-    chart = feature_counts(times_chosen, n_splits)
-    counts = Picture("How often each feature was chosen", caption, chart)
     if not is_signature(probes[0].model):
+        chart = feature_counts(times_chosen, n_splits)
+        counts = Picture("How often each feature was chosen", caption, chart)
         return Section(title, [counts, *points_pictures(probes, positive)])
     classes = probes[0].model.classes
     weights = [effects.weight(probes, name, positive) for name in names[:_MOST_GENES]]
     chosen = {name: f"{count} of {n_splits}" for name, count in times_chosen.items()}
-    caveat = " The features were chosen on these same samples, which sharpens the pattern."
     table = _genes_grid(weights, classes, len(times_chosen), chosen)
-    return Section(title, [table, _heat_map(probes, weights, classes, caveat), counts])
+    return Section(title, [caption, table, _heat_map(probes, weights, classes, is_training=True)])
 
 
 def points_pictures(probes: Sequence[Probe], positive: int | None) -> list[Block]:
@@ -99,6 +98,8 @@ def points_pictures(probes: Sequence[Probe], positive: int | None) -> list[Block
         " The columns that matter most come first, all on one scale. Grey bars show where the "
         "rows lie."
     )
+    if len(probes[0].model.classes) > len(COLOURS):
+        order += f" Each has its own legend, of the {len(COLOURS)} classes that it moves most."
     if len(shown) < len(names):
         order += f" Only the first {len(shown)} of {len(names):,} columns are shown."
     return [
@@ -137,10 +138,10 @@ def _genes_grid(
             return "none between its quartiles"
         if weight.agreement < _ONE_WAY:
             return f"either way, by the {'split' if chosen else 'other features'}"
-        side = "higher" if weight.log_odds > 0 else "lower"
+        side = "high" if weight.log_odds > 0 else "low"
         if weight.category is not None:
             side = f"{'being' if weight.log_odds > 0 else 'not being'} {weight.category}"
-        return f"{side} points to {classes[weight.code]}"
+        return f"{side} favours {classes[weight.code]}"
 
     notes = [
         "The weight is the change in that class's log odds when the feature goes from its lower "
@@ -165,12 +166,14 @@ def _genes_grid(
 
 
 def _heat_map(
-    probes: Sequence[Probe], weights: Sequence[Weight], classes: Sequence[object], caveat: str = ""
+    probes: Sequence[Probe], weights: Sequence[Weight], classes: Sequence[object], is_training: bool
 ) -> Picture:
     caption = (
         "Each cell is one sample's rank in one feature, among the samples shown. Grey is missing."
     )
-    return Picture("Heat map", caption + caveat, heat_map_chart(probes, weights, classes))
+    if is_training:
+        caption += " The features were chosen on these same samples, which sharpens the pattern."
+    return Picture("Heat map", caption, heat_map_chart(probes, weights, classes))
 
 
 def heat_map_chart(

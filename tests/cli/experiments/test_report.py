@@ -10,10 +10,12 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
 
+import evorules
 from evorules._report.charts.chart import RED
 from evorules._stream.timeline import MAX_SNAPSHOTS, Snapshots
 from tests.conftest import skip_outside_ci
@@ -71,11 +73,11 @@ def test_a_signature_has_a_table_of_genes_and_a_heat_map(call, write):
     write("d.csv", {"healthy": 30, "ill": 20}, 200, patient=[f"p{n // 2}" for n in range(50)])
     for line in ("fit d.csv --ignore patient --model m.json", "score m.json d.csv"):
         call(f"{line} --report r.html")
-        assert re.search(r"g0\s+higher points to ill\s+\+\d", Report().text)
+        assert re.search(r"g0\s+high favours ill\s+\+\d", Report().text)
         assert {"g0", "healthy", "ill"} <= set(Report().pictures["Heat map"])
     assert "Newcombe's score" in Report().text
     printed = call("evaluate d.csv --group patient --runs 3 --report r.html").out
-    assert re.search(r"g0\s+higher points to ill\s+\+[\d.]+\s+3 of 3", Report().text)
+    assert re.search(r"g0\s+high favours ill\s+\+[\d.]+\s+3 of 3", Report().text)
     for text in (printed, Report().text):
         assert "grouped by 'patient', and none of the 25 groups was split" in text
 
@@ -181,3 +183,31 @@ def test_chromium_draws_the_charts_and_keeps_the_users_text_as_text(call, awkwar
     # Only a chart has this colour: the second class's histogram.
     is_red = np.isclose(imread("page.png")[..., :3], to_rgb(RED), atol=0.02).all(axis=2)
     assert is_red.sum() > 500
+
+
+@pytest.mark.filterwarnings("error")
+def test_odd_columns_and_cohorts_have_a_report(tmp_path):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "day": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(random.integers(900, size=400), "D"),
+            "huge": random.choice([-np.inf, np.nan, *(1e300 * random.normal(size=8))], 400),
+            "tiny": 1e-9 * random.normal(size=400),
+        }
+    )
+    y = np.where((X.day > "2021-06-01") | (X.huge > 0) | (X.tiny > 1e-9), "a", "b")
+    model = evorules.fit("rule", X, y).model
+    assert model.features == list(X)
+    cohorts = {
+        "as it is": (X, y),
+        "one row": (X[:1], y[:1]),
+        "one class": (X[y == "b"], y[y == "b"]),
+        "all gaps": (X.assign(tiny=np.nan), y),
+        "a new label": (X, np.where(np.arange(400) < 9, "c", y)),
+    }
+    for name, cohort in cohorts.items():
+        evorules.score(model, *cohort, at_specificity=0.9).report(tmp_path / "r.html")
+        report = Report((tmp_path / "r.html").read_text(encoding="utf-8"))
+        assert "nan" not in report.text, name
+        assert any(re.fullmatch(r"202\d-\d\d-\d\d", text) for text in report.pictures["day"]), name

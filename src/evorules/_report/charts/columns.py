@@ -24,7 +24,7 @@ from evorules._report.charts.chart import (
 
 Limits = tuple[float, float] | None
 
-_MOST_SAMPLES = 150
+_MOST_SAMPLES, _BARS = 150, 30
 # In shares of the grid's width: the room for a character of a label, and between two labels.
 _CHARACTER, _SPACE = 0.036, 0.06
 
@@ -54,7 +54,8 @@ def column_points(
             placing = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
             legend(ax, names, ncols=2, fontsize=8, handlelength=1, columnspacing=1, **placing)
 
-    height = THIRD[1] if len(effect.grid) else max(THIRD[1], 0.6 + 0.18 * len(effect.apart))
+    per_row = max(0.18, 0.06 * len(shown))
+    height = THIRD[1] if len(effect.grid) else max(THIRD[1], 0.6 + per_row * len(effect.apart))
     return Chart(draw, (THIRD[0], height + 0.17 * n_legend_rows))
 
 
@@ -68,16 +69,21 @@ def _along_numbers(
     places = grid[-1] + _SPACE * np.ptp(grid) + widths.cumsum() - widths / 2
     for code, colour in colours.items():
         ax.plot(grid, effect.mean[:n, code], color=colour)
-    for code, colour in colours.items():
+    for (code, colour), offset in zip(colours.items(), _side_by_side(len(colours)), strict=True):
+        dots = places + offset * widths
         low, high = effect.low[:, code], effect.high[:, code]
         ax.fill_between(grid, low[:n], high[:n], color=colour, alpha=0.18, lw=0)
-        ax.vlines(places, low[n:], high[n:], color=colour, alpha=0.25, lw=5)
-        ax.plot(places, effect.mean[n:, code], "o", color=colour, ms=5)
-    counts, edges = np.histogram(effect.usual, 30, (grid[0], grid[-1]))
+        ax.vlines(dots, low[n:], high[n:], color=colour, alpha=0.25, lw=5)
+        ax.plot(dots, effect.mean[n:, code], "o", color=colour, ms=5)
+    is_date, are_whole = effect.column.time == "date", not (effect.usual % 1).any()
+    # Bars of whole numbers must each hold equally many of them.
+    width = np.ptp(grid) / _BARS
+    edges = grid[0] + np.arange(_BARS + 1) * (np.ceil(width) if are_whole else width)
+    edges = np.unique(edges.clip(max=grid[-1]))
+    counts = np.histogram(effect.usual, edges)[0]
     heights = 0.2 * counts / (counts.max() or 1)
     ax.stairs(heights, edges, fill=True, color=PALE, transform=ax.get_xaxis_transform(), zorder=0)
     ax.axhline(0, color=GREY, lw=0.6, zorder=1)
-    is_date, are_whole = effect.column.time == "date", not (effect.usual % 1).any()
     locator = MaxNLocator(2 if is_date else 4, steps=[1, 2, 5, 10], integer=are_whole)
     ticks = [tick for tick in locator.tick_values(*grid[[0, -1]]) if grid[0] <= tick <= grid[-1]]
     labels = [np.datetime64(round(tick), "D") if is_date else f"{tick:,.10g}" for tick in ticks]
@@ -89,8 +95,7 @@ def _along_numbers(
 def _down_categories(
     ax: Axes, effect: Effect, colours: Mapping[int, str], unit: str, limits: Limits
 ) -> None:
-    offsets = np.linspace(-0.4, 0.4, len(colours) + 2)[1:-1]
-    rows = np.arange(len(effect.apart)) + offsets[:, None]
+    rows = np.arange(len(effect.apart)) + _side_by_side(len(colours))[:, None]
     for (code, colour), places in zip(colours.items(), rows, strict=True):
         ax.plot(effect.mean[:, code], places, "o", color=colour, ms=5)
         ax.hlines(places, effect.low[:, code], effect.high[:, code], color=colour, alpha=0.25, lw=5)
@@ -99,6 +104,10 @@ def _down_categories(
     list_down(ax, effect.apart, 24)
     ax.set_xlim(limits)
     ax.set_xlabel(name(unit, 30), fontsize=8, loc="right")
+
+
+def _side_by_side(n_classes: int) -> Floats:
+    return np.linspace(-0.45, 0.45, n_classes + 2)[1:-1]
 
 
 def heat_map(columns: Mapping[str, Floats], actual: Ints, classes: Sequence[object]) -> Chart:
