@@ -23,7 +23,7 @@ _MEASURES = {
     "specificity": ("specificity", ".1%"),
     "precision": ("precision", ".1%"),
     "f1": ("F1", ".1%"),
-    "sensitivity_at_specificity": ("sensitivity at the chosen specificity", ".1%"),
+    "sensitivity_at_specificity": ("sensitivity at {:g}% specificity", ".1%"),
     "log_loss": ("log loss", ".3f"),
     "brier_score": ("Brier score", ".3f"),
     "calibration_slope": ("calibration slope", ".2f"),
@@ -71,8 +71,18 @@ def headline(
     scores: Mapping[str, Any], keys: Sequence[str], suffix: str = ""
 ) -> list[tuple[str, str]]:
     """The figures at the top of a page, without those that are undefined."""
-    defined = (key for key in keys if not math.isnan(scores.get(key, math.nan)))
-    return [(shown(key, scores[key]), title(key) + suffix) for key in defined]
+    figures = []
+    for key in keys:
+        if not math.isnan(scores.get(key, math.nan)):
+            interval = _interval(key, scores)
+            name = title(key) + suffix + (f", 95% interval {interval}" if interval else "")
+            figures.append((shown(key, scores[key]), name))
+    return figures
+
+
+def _interval(key: str, scores: Mapping[str, Any]) -> str:
+    its = scores.get("intervals", {}).get(key)
+    return f"{shown(key, its['low'])} to {shown(key, its['high'])}" if its else ""
 
 
 def measures_grid(
@@ -83,11 +93,13 @@ def measures_grid(
 ) -> Grid:
     """The defined `scores`, and their `intervals` if they have any."""
     ranges, rows = scores.get("intervals", {}), []
-    for key, (name, _) in _MEASURES.items():
+    for key in _MEASURES:
         if not math.isnan(scores.get(key, math.nan)):
-            row = [name, shown(key, scores[key]), "", ""]
-            if its := ranges.get(key):
-                row[2:] = f"{shown(key, its['low'])} to {shown(key, its['high'])}", its["method"]
+            name = title(key)
+            if key == "sensitivity_at_specificity":
+                name = name.format(100 * scores["at_specificity"]["chosen"])
+            method = ranges[key]["method"] if key in ranges else ""
+            row = [name, shown(key, scores[key]), _interval(key, scores), method]
             rows.append(row[: 4 if ranges else 2])
     if (code := predictions.positive) is None:
         about = ["The AUC is the mean of each class against the rest."]

@@ -155,8 +155,8 @@ class Scores(Result):
             notes.append(
                 f"No cut that finds a positive row reaches a specificity of {chosen:.1%}."
                 if math.isnan(risk)
-                else f"For a specificity of at least {chosen:.1%}, rows are flagged above a risk of "
-                f"{risk}, which gives {reached:.1%}."
+                else f"For a specificity of at least {chosen:.1%}, rows are flagged above a risk "
+                f"of {risk}, which gives {reached:.1%}."
             )
             if self["intervals"]["sensitivity_at_specificity"]["low"] == 0 and not math.isnan(risk):
                 notes.append("There are too few rows to place that cut, so its interval reaches 0.")
@@ -164,11 +164,12 @@ class Scores(Result):
 
     def _page(self, source: str) -> Page:
         predictions = self._predictions
+        of_class = f", and the positive class is {self['positive']!r}" if "positive" in self else ""
         its = ("sensitivity", "specificity") if "positive" in self else ("accuracy",)
         return Page(
             f"A model checked against {source}",
-            f"It predicted {self['scored']:,} rows whose labels are known. The scores hold for new "
-            f"rows only if the model did not learn from these. {BALANCED_ACCURACY}",
+            f"It predicted {self['scored']:,} rows whose labels are known{of_class}. The scores "
+            f"hold for new rows only if the model did not learn from these. {BALANCED_ACCURACY}",
             measures.headline(self, ["auc", *its, "balanced_accuracy", "log_loss"]),
             [
                 Section("Scores", [*self._grids(), *prediction_pictures(predictions)]),

@@ -41,7 +41,8 @@ def columns_section(probe: Probe, predictions: Predictions, *, is_training: bool
 
 def feature_weights(probe: Probe, positive: int | None) -> list[Weight]:
     names = effects.most_swaying([probe])[:_MOST_GENES]
-    return [effects.weight([probe], name, positive) for name in names]
+    weights = (effects.weight([probe], name, positive) for name in names)
+    return sorted(weights, key=lambda weight: -abs(weight.log_odds))
 
 
 def section_of_splits(
@@ -150,7 +151,7 @@ def _genes_grid(
         *([f"These are the first {len(weights)} of {n_features:,}."] * (len(weights) < n_features)),
     ]
     return Grid(
-        "The features chosen most often" if chosen else "The features, by how much they matter",
+        "The features chosen most often" if chosen else "The features, by weight",
         ["feature", "direction", "weight", *(["models that chose it"] if chosen else [])],
         [
             [

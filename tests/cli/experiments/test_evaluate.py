@@ -143,3 +143,18 @@ def test_it_runs_without_a_writable_cache(call, write):
 def test_a_wrong_call_is_explained(call, write, options, message):
     write("t.csv", {"a": 20, "b": 3}, 3)
     assert message in call(f"evaluate t.csv {options}", status=2).err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(("shift", "genes_add"), [(3.0, True), (0.0, False)])
+def test_it_shows_what_genes_add_to_kept_columns_on_the_same_splits(call, write, shift, genes_add):
+    age = np.random.default_rng(2).normal(50, 10, 80) + 12 * (np.arange(80) >= 50)
+    write("t.csv", {"a": 50, "b": 30}, 100, shift, age=age.round())
+    line = "t.csv --keep-feature age --runs 8"
+    [both], [alone] = scores(call, line), scores(call, f"{line} --set max_features_used=0")
+    added = both["added_value"]
+    assert (added["kept"], alone["times_chosen"]) == (["age"], {"age": 8})
+    assert "added_value" not in alone
+    for key in ("auc", "log_loss"):
+        assert (added[key]["alone"], added[key]["with_others"]) == (alone[key], both[key])
+    assert (added["auc"]["low"] > 0) == genes_add
+    assert "add to 'age'" in call(f"evaluate {line}").out
