@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from evorules._export.targets import export as export
     from evorules._model.model import Model as Model
     from evorules._model.model import load as load
+    from evorules._model.model import parse as parse
     from evorules._stream.events import trace as trace
     from evorules._stream.job import StreamJob as StreamJob
     from evorules._stream.runner import StreamRunner as StreamRunner
@@ -53,6 +54,7 @@ _HOMES = {
     "TaguchiSearchCV": "_estimators.taguchi",
     "export": "_export.targets",
     "load": "_model.model",
+    "parse": "_model.model",
 }
 __all__ = sorted(_HOMES)
 

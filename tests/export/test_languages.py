@@ -16,7 +16,7 @@ import pytest
 
 import evorules
 from evorules._model.expressions import And, Arithmetic, Clip, Comparison, Feature, walk
-from evorules._model.files import MAX_DEPTH
+from evorules._model.validation import MAX_DEPTH
 from tests.conftest import skip_outside_ci
 from tests.export import awkward
 from tests.model.generated import MODELS, ROWS, date_model, model_of, with_column

@@ -7,6 +7,7 @@ import ast
 import math
 import operator
 import re
+from collections import defaultdict
 
 from tests.model.generated import category_of
 
@@ -46,7 +47,8 @@ def bound(number):
 class Reading:
     """The value of one expression's tokens on one row."""
 
-    def __init__(self, tokens, row, scales=None, limit=math.inf):
+    def __init__(self, tokens, row, scales=None, limit=math.inf, special=None):
+        self.special = special or {}
         self.waiting, self.row, self.scales, self.limit = tokens[::-1], row, scales, limit
 
     def next_is(self, *tokens):
@@ -58,9 +60,24 @@ class Reading:
         return token
 
     def cell(self):
-        value = self.row.get(unquoted(self.take()))
+        """The value, and that value unless it is a special code."""
+        value = self.row.get(name := unquoted(self.take()))
         value = category_of(value) if isinstance(value, str) else value
-        return None if value != value else value
+        value = None if value != value else value
+        return value, None if value in self.special.get(name, ()) else value
+
+    def ramp(self, value, low, high):
+        return (
+            0.0
+            if value is None
+            else bound((min(max(bound(value), low), high) - low) / (high - low))
+        )
+
+    def line(self):
+        if self.waiting[-2:-1] != ["rises"]:
+            return self.rule()
+        (_, value), (_, _, low, _, high) = self.cell(), self.waiting[::-1]
+        return self.ramp(value, float(low), float(high))
 
     def until(self, closing, value):
         self.take(closing)
@@ -79,18 +96,32 @@ class Reading:
             return self.take() == "always"
         if self.next_is("NOT", "("):
             return not self.condition() if self.take() == "NOT" else self.until(")", self.rule())
-        left = self.cell()
+        raw, left = self.cell()
         if self.next_is("is"):
             self.take()
-            return (self.take() == "missing") == (left is None)
+            return (self.take() == "missing") == (raw is None)
+        if self.next_is("in"):
+            count = self.waiting[::-1].index("}") + 1
+            return raw in [unquoted(self.take()) for _ in range(count)][2::2]
         if self.next_is("+", "-"):
             factor = float(self.take() + "1")
             if self.waiting[-2] == "*":
                 factor *= self.until("*", float(self.take()))
-            other = self.cell()
+            _, other = self.cell()
             left = None if None in (left, other) else bound(left) + factor * bound(other)
-        compare, right = SIGNS[self.take()], self.take()
-        return left is not None and compare(left, unquoted(right) if '"' in right else float(right))
+        return self.comparison(raw, left)
+
+    def comparison(self, raw, left):
+        sign = self.take()
+        if '"' in self.waiting[-1][0]:
+            right = unquoted(self.take())
+        else:
+            right = float(self.take()) if re.fullmatch(NUMBER, self.waiting[-1]) else self.cell()[1]
+        truth = None not in (left, right) and SIGNS[sign](left, right)
+        while self.next_is("or"):
+            self.take()
+            truth |= raw is None if self.take() == "missing" else raw is not None and left is None
+        return truth or (sign == "=" and raw == right)
 
     def formula(self, signs=("+", "-")):
         operand = self.operand if "*" in signs else lambda: self.formula(("*", "/"))
@@ -109,7 +140,7 @@ class Reading:
             return float(self.take())
         if self.waiting[-2:-1] == ["("]:
             return self.until(")", self.call(self.until("(", self.take())))
-        return bound(self.cell() or 0.0)
+        return bound(self.cell()[1] or 0.0)
 
     def call(self, name):
         if name == "clip":
@@ -119,87 +150,93 @@ class Reading:
             test, zero = self.until("<", self.formula()), self.until(",", self.formula())
             then, otherwise = self.until(",", self.formula()), self.formula()
             return then if test < zero else otherwise
+        if name == "ramp":
+            value, low = self.until(",", self.cell()[1]), self.until(",", self.formula())
+            return self.ramp(value, low, self.formula())
         centre, scale = self.scales[f"{name}({self.waiting[-1]})"]
-        value = self.cell()
+        _, value = self.cell()
         scaled = 0.0 if value is None else bound((bound(value) - centre) / scale)
         return max(-self.limit, min(scaled, self.limit))
 
 
-def read_rule(text):
+def read_rule(text, special=None):
     tokens = TOKEN.findall(text)
-    return lambda row: Reading(tokens, row).rule()
+    return lambda row: Reading(tokens, row, special=special).line()
 
 
 def read_model(text):
     """A function from a dict row to the text of its label."""
-    if text.startswith("ALWAYS "):
-        return lambda _: unquoted(text.removeprefix("ALWAYS "))
-    if re.match("When| +Points for", text):
-        return read_scorecard(text)
-    text = re.sub(r"\n +(?! |centre +scale)", " ", text)
-    if rule := re.match(rf"IF (.*)\nTHEN ({LABEL})\nELSE ({LABEL})\n", text + "\n"):
-        holds = read_rule(rule[1])
+    if always := re.match(rf"ALWAYS ({LABEL})", text):
+        return lambda _: unquoted(always[1])
+    is_card = re.match("When| +Points for", text)
+    text = re.sub(r"\n +(?! |centre +scale)", " ", re.sub("^ +Points for\n", "", text))
+    special = {
+        unquoted(name): list(map(float, codes.split(",")))
+        for codes, names in re.findall(r"(?m)^Special codes (.*?) in (.*)\.$", text)
+        for name in TOKEN.findall(names)[::2]
+    }
+    if rule := re.match(rf"IF (.*)\nTHEN ({LABEL})\nELSE ({LABEL})\n", text):
+        holds = read_rule(rule[1], special)
         return lambda row: unquoted(rule[2] if holds(row) else rule[3])
-    return read_formulas(text)
+    totals, decide = (read_card if is_card else read_formulas)(text, special), read_decision(text)
+    return lambda row: decide(totals(row))
 
 
-def in_order_of_ties(text):
-    ties = re.search(rf"A tie goes to (?:the first of )?((?:{LABEL}(?:, | rather than )?)+)", text)
-    return list(map(unquoted, re.findall(LABEL, ties[1].replace(" rather than", "").rstrip("."))))
+def read_decision(text):
+    """A function from each class's points, or the one score under "", to the label."""
+    if found := re.search(rf"(?m)^IF (\w+) (\S+) (\S+).* THEN ({LABEL}) ELSE ({LABEL})", text):
+        word, sign, cut, then, otherwise = found.groups()
+        if word == "risk":
+            scale = float(re.search(r"exp\(-([^s* ]*)", text)[1] or 1)
+            cut = -math.log(100 / float(cut[:-1]) - 1) / scale
+        return lambda totals: unquoted(then if SIGNS[sign](totals[""], float(cut)) else otherwise)
+    labels = re.findall(LABEL, re.search(r"A tie goes to the first of (.*)\.", text)[1])
+    bonuses = re.findall(GAIN, "".join(re.findall(r"not the risk, add (.*)\.", text)))
+    bonus = {label: float(points) for points, label in bonuses}
+    return lambda totals: unquoted(max(labels, key=lambda c: totals.get(c, 0) + bonus.get(c, 0)))
 
 
-def read_scorecard(text):
+def read_card(text, special):
     header, *lines = text.partition("\n\n")[0].splitlines()
-    labels, columns = in_order_of_ties(text), None
-    start = header.index("Points")
-    if header.endswith("Points for"):
-        columns = re.findall(LABEL, lines.pop(0)[start:].removesuffix("Rows  Right"))
-    rules, gains = [], []
+    header = re.sub(" +Rows +R[a-z]+$", "", header).removeprefix("When").strip()
+    columns = [""] if header.startswith("Points for") else re.findall(LABEL, header)
+    card = []
     for line in lines:
-        # Two spaces outside quotes end the first cell, and an indented line continues a rule.
-        cell = re.match(rf" *(?:{QUOTED}|\S)(?:{QUOTED}|\S| (?! ))*", line)[0]
-        if len(cell) - len(cell.lstrip()) >= start:
-            cell = ""
-        if not line.startswith(" "):
-            rules, gains = [*rules, ""], [*gains, []]
-        rules[-1] += cell
-        if columns:
-            cells = line[len(cell) :].split()
-            gains[-1] += (gain for gain in zip(cells, columns, strict=False) if gain[0] != ".")
-        else:
-            gains[-1] += re.findall(GAIN, line[len(cell) :])
-    rules = list(map(read_rule, rules))
+        # Two spaces outside quotes end the rule.
+        rule = re.match(rf"(?:{QUOTED}|\S| (?! ))*", line)[0]
+        cells = line[len(rule) :].replace("0 to ", "")
+        gains = (
+            re.findall(GAIN, cells)
+            if header == "Points"
+            else zip(cells.split(), columns, strict=False)
+        )
+        card.append((read_rule(rule, special), [gain for gain in gains if gain[0] != "."]))
 
-    def predict(row):
-        totals = dict.fromkeys(labels, 0.0)
-        for holds, given in zip(rules, gains, strict=True):
-            for points, label in given if holds(row) else ():
-                totals[unquoted(label)] += float(points)
-        return max(totals, key=totals.get)
+    def totals(row):
+        found = defaultdict(float)
+        for value, gains in card:
+            for points, label in gains:
+                found[label] += float(points) * value(row)
+        return found
 
-    return predict
+    return totals
 
 
-def read_formulas(text):
+def read_formulas(text, special):
     formulas = {name: TOKEN.findall(rest) for name, rest in re.findall(r"(?m)^(f\d+) = (.*)", text)}
     rows = re.findall(rf"(?m)^(z\d*\(.*\)) +({NUMBER}) +({NUMBER})$", text)
     scales = {name: (float(centre), float(scale)) for name, centre, scale in rows}
     clipped = re.search(rf"(?m)^z\(x'*\) = clip\(.*, ({NUMBER})\)$", text)
     limit = float(clipped[1]) if clipped else math.inf
     scores = re.findall(rf"(?m)^score(?:\(({LABEL})\))? = (.*)", text)
-    decision = re.match(rf"IF score (\S+) (\S+) THEN ({LABEL}) ELSE ({LABEL})", text)
 
-    def predict(row):
+    def totals(row):
         values = {
-            f: Reading(tokens, row, scales, limit).formula() for f, tokens in formulas.items()
+            f: Reading(its, row, scales, limit, special).formula() for f, its in formulas.items()
         }
-        totals = {label: add_up(score, values) for label, score in scores}
-        if decision:
-            sign, cut, then, otherwise = decision.groups()
-            return unquoted(then if SIGNS[sign](totals[""], float(cut)) else otherwise)
-        return unquoted(max(totals, key=totals.get))
+        return {label: add_up(score, values) for label, score in scores}
 
-    return predict
+    return totals
 
 
 def add_up(score, values):

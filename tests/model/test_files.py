@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import evorules
 from evorules._model import files
 from evorules._model.expressions import Feature
+from evorules._model.validation import MAX_DEPTH
 from tests.model.generated import MODELS, TABLE, model_of
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -111,8 +112,8 @@ def test_nesting_is_limited(load):
         content["terms"][0]["expression"] = "HERE"
         return json.dumps(content).replace('"HERE"', opening + leaf + "}" * (depth - 1))
 
-    assert load(nested(files.MAX_DEPTH)).n_nodes == files.MAX_DEPTH
-    for depth in files.MAX_DEPTH + 1, 900:
+    assert load(nested(MAX_DEPTH)).n_nodes == MAX_DEPTH
+    for depth in MAX_DEPTH + 1, 900:
         with pytest.raises(evorules.InputError, match="nested at most 100 deep"):
             load(nested(depth))
 

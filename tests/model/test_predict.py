@@ -13,11 +13,9 @@ from scipy import sparse
 
 from evorules import InputError
 from evorules._model.evaluation import evaluate
-from evorules._model.expressions import And, Arithmetic, Clip, Comparison, Feature, Missing, Or
+from evorules._model.expressions import And, Arithmetic, Clip, Comparison, Feature
 from evorules._model.prediction import _ROWS_PER_BLOCK
-from evorules._model.spec import Term
-from tests.model.generated import MODELS, ROWS, TABLE, Generator, model_of
-from tests.model.reader import read_rule
+from tests.model.generated import MODELS, ROWS, TABLE, model_of
 
 RED_AND_HIGH = model_of(
     And((Comparison("y", ">", 1.5), Comparison("colour", "=", "red"))), categorical=["colour"]
@@ -104,51 +102,6 @@ def test_no_rows_give_no_labels():
 
 def test_a_model_pickles():
     assert pickle.loads(pickle.dumps(MODELS)) == MODELS
-
-
-def test_a_rules_explanation_is_true_of_the_row_and_enough_for_its_label():
-    for seed in range(25):
-        generator = Generator(seed, numeric=["x", "y", "z"], thresholds=[0.0, 1.0])
-        rows = generator.rows(150)
-        table = generator.table(rows)
-        model = generator.build([0, 1], [0, -1], [Term(generator.rule(3), (0, 2))])
-        if not model.terms:
-            continue
-        labels, reasons = model.predict(table), model.explain(table)
-        for reason in set(reasons):
-            holds = np.array(list(map(read_rule(reason), rows)))
-            assert holds[np.array(reasons) == reason].all()
-            assert len(set(labels[holds])) == 1
-
-
-def test_an_explanation_names_only_what_decided():
-    high, red = Comparison("x", ">", 1), Comparison("colour", "=", "red")
-    model = model_of(And((high, Or((red, Missing("y"))))), categorical=["colour"])
-    rows = [{"x": 2, "y": 0, "colour": "red"}, {"x": 0}, {}, {"x": 2, "y": 0, "colour": "blue"}]
-    assert model.explain(rows) == [
-        'x > 1 AND colour = "red"',
-        "x <= 1",
-        "x is missing",
-        'colour != "red" AND y is present',
-    ]
-
-
-def test_a_scorecards_explanation_lists_the_rules_that_fired_strongest_first():
-    generator = Generator(0, numeric=["x", "y"])
-    terms = [Term(Comparison("x", ">", 1), (2, 0)), Term(Comparison("y", ">", 1), (0, 5))]
-    model = generator.build(["no", "yes"], [1, 0], terms)
-    assert model.explain([{"x": 2, "y": 2}, {"x": 2}, {}]) == [
-        "y > 1 (+5 for yes); x > 1 (+2 for no); always (+1 for no)",
-        "x > 1 (+2 for no); always (+1 for no)",
-        "x is missing AND y is missing (no rule holds); always (+1 for no)",
-    ]
-
-
-def test_a_formulas_explanation_gives_each_terms_points():
-    product = Arithmetic("*", Feature("x"), Feature("y"))
-    assert model_of(product).explain({"x": 2, "y": 3}) == [
-        "f1 of x, y (+6 for yes); always (-0.5 for yes)"
-    ]
 
 
 @pytest.mark.parametrize(

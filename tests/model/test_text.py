@@ -17,7 +17,7 @@ SAMPLES = Path(__file__).parent / "samples"
 
 
 def test_whoever_follows_the_text_gets_the_labels_of_predict():
-    for model in [*MODELS[:30], *(Generator(seed).model() for seed in range(100, 140))]:
+    for model in [*MODELS, *(Generator(seed, rich=True).model() for seed in range(100, 140))]:
         text = str(model)
         read = list(map(read_model(text), ROWS[:60]))
         assert read == list(map(str, model.predict(TABLE[:60]).tolist())), text
@@ -52,24 +52,35 @@ def test_a_rule_reads_like_this():
         "THEN UP",
         "ELSE DOWN",
         "",
-        "A comparison is false if a value is missing.",
+        "The classes are DOWN, UP.",
+        "Every row gets +1 for DOWN.",
+        "The rule adds +2 for UP.",
+        "A point is 1 in log odds.",
+        "",
+        "Notes: A comparison is false if a value is missing.",
     ]
 
 
-def test_each_rule_is_shown_with_its_rows_and_how_often_it_is_right():
+def test_a_card_of_two_classes_has_one_score_and_the_rate_of_the_positive_class():
     generator = Generator(0, numeric=["x", "y"])
     terms = [
         Term(Comparison("x", ">", 1), (12, 0), Support(12_000, 11_999)),
         Term(Comparison("y", "<=", 0.25), (0, 5), Support(40, 30)),
     ]
-    assert str(generator.build(["no", "yes"], [1, 0], terms)).splitlines()[:4] == [
-        "When       Points         Rows  Right",
-        "always      +1 for no",
-        "x > 1      +12 for no   12,000    99%",
-        "y <= 0.25   +5 for yes      40    75%",
+    assert str(generator.build(["no", "yes"], [1, 0], terms)).splitlines()[:10] == [
+        "When       Points for yes    Rows     Rate",
+        "always                 -1",
+        "x > 1                 -12  12,000  0.0083%",
+        "y <= 0.25              +5      40      75%",
+        "",
+        "IF risk > 50% THEN yes ELSE no",
+        "risk = 1 / (1 + exp(-0.1 * score))",
+        "",
+        "Score  -12  -10   -8   -6   -4   -2    0   +2   +4",
+        "Risk   23%  27%  31%  35%  40%  45%  50%  55%  60%",
     ]
     line = one_line(generator.build(["no", "yes"], [1, 0], terms))
-    assert line == "x > 1: +12 for no; y <= 0.25: +5 for yes; always: +1 for no"
+    assert line == "x > 1: -12 for yes; y <= 0.25: +5 for yes; always: -1 for yes"
     alone = str(generator.build(["no", "yes"], [1, 0], terms[1:]))
     assert "covers 40 training rows and is right on 75%" in alone
 

@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Jobs = Annotated[int, typer.Option(min=1, max=1024, help="How many cores to use.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A saved model.")]
+ModelFile = Annotated[
+    Path, typer.Argument(metavar="MODEL", help="A saved model, or a file of its text.")
+]
 Report = Annotated[
     Path | None, typer.Option(metavar="FILE.html", help="Write a self-contained HTML report.")
 ]

@@ -26,7 +26,7 @@ def predict(
     data: DataFile,
     *,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Add the comparisons or terms that decided each row.")
+        bool, typer.Option("--explain", help="Add each row's reasons, the strongest first.")
     ] = False,
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COLUMN", help="Copy this column to the output.")

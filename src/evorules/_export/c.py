@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._common.errors import InputError
 from evorules._export.source import SourceWriter, helpers_called_by
-from evorules._model.layout import time_notes
+from evorules._model.facts import time_notes
 from evorules._model.model import Model
 
 _FILE = """\

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from evorules._model.expressions import Clip, Expression, Feature, IfNegative, Rule, children
-from evorules._model.layout import special_notes
+from evorules._model.facts import special_codes
 from evorules._model.model import Model
 from evorules._model.notation import Notation
 from evorules._model.spec import single_rule_classes
@@ -29,7 +29,7 @@ def to_dot(model: Model) -> str:
             ]
             for term in model.terms
         ]
-    root += special_notes(model, notation)
+    root += map(str, special_codes(model, notation))
     lines = [
         "graph [ordering=out, rankdir=LR, nodesep=0.15]",
         'node [shape=box, style=rounded, fontname="Helvetica"]',

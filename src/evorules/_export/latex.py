@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator, Sequence
 
-from evorules._model.layout import CardRow, layout_of, share_right
+from evorules._model.layout import Layout, layout_of
 from evorules._model.model import Model
 from evorules._model.notation import Notation
 from evorules._model.wrapping import Text
 
-_SIGNS = {"<=": r"\leq", ">=": r"\geq", "!=": r"\neq", "*": r"\cdot", "{": r"\{", "}": r"\}"}
+_SIGNS = {
+    "<=": r"\leq",
+    ">=": r"\geq",
+    "!=": r"\neq",
+    "*": r"\cdot",
+    "{": r"\{",
+    "}": r"\}",
+    "%": r"\%",
+}
 _CONNECTIVES = ("AND", "OR", "XOR", "THEN", "ELSE")
 # The typewriter font has every ASCII character at its own code. The braces also stop ligatures.
 _ESCAPES = {ord(mark): rf"{{\char{ord(mark)}}}" for mark in '\\{}$&#^_%~"`'} | {
@@ -53,9 +61,13 @@ def to_latex(model: Model) -> str:
     if layout.scales:
         blocks.append("\n".join(_scales(layout.scales)))
     if layout.card:
-        blocks.append("\n".join(_table(layout.card)))
+        blocks.append("\n".join(_table(layout)))
+    if layout.facts:
+        blocks.append("\n".join(map(_statement, layout.facts)))
+    if layout.risks:
+        blocks.append("\n".join(_risks(layout.risks)))
     if layout.notes:
-        blocks.append("{\\small " + "\n".join(layout.notes).replace("% of", "\\% of") + "\\par}")
+        blocks.append("{\\small " + _escape_percent("\n".join(layout.notes)) + "\\par}")
     return "\\begin{flushleft}\n" + "\n\\medskip\n".join(blocks) + "\n\\end{flushleft}\n"
 
 
@@ -71,16 +83,26 @@ def _scales(scales: Sequence[tuple[str, str, str]]) -> Iterator[str]:
     yield r"\hline \end{tabular}\par"
 
 
-def _table(card: Sequence[CardRow]) -> Iterator[str]:
-    has_support = any(row.support for row in card)
-    yield rf"\begin{{tabular}}{{p{{0.5\linewidth}}p{{0.22\linewidth}}{'rr' * has_support}}}"
-    yield rf"\hline When & Points{' & Rows & Right' * has_support} \\ \hline"
-    for row in card:
-        cells = [
-            rf"\raggedright ${row.rule}$",
-            r"\raggedright " + ", ".join(f"${gain}$" for gain in row.gains),
-        ]
-        if row.support is not None:
-            cells += f"{row.support.covered:,}", share_right(row.support).replace("%", r"\%")
-        yield " & ".join(cells) + r" \tabularnewline"
+def _risks(risks: Sequence[tuple[str, str]]) -> Iterator[str]:
+    yield rf"{{\small \setlength{{\tabcolsep}}{{3pt}} \begin{{tabular}}{{l{'r' * len(risks)}}}"
+    for heading, *cells in zip(("Score", "Risk"), *risks, strict=True):
+        yield " & ".join([heading, *(f"${_escape_percent(cell)}$" for cell in cells)]) + r" \\"
+    yield r"\end{tabular}\par}"
+
+
+def _table(layout: Layout) -> Iterator[str]:
+    evidence, points = layout.evidence_heading, "Points"
+    if layout.scored is not None:
+        points += f" for {layout.scored}"
+    yield rf"\begin{{tabular}}{{p{{0.5\linewidth}}p{{0.22\linewidth}}{'r' * len(evidence)}}}"
+    yield rf"\hline {' & '.join(['When', points, *evidence])} \\ \hline"
+    for row in layout.card:
+        gains = ", ".join(f"${gain}$" for gain in ([row.score] if row.score else row.gains))
+        cells = rf"\raggedright ${row.rule}$", rf"\raggedright {gains}", *row.evidence
+        yield _escape_percent(" & ".join(cells)) + r" \tabularnewline"
     yield r"\hline \end{tabular}\par"
+
+
+def _escape_percent(text: str) -> str:
+    """The user's own text has none left by now."""
+    return text.replace("%", r"\%")

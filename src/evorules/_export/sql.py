@@ -31,7 +31,7 @@ from evorules._model.expressions import (
     Rule,
     Xor,
 )
-from evorules._model.layout import time_notes
+from evorules._model.facts import time_notes
 from evorules._model.model import Model
 from evorules._model.spec import Column, Term, single_rule_classes
 

@@ -75,13 +75,17 @@ class Evaluator:
         for name, code in special:
             if name in columns:
                 self._columns[name] = np.where(columns[name] == code, np.nan, self._columns[name])
-        self._n_rows = n_rows
+        self.n_rows = n_rows
         self._scaled: dict[Feature, Floats] = {}
+
+    def cells(self, column: str) -> Floats:
+        """The column as it came, with its special codes."""
+        return self._raw[column]
 
     def truth(self, rule: Rule) -> Bools:
         match rule:
             case Always(value):
-                return np.full(self._n_rows, value)
+                return np.full(self.n_rows, value)
             case Not(operand):
                 return ~self.truth(operand)
             case And(operands):
@@ -105,7 +109,7 @@ class Evaluator:
                 held = np.minimum(bound_each(self._columns[column]), high)
                 return bound_each((np.fmax(held, low) - low) / (high - low))
             case Constant(value):
-                return np.full(self._n_rows, bound(value))
+                return np.full(self.n_rows, bound(value))
             case IfNegative(test, then, otherwise):
                 return np.where(self.value(test) < 0, self.value(then), self.value(otherwise))
             case Clip(operand, limit):

@@ -103,7 +103,7 @@ class Matcher:
             for at, column in enumerate(model.columns)
             if column.is_categorical
         }
-        self.was_unnamed = all(column.name == f"x{column.position}" for column in model.columns)
+        self.was_unnamed = model.was_unnamed
         self.counts_from_one = False
         self._n_rows, self._was_found = 0, np.zeros(len(self._names), bool)
         self._n_na_and_gaps = Counter[tuple[int, str | None]]()
@@ -119,7 +119,12 @@ class Matcher:
         if self.counts_from_one:
             return places_of([f"x{position + 1}" for position in positions], header.positions)
         if self._goes_by_position(header):
-            if len(header.names) != self._n_inputs:
+            if self._columns and not self._n_inputs:
+                raise header.error(
+                    "it has no column names, and a model read from its text does not know where "
+                    f"its columns were; pass a table with the columns {listed(self._names)}"
+                )
+            if self._n_inputs and len(header.names) != self._n_inputs:
                 raise header.error(
                     f"it has {len(header.names)} columns without names, "
                     f"but the model was trained on {self._n_inputs}"

@@ -1,10 +1,12 @@
 """A model's rows, statements and notes, which plain text and LaTeX both set."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
 from typing import cast
 
+from evorules._model import facts
 from evorules._model.expressions import (
     Always,
     Arithmetic,
@@ -12,6 +14,7 @@ from evorules._model.expressions import (
     Comparison,
     Feature,
     IfNegative,
+    InSet,
     PairComparison,
     Ramp,
     Rule,
@@ -19,90 +22,119 @@ from evorules._model.expressions import (
     count_nodes,
     walk,
 )
-from evorules._model.notation import Notation
+from evorules._model.notation import Notation, percent_text
 from evorules._model.spec import (
     ModelSpec,
+    Points,
     Support,
     Term,
+    added,
     adds_up_exactly,
+    cut_off_at,
     decide,
+    favourite,
+    has_one_score,
     is_scorecard,
+    lead,
     single_rule_classes,
 )
 from evorules._model.wrapping import Phrase, Text, enclose
 
+# The table of risks has at most so many scores, and stops at these log odds to either side.
+_MOST_SCORES, _FURTHEST_LOG_ODDS = 12, 5
+
 
 @dataclass(frozen=True)
 class CardRow:
+    """`gains` are as `+12 for UP`. `evidence` is the training rows and their share, or empty."""
+
     rule: Text
     gains: list[str]
     points: Sequence[float]
-    support: Support | None = None
+    evidence: Sequence[str] = ()
+    score: str = ""
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A model has either a scorecard or paragraphs of statements, and then scales and notes."""
+    """A model has a scorecard or paragraphs of statements, and then the rest in this order.
+
+    `scored` is the class of a card with one score. `facts` are part of the model, and are parsed.
+    `risks` and `notes` only help the reader.
+    """
 
     card: Sequence[CardRow] = ()
+    scored: str | None = None
     paragraphs: Sequence[Sequence[Text]] = ()
     scales: Sequence[tuple[str, str, str]] = ()
+    facts: list[Text] = field(default_factory=list)
+    risks: Sequence[tuple[str, str]] = ()
     notes: list[str] = field(default_factory=list)
+
+    @property
+    def evidence_heading(self) -> tuple[str, ...]:
+        has_evidence = any(row.evidence for row in self.card)
+        return ("Rows", "Right" if self.scored is None else "Rate") if has_evidence else ()
 
 
 def layout_of(model: ModelSpec, notation_type: type[Notation] = Notation) -> Layout:
     notation = notation_type.of(model)
-    rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
     if not model.terms:
         label = notation.label(model.classes[decide(model, model.start)])
-        return Layout(paragraphs=[[f"{notation.word('ALWAYS')} {label}"]])
-    if not is_scorecard(model.terms):
+        statement = f"{notation.word('ALWAYS')} {label}"
+        layout = Layout(paragraphs=[[statement]], facts=list(facts.of_one_rule(model, notation)))
+    elif not is_scorecard(model.terms):
         layout = _formulas(model, notation)
     elif branches := single_rule_classes(model):
-        layout = _single_rule(model, rules[0], branches, notation)
+        layout = _single_rule(model, branches, notation)
+    elif has_one_score(model):
+        layout = _signed_card(model, notation)
     else:
-        layout = _scorecard(model, notation)
-    if model.decision_points:
-        gains = ", ".join(notation.gains(model.decision_points, model.classes))
-        layout.notes.append(f"To choose the label, but not for probabilities, add {gains}.")
+        layout = _card_by_class(model, notation)
+    layout.facts.extend(facts.of_columns(model, notation))
     layout.notes.extend(_conventions(model))
-    layout.notes.extend(special_notes(model, notation))
-    layout.notes.extend(time_notes(model, notation.column))
     return layout
 
 
-def time_notes(model: ModelSpec, write_name: Callable[[str], str]) -> list[str]:
-    """What the numbers are that stand for dates and durations."""
-    units = {"date": "a date, in days since 1970-01-01 UTC", "duration": "a duration, in days"}
-    return [f"{write_name(c.name)} is {units[c.time]}." for c in model.columns if c.time]
+def by_column(terms: Sequence[Term]) -> list[Term]:
+    """Lines on one column together, rising by threshold, and the weightiest columns first.
+
+    Rules on several columns come after all of those.
+    """
+    groups: dict[tuple[bool, str], list[Term]] = {}
+    for term in sorted(terms, key=_place_in_group):
+        names = list(columns_of(term.expression))
+        groups.setdefault((len(set(names)) > 1, names[0] if names else ""), []).append(term)
+    ranked = sorted(groups, key=lambda key: (key[0], -sum(map(_weight, groups[key]))))
+    return [term for key in ranked for term in groups[key]]
 
 
-def special_notes(model: ModelSpec, notation: Notation) -> list[str]:
-    codes = {c.name: ", ".join(map(notation.number, c.special)) for c in model.columns if c.special}
-    return [f"{notation.column(name)} has the special codes {codes[name]}." for name in codes]
+def _place_in_group(term: Term) -> tuple[int, bool, float]:
+    match term.expression:
+        case Comparison(operator="<" | "<=" | ">" | ">=", value=float(low)) | Ramp(low=low):
+            return 0, False, low
+    return count_nodes(term.expression), isinstance(term.expression, PairComparison), -_weight(term)
 
 
-def share_right(support: Support) -> str:
-    """A percentage that says 100% only if no row is wrong."""
-    if not support.covered:
-        return "-"
-    percent = round(100 * support.right / support.covered)
-    return f"{min(percent, 99 if support.right < support.covered else 100)}%"
+def _weight(term: Term) -> float:
+    return max(term.points) - min(term.points)
 
 
-def _single_rule(
-    model: ModelSpec, rule: Rule, branches: tuple[int, int], notation: Notation
-) -> Layout:
-    layout = Layout(paragraphs=[_decision(model, notation.rule(rule), branches, notation)])
-    if (support := model.terms[0].support) is not None:
-        layout.notes.append(
-            f"The rule covers {support.covered:,} training rows "
-            f"and is right on {share_right(support)} of them."
-        )
-    return layout
+def _share(part: int, whole: int) -> str:
+    """A percentage that says 0% or 100% only if that is exact."""
+    if part in (0, whole):
+        return f"{part / whole:.0%}" if whole else "-"
+    return percent_text(part / whole) if 100 * part < whole else f"{min(part / whole, 0.99):.0%}"
 
 
-def _decision(
+def _evidence(support: Support | None, *, is_favoured: bool = True) -> tuple[str, ...]:
+    if support is None:
+        return ()
+    part = support.right if is_favoured else support.covered - support.right
+    return f"{support.covered:,}", _share(part, support.covered)
+
+
+def _if_then_else(
     model: ModelSpec, test: Text, branches: tuple[int, int], notation: Notation
 ) -> list[Text]:
     then, otherwise = (notation.label(model.classes[index]) for index in branches)
@@ -113,42 +145,97 @@ def _decision(
     ]
 
 
-def _scorecard(model: ModelSpec, notation: Notation) -> Layout:
-    terms = _by_column(model.terms) if adds_up_exactly(model.start, model.terms) else model.terms
-    entries = [(term.expression, term.points, term.support) for term in terms]
-    card = [
-        CardRow(
-            notation.rule(cast(CardLine, rule)), notation.gains(points, model.classes), points, seen
+def _single_rule(model: ModelSpec, branches: tuple[int, int], notation: Notation) -> Layout:
+    [term], notes = model.terms, []
+    if evidence := _evidence(term.support):
+        notes.append(
+            "The rule covers {} training rows and is right on {} of them.".format(*evidence)
         )
-        for rule, points, seen in [(Always(True), model.start, None), *entries]
+    if model.positive is not None and len(model.classes) == 2:
+        scores = lead(model, added(model.start, term.points)), lead(model, model.start)
+        then, otherwise, threshold = (
+            percent_text(model.risk_at(s)) for s in (*scores, model.cut_off)
+        )
+        label = notation.label(model.positive)
+        notes.append(f"The risk of {label} is {then} where it holds and {otherwise} elsewhere.")
+        notes.append(f"The threshold is {threshold}.")
+    decision = _if_then_else(model, notation.rule(cast(Rule, term.expression)), branches, notation)
+    return Layout(
+        paragraphs=[decision], facts=list(facts.of_one_rule(model, notation)), notes=notes
+    )
+
+
+def _lines(model: ModelSpec) -> Iterator[tuple[CardLine, Points, Support | None]]:
+    """A card's lines. They are regrouped only where that cannot change the rounding of a total."""
+    counts = model.class_counts if any(term.support for term in model.terms) else ()
+    if any(model.start):
+        support = Support(sum(counts), counts[favourite(model.start)]) if counts else None
+        yield Always(True), model.start, support
+    for term in (
+        by_column(model.terms) if adds_up_exactly(model.start, model.terms) else model.terms
+    ):
+        yield cast(CardLine, term.expression), term.points, term.support
+
+
+def _signed_card(model: ModelSpec, notation: Notation) -> Layout:
+    label, card = notation.label(model.classes[model.positive_index]), []
+    for line, points, support in _lines(model):
+        score = notation.signed(lead(model, points))
+        evidence = _evidence(support, is_favoured=favourite(points) == model.positive_index)
+        gains = [f"{score} {notation.word('for')} {label}"]
+        if isinstance(line, Ramp):
+            score = f"0 {notation.word('to')} {score}"
+        card.append(CardRow(notation.rule(line), gains, points, evidence, score))
+    notes = ["The score is the sum of the points of the lines that are true."]
+    if any(row.evidence for row in card):
+        notes.append(f"Rate is the share of {label} in the training rows that get a line's points.")
+    return Layout(
+        card=card,
+        scored=label,
+        facts=[_decision(model, notation), facts.risk_formula(model, notation)],
+        risks=[(notation.signed(s), percent_text(model.risk_at(s))) for s in _round_scores(model)],
+        notes=notes,
+    )
+
+
+def _round_scores(model: ModelSpec) -> list[float]:
+    """Evenly spaced scores over the range that the card can give."""
+    start, leads = lead(model, model.start), [lead(model, term.points) for term in model.terms]
+    furthest = _FURTHEST_LOG_ODDS / model.log_odds_per_point
+    low, high = (
+        min(max(start + sum(end(each, 0) for each in leads), -furthest), furthest)
+        for end in (min, max)
+    )
+    exponents = count(math.floor(math.log10(0.1 / model.log_odds_per_point)))
+    steps = (digit * 10.0**exponent for exponent in exponents for digit in (1, 2, 5))
+    step = next(s for s in steps if round(high / s) - round(low / s) < _MOST_SCORES)
+    return [float(f"{n * step:.3g}") for n in range(round(low / step), round(high / step) + 1)]
+
+
+def _decision(model: ModelSpec, notation: Notation) -> Text:
+    """By the risk if a short one gives exactly the cut-off, and otherwise by the score."""
+    positive, cut_off = model.positive_index, model.cut_off
+    beyond = notation.sign(">" if positive else ">=")  # a tie goes to the first class
+    risk = percent_text(model.risk_at(cut_off), digits=3)
+    test = f"{notation.word('score')} {beyond} {notation.number(cut_off)}"
+    by_risk = f"{notation.word('risk')} {beyond} {risk.replace('%', notation.sign('%'))}"
+    stated = float(f"{risk[:-1]}e-2")
+    if cut_off or is_scorecard(model.terms):
+        is_exact = 0 < stated < 1 and cut_off_at(stated, model.log_odds_per_point) == cut_off
+        test = by_risk if is_exact else f"{test} ({by_risk})"
+    return Phrase(_if_then_else(model, test, (positive, 1 - positive), notation))
+
+
+def _card_by_class(model: ModelSpec, notation: Notation) -> Layout:
+    card = [
+        CardRow(notation.rule(line), notation.gains(points, model.classes), points, _evidence(seen))
+        for line, points, seen in _lines(model)
+        if any(points)
     ]
-    notes = [f"The class with the most points wins. {_ties(model, notation)}"]
-    if len(model.classes) == 2:
-        lead = float(f"{math.log(9) / model.log_odds_per_point:.2g}")
-        notes.append(f"A lead of about {lead:g} points means odds of 9 to 1.")
-    if any(term.support for term in terms):
-        notes.append("Right is the share of a rule's training rows in the class it favours.")
-    return Layout(card=[row for row in card if row.gains], notes=notes)
-
-
-def _by_column(terms: Sequence[Term]) -> list[Term]:
-    """Rules on one column together, rising by threshold, and the weightiest columns first."""
-    groups: dict[str, list[Term]] = {}
-    for term in sorted(terms, key=_place_in_group):
-        groups.setdefault(next(columns_of(term.expression), ""), []).append(term)
-    ranked = sorted(groups.values(), key=lambda group: -sum(map(_weight, group)))
-    return [term for group in ranked for term in group]
-
-
-def _place_in_group(term: Term) -> tuple[int, bool, float]:
-    match term.expression:
-        case Comparison(value=float(threshold)):
-            return 0, False, threshold
-    return count_nodes(term.expression), isinstance(term.expression, PairComparison), -_weight(term)
-
-
-def _weight(term: Term) -> float:
-    return max(term.points) - min(term.points)
+    notes = []
+    if any(row.evidence for row in card):
+        notes.append("Right is the share of a line's training rows in the class it favours.")
+    return Layout(card=card, facts=list(facts.of_vote(model, "most points", notation)), notes=notes)
 
 
 def _formulas(model: ModelSpec, notation: Notation) -> Layout:
@@ -158,52 +245,51 @@ def _formulas(model: ModelSpec, notation: Notation) -> Layout:
     ]
     scales = notation.scales()
     details = [formulas, [notation.scaling()]] if scales else [formulas]
-    score = notation.word("score")
-    scored = [i for i in range(len(model.classes)) if any(term.points[i] for term in model.terms)]
-    if len(model.classes) == 2 and len(scored) == 1:
-        then, otherwise = scored[0], 1 - scored[0]
-        beats = notation.sign(">" if then else ">=")
-        test = f"{score} {beats} {notation.number(model.start[otherwise])}"
-        decision = Phrase(_decision(model, test, (then, otherwise), notation))
-        summary = [decision, _total(model, then, score, notation)]
-        return Layout(paragraphs=[summary, *details], scales=scales)
-    totals = [
-        _total(model, index, f"{score}({notation.label(label)})", notation)
-        for index, label in enumerate(model.classes)
-    ]
-    notes = [f"The class with the highest score wins. {_ties(model, notation)}"]
-    return Layout(paragraphs=[totals, *details], scales=scales, notes=notes)
+    score, points = notation.word("score"), [model.start, *(term.points for term in model.terms)]
+    if has_one_score(model):
+        summary = [
+            _decision(model, notation),
+            _total(score, [lead(model, p) for p in points], notation),
+        ]
+        about = [facts.risk_formula(model, notation)]
+    else:
+        summary = [
+            _total(f"{score}({notation.label(label)})", its, notation)
+            for label, its in zip(model.classes, zip(*points, strict=True), strict=True)
+        ]
+        about = list(facts.of_vote(model, "highest score", notation))
+    return Layout(paragraphs=[summary, *details], scales=scales, facts=about)
 
 
-def _total(model: ModelSpec, class_index: int, name: str, notation: Notation) -> Text:
+def _total(name: str, points: Sequence[float], notation: Notation) -> Text:
+    """`points` are the start and then each formula's weight."""
+    start, *weights = points
     addends = [
-        notation.addend(term.points[class_index], notation.word(f"f{number}"))
-        for number, term in enumerate(model.terms, start=1)
-        if term.points[class_index]
+        notation.addend(weight, notation.word(f"f{number}"))
+        for number, weight in enumerate(weights, start=1)
+        if weight
     ]
-    if model.start[class_index] or not addends or addends[0].startswith("-"):
-        first = notation.number(model.start[class_index])
+    if start or not addends or addends[0].startswith("-"):
+        first = notation.number(start)
     else:
         first = addends.pop(0).removeprefix("+ ")
     return Phrase([f"{name} = {first}", *addends])
 
 
-def _ties(model: ModelSpec, notation: Notation) -> str:
-    labels = [notation.label(label) for label in model.classes]
-    if len(labels) <= 2:
-        return f"A tie goes to {' rather than '.join(labels)}."
-    return f"A tie goes to the first of {', '.join(labels)}."
-
-
 def _conventions(model: ModelSpec) -> Iterator[str]:
     """What a reader could not guess, for just the kinds of node that the model has."""
     nodes = [node for term in model.terms for node in walk(term.expression)]
-    kinds = set(map(type, nodes))
-    if kinds & {Comparison, PairComparison}:
+    kinds, is_card = set(map(type, nodes)), is_scorecard(model.terms)
+    if kinds & {Comparison, PairComparison, InSet}:
         yield "A comparison is false if a value is missing."
-    if Ramp in kinds:
-        yield "Points rise evenly between the two values, and stay level outside them."
-    if any(isinstance(node, Rule) for node in nodes) and not is_scorecard(model.terms):
+    if Ramp in kinds and is_card:
+        yield "Where a column rises, points go evenly from none to all, and stay level outside."
+        yield "A missing value gets none."
+    elif Ramp in kinds:
+        yield "ramp(x, a, b) rises evenly from 0 at a to 1 at b, and is 0 if x is missing."
+    if model.special_codes:
+        yield "A special code counts as no number: only a test for that very code is true of it."
+    if any(isinstance(node, Rule) for node in nodes) and not is_card:
         yield "A rule in square brackets is 1 if true and 0 if false."
     if Feature in kinds:
         yield "A missing number counts as 0 after scaling."

@@ -1,7 +1,6 @@
 """The one kind of model, as users and learners meet it."""
 
 import html
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import compress, count
 from numbers import Real
@@ -15,16 +14,24 @@ from evorules._common.arrays import Bools, Floats
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._common.phrases import listed, shown
-from evorules._data.table import Label, Labels, Table
-from evorules._model import explanation, files, prediction, text
+from evorules._data.table import NO_LABEL, Label, Labels, Table
+from evorules._model import explanation, files, prediction
 from evorules._model.expressions import columns_of
 from evorules._model.inputs import used_columns
+from evorules._model.parsing import parse_model
 from evorules._model.simplify import simplify_terms
-from evorules._model.spec import Column, ModelSpec, Term, has_whole_points, named_categories
+from evorules._model.spec import (
+    Column,
+    ModelSpec,
+    Term,
+    cut_off_at,
+    has_whole_points,
+    named_categories,
+    only_for,
+)
+from evorules._model.text import describe, one_line
 from evorules._model.training import Stream, described, with_typical_values
 
-# A cut-off is then a whole number or clearly not one, whatever the platform's logarithm gives.
-_CUT_OFF_DECIMALS = 9
 # Where a point is at most this in log odds, rounding to a whole one changes odds by at most 5%.
 _FINE_POINT = 0.1
 
@@ -50,7 +57,7 @@ class Model(ModelSpec, frozen=True):
         return prediction.probabilities(self.points(X), self.log_odds_per_point)
 
     def explain(self, X: Any) -> list[str]:
-        """For each row, the comparisons or terms that decided it."""
+        """Each row's reasons: the columns in which it gained or lost most against a typical row."""
         return explanation.explain(self, used_columns(self, X))
 
     def with_threshold(self, risk: float) -> Self:
@@ -59,9 +66,10 @@ class Model(ModelSpec, frozen=True):
             raise InputError(f"a threshold needs two classes, and there are {len(self.classes)}")
         if not (isinstance(risk, Real) and 0 < risk < 1):
             raise InputError(f"a threshold is a risk between 0 and 1, such as 0.2, not {risk!r}")
-        bonus = round(math.log((1 - risk) / risk) / self.log_odds_per_point, _CUT_OFF_DECIMALS)
-        points = (0.0, bonus) if self.positive_index else (bonus, 0.0)
-        return replace(self, decision_points=points if bonus else ())
+        cut_off = cut_off_at(risk, self.log_odds_per_point)
+        return replace(
+            self, decision_points=only_for(self.positive_index, -cut_off) if cut_off else ()
+        )
 
     def with_positive(self, label: Label) -> Self:
         """The model whose score and threshold are of this class. No prediction changes."""
@@ -78,18 +86,25 @@ class Model(ModelSpec, frozen=True):
         files.save(self, path)
 
     def __str__(self) -> str:
-        return text.describe(self)
+        return describe(self)
 
     def __repr__(self) -> str:
-        return f"<Model {text.one_line(self)}>"
+        return f"<Model {one_line(self)}>"
 
     def _repr_html_(self) -> str:
         return f"<pre>{html.escape(str(self))}</pre>"
 
 
 def load(path: PathLike) -> Model:
-    """Read a model that `Model.save` wrote. A file that is not one raises `InputError`."""
+    """Read a model from its JSON or its printed text. Any other file raises `InputError`."""
     return files.load(path, Model)
+
+
+def parse(text: str) -> Model:
+    """The model that prints as `text`. A mistake raises `InputError` with its line and cause."""
+    if not isinstance(text, str):
+        raise InputError(f"parse takes a model's text, not this {type(text).__name__}")
+    return parse_model(text, Model)
 
 
 def from_dict(content: Any) -> Model:
@@ -160,7 +175,10 @@ def with_training(
     model = replace(model, columns=tuple(columns))
     if isinstance(training, Table):
         model = replace(model, terms=with_typical_values(model, training, weights))
-    if labels is None or model.positive is not None or len(model.classes) != 2:
+    if labels is None:
         return model
-    first, second = (np.count_nonzero(labels.codes_in(model.classes) == code) for code in (0, 1))
-    return replace(model, positive=model.classes[int(second <= first)])
+    codes = labels.codes_in(model.classes)
+    counts = tuple(np.bincount(codes[codes != NO_LABEL], minlength=len(model.classes)).tolist())
+    if model.positive is None and len(counts) == 2:
+        model = replace(model, positive=model.classes[counts[1] <= counts[0]])
+    return replace(model, class_counts=counts)

@@ -1,7 +1,9 @@
 """Names, numbers and expressions as people read them."""
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Self
 
 from evorules._data.table import Label
@@ -30,21 +32,41 @@ from evorules._model.expressions import (
     columns_of,
     walk,
 )
-from evorules._model.spec import ModelSpec
+from evorules._model.simplify_rules import opposite
+from evorules._model.spec import ModelSpec, is_scorecard, single_rule_classes
 from evorules._model.wrapping import Phrase, Text, enclose, joined, listed
 
 _SUM, _PRODUCT = 0, 1
 
-_PLAIN_COLUMN = re.compile(r"[^\W\d][\w.]*")
-_PLAIN_LABEL = re.compile(r"[\w.+\-<>=/]+")
+PLAIN_COLUMN = re.compile(r"[^\W\d][\w.]*")
+PLAIN_LABEL = re.compile(r"[\w.+\-<>=/]+")
 # A column or label that is spelled like one of the model's own words is quoted.
-_RULE_WORDS = re.compile("IF|THEN|ELSE|AND|OR|XOR|NOT|ALWAYS|always|never")
-_FORMULA_WORDS = re.compile(rf"{_RULE_WORDS.pattern}|f\d+|z\d*|score|centre|scale|clip|ramp|if")
+_RULE_WORDS = re.compile("IF|THEN|ELSE|AND|OR|XOR|NOT|ALWAYS|always|never|Rows|Right")
+_CARD_WORDS = re.compile(f"{_RULE_WORDS.pattern}|score|risk")
+_FORMULA_WORDS = re.compile(rf"{_CARD_WORDS.pattern}|f\d+|z\d*|centre|scale|clip|ramp|if")
 
 
 def number_text(number: float) -> str:
     """The shortest text that reads back as exactly this number."""
     return repr(float(number)).removesuffix(".0")
+
+
+def percent_text(risk: float, digits: int = 2) -> str:
+    """A percentage, with so many digits of its distance from the nearer of 0% and 100%."""
+    distance = max(min(risk, 1 - risk), 1e-12)
+    text = f"{100 * risk:.{max(0, digits - 3 - math.floor(math.log10(distance)))}f}"
+    return f"{text.rstrip('0').removesuffix('.') if '.' in text else text}%"
+
+
+def label_of(text: str) -> Label:
+    """What a label stands for if it is not in quotes."""
+    if text in ("False", "True"):
+        return text == "True"
+    for kind in int, float:
+        with suppress(ValueError):
+            if str(number := kind(text)) == text and abs(number) < math.inf:
+                return number
+    return text
 
 
 def quoted(text: str, mark: str = '"') -> str:
@@ -75,6 +97,7 @@ class Notation:
         expressions, self._coded = list(expressions), {column for column, _ in special}
         has_formulas = not all(isinstance(expression, CardLine) for expression in expressions)
         self._reserved = _FORMULA_WORDS if has_formulas else _RULE_WORDS
+        self._names_gaps = False  # `x <= 5 or missing` in place of `NOT (x > 5)`
         self._columns = {name for expression in expressions for name in columns_of(expression)}
         uses = [use for expression in expressions for use in _scaled_features(expression)]
         limits = {limit for _, limit in uses}
@@ -85,7 +108,10 @@ class Notation:
 
     @classmethod
     def of(cls, model: ModelSpec) -> Self:
-        return cls((term.expression for term in model.terms), model.special_codes)
+        notation = cls((term.expression for term in model.terms), model.special_codes)
+        if is_scorecard(model.terms) and not single_rule_classes(model):
+            notation._reserved, notation._names_gaps = _CARD_WORDS, True
+        return notation
 
     def word(self, word: str) -> str:
         return word
@@ -101,13 +127,14 @@ class Notation:
         return text
 
     def column(self, name: str) -> str:
-        is_plain = _PLAIN_COLUMN.fullmatch(name) and not self._reserved.fullmatch(name)
+        is_plain = PLAIN_COLUMN.fullmatch(name) and not self._reserved.fullmatch(name)
         return self.verbatim(name if is_plain else quoted(name, "`"))
 
     def label(self, label: Label) -> str:
         text = str(label)
-        is_plain = _PLAIN_LABEL.fullmatch(text) and not self._reserved.fullmatch(text)
-        return self.verbatim(text if is_plain else quoted(text))
+        is_plain = PLAIN_LABEL.fullmatch(text) and not self._reserved.fullmatch(text)
+        is_plain = is_plain and label_of(text) == text
+        return self.verbatim(quoted(text) if isinstance(label, str) and not is_plain else text)
 
     def rule(self, rule: CardLine) -> Text:
         if isinstance(rule, Ramp):
@@ -119,6 +146,9 @@ class Notation:
                 return self.word("always" if value else "never")
             case Not(Missing(column)):
                 return f"{self.column(column)} {self.word('is present')}"
+            case Not(Comparison(column) as comparison) if self._names_gap(rule):
+                gaps = "or missing or special" if column in self._coded else "or missing"
+                return f"{self.rule(opposite(comparison))} {self.word(gaps)}"
             case Not(operand):
                 return enclose(f"{self.word('NOT')} (", self.rule(operand), ")")
             case And() | Or() | Xor():
@@ -179,14 +209,15 @@ class Notation:
         features = (feature for features in self._scalings.values() for feature in features)
         return [(self._z(f), self.number(f.centre), self.number(f.scale)) for f in features]
 
+    def signed(self, number: float) -> str:
+        return f"{'+' if number > 0 else ''}{self.number(number)}"
+
     def gains(self, points: Sequence[float], classes: Sequence[Label]) -> list[str]:
         """Such as `+12 for UP`, for each class that gets points, the most first."""
         word = self.word("for")
         given = sorted(zip(points, classes, strict=True), key=lambda gain: -gain[0])
         return [
-            f"{'+' if weight > 0 else ''}{self.number(weight)} {word} {self.label(label)}"
-            for weight, label in given
-            if weight
+            f"{self.signed(weight)} {word} {self.label(label)}" for weight, label in given if weight
         ]
 
     def addend(self, factor: float, text: str) -> str:
@@ -212,7 +243,14 @@ class Notation:
     def _operand(self, rule: Expression) -> Text:
         assert isinstance(rule, Rule)
         text = self.rule(rule := self._without_double_negation(rule))
-        return enclose("(", text, ")") if isinstance(rule, And | Or | Xor) else text
+        is_compound = isinstance(rule, And | Or | Xor) or self._names_gap(rule)
+        return enclose("(", text, ")") if is_compound else text
+
+    def _names_gap(self, rule: Rule) -> bool:
+        match rule:
+            case Not(Comparison(_, "<" | "<=" | ">" | ">=")):
+                return self._names_gaps
+        return False
 
     def _without_double_negation(self, rule: Rule) -> Rule:
         match rule:

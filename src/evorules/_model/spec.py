@@ -22,6 +22,8 @@ from evorules._model.expressions import (
 Points = tuple[float, ...]
 
 _LARGEST_EXACT_SUM = 2**53
+# A cut-off is then a whole number or clearly not one, whatever the platform's logarithm gives.
+_CUT_OFF_DECIMALS = 9
 
 
 class Summary(Struct, frozen=True, forbid_unknown_fields=True):
@@ -76,7 +78,11 @@ class Term(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A model's data, from which this folder predicts, prints and saves. `Model` is its face."""
+    """A model's data, from which this folder predicts, prints and saves. `Model` is its face.
+
+    `n_inputs` is 0 if the training table's columns are unknown, as in a model read from its text.
+    `class_counts` are the training rows of each class, where they were recorded.
+    """
 
     method: str
     classes: tuple[Label, ...]
@@ -88,6 +94,7 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     target: str | None = None
     positive: Label | None = None
     decision_points: Points = ()
+    class_counts: tuple[int, ...] = ()
 
     @property
     def positive_index(self) -> int:
@@ -102,13 +109,17 @@ class ModelSpec(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     @property
     def cut_off(self) -> float:
         """The lead in points beyond which the positive one of two classes is the label."""
-        points = self.decision_points or (0.0, 0.0)
-        return points[1 - self.positive_index] - points[self.positive_index]
+        return 0.0 - lead(self, self.decision_points or (0.0, 0.0))
 
-    def risk_at(self, lead: float) -> float:
+    def risk_at(self, score: float) -> float:
         """The probability of one of two classes, when it leads the other by so many points."""
-        odds = math.exp(-abs(lead) * self.log_odds_per_point)
-        return (1 if lead >= 0 else odds) / (1 + odds)
+        odds = math.exp(-abs(score) * self.log_odds_per_point)
+        return (1 if score >= 0 else odds) / (1 + odds)
+
+    @property
+    def was_unnamed(self) -> bool:
+        """Whether its columns are named after their places, as those of an array are."""
+        return self.n_inputs > 0 and all(c.name == f"x{c.position}" for c in self.columns)
 
     @property
     def special_codes(self) -> SpecialCodes:
@@ -144,6 +155,29 @@ def named_categories(terms: Sequence[Term]) -> dict[str, list[str]]:
 def favourite(points: Points) -> int:
     """The index of the class that gets the most points."""
     return points.index(max(points))
+
+
+def cut_off_at(risk: float, log_odds_per_point: float) -> float:
+    """The lead in points at which the positive one of two classes has this probability."""
+    return round(math.log(risk / (1 - risk)) / log_odds_per_point, _CUT_OFF_DECIMALS)
+
+
+def only_for(index: int, points: float) -> Points:
+    """Points for one of two classes."""
+    return (0.0, points + 0.0) if index else (points + 0.0, 0.0)
+
+
+def lead(model: ModelSpec, points: Points) -> float:
+    """How many more of the points go to the positive one of two classes than to the other."""
+    return points[model.positive_index] - points[1 - model.positive_index]
+
+
+def has_one_score(model: ModelSpec) -> bool:
+    """Whether adding up each term's `lead` gives exactly the labels and risks of the model."""
+    if len(model.classes) != 2 or all(model.decision_points or [0]):
+        return False
+    by_class = zip(model.start, *(term.points for term in model.terms), strict=True)
+    return not all(map(any, by_class)) or adds_up_exactly(model.start, model.terms)
 
 
 def decide(model: ModelSpec, points: Points) -> int:

@@ -6,38 +6,41 @@ from itertools import zip_longest
 from rich.cells import cell_len, set_cell_size
 
 from evorules._data.table import Label
-from evorules._model.expressions import Expression, Rule
-from evorules._model.layout import CardRow, layout_of, share_right
+from evorules._model.expressions import CardLine, Expression
+from evorules._model.layout import CardRow, Layout, layout_of
 from evorules._model.notation import Notation, number_text
 from evorules._model.spec import (
     ModelSpec,
     single_rule_classes,
 )
-from evorules._model.wrapping import Phrase, listed, pad, wrap
+from evorules._model.wrapping import Phrase, Text, enclose, listed, pad, wrap
 
 WIDTH = 100
 _POINTS_WIDTH = 40
 _GRID_WIDTH = 64
-_SUPPORT_WIDTH = len("  1,000,000  Right")
+_EVIDENCE_WIDTH = len("  1,000,000  Right")
 
 
 def expression_text(expression: Expression) -> str:
     """One expression on one line, without the definitions of its scaled columns."""
     notation = Notation([expression])
-    if isinstance(expression, Rule):
+    if isinstance(expression, CardLine):
         return str(notation.rule(expression))
     return str(notation.formula(expression))
 
 
 def describe(model: ModelSpec) -> str:
     layout = layout_of(model)
-    paragraphs = [
-        [line for statement in paragraph for line in wrap(statement, WIDTH)]
-        for paragraph in layout.paragraphs
-    ]
+    paragraphs = [_wrapped(paragraph) for paragraph in layout.paragraphs]
     if layout.scales:
-        paragraphs[-1] += _align([("", "centre", "scale"), *layout.scales], n_texts=1)
-    paragraphs += _card_lines(layout.card, model.classes), _note_lines(layout.notes)
+        paragraphs[-1] += align([("", "centre", "scale"), *layout.scales], n_texts=1)
+    paragraphs += _card_lines(layout, model.classes), _wrapped(layout.facts)
+    if layout.risks:
+        paragraphs.append(
+            list(align(list(zip(("Score", "Risk"), *layout.risks, strict=True)), n_texts=1))
+        )
+    if layout.notes:
+        paragraphs.append(wrap(enclose("Notes: ", Phrase(layout.notes)), WIDTH))
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
@@ -55,20 +58,36 @@ def one_line(model: ModelSpec, width: int | None = WIDTH) -> str:
     return set_cell_size(line, max(width - 3, 0)) + "..."
 
 
-def _card_lines(card: Sequence[CardRow], classes: Sequence[Label]) -> list[str]:
-    if not card:
+def _wrapped(statements: Sequence[Text]) -> list[str]:
+    return [line for statement in statements for line in wrap(statement, WIDTH)]
+
+
+def _card_lines(layout: Layout, classes: Sequence[Label]) -> list[str]:
+    """Where a row takes several lines, each cell starts on the last line of the one before."""
+    if not (card := layout.card):
         return []
-    grid = _points_by_class(card, classes)
-    is_grid = any(len(row.gains) > 1 for row in card) and cell_len(grid[0][0]) <= _GRID_WIDTH
-    heading, *points = grid if is_grid else _points_listed(card)
-    has_support = any(row.support for row in card)
-    taken = max(cell_len(line) for cell in points for line in cell) + has_support * _SUPPORT_WIDTH
+    rows, evidence = [], layout.evidence_heading
+    if layout.scored is not None:
+        heading, *points = [f"Points for {layout.scored}"], *([row.score] for row in card)
+    elif cell_len((grid := _points_by_class(card, classes))[0][0]) <= _GRID_WIDTH and any(
+        len(row.gains) > 1 for row in card
+    ):
+        heading, *points = grid
+        rows.append(["", "Points for"])
+    else:
+        heading, *points = _points_listed(card)
+    taken = (
+        max(cell_len(line) for cell in (heading, *points) for line in cell)
+        + bool(evidence) * _EVIDENCE_WIDTH
+    )
     rule_width = max(WIDTH - taken - 2, WIDTH // 3)
-    rows = [("", "Points for", "", "")] if is_grid else []
-    rows.append(("When", heading[0], *(("Rows", "Right") if has_support else ("", ""))))
-    for row, gains in zip(card, points, strict=True):
-        rows += zip_longest(wrap(row.rule, rule_width), gains, *_support_cells(row), fillvalue="")
-    return list(_align(rows, n_texts=2))
+    rows.append(["When", *heading, *evidence])
+    for row, (first, *others) in zip(card, points, strict=True):
+        rows += ([line] for line in wrap(row.rule, rule_width))
+        rows[-1].append(first)
+        rows += (["", line] for line in others)
+        rows[-1] += row.evidence
+    return list(align(rows, n_texts=2 if layout.scored is None else 1))
 
 
 def _points_listed(card: Sequence[CardRow]) -> list[list[str]]:
@@ -83,22 +102,12 @@ def _points_listed(card: Sequence[CardRow]) -> list[list[str]]:
 def _points_by_class(card: Sequence[CardRow], classes: Sequence[Label]) -> list[list[str]]:
     """The same with a column for each class."""
     cells = [[number_text(points) if points else "." for points in row.points] for row in card]
-    return [[line] for line in _align([list(map(Notation().label, classes)), *cells], n_texts=0)]
+    return [[line] for line in align([list(map(Notation().label, classes)), *cells], n_texts=0)]
 
 
-def _support_cells(row: CardRow) -> tuple[list[str], list[str]]:
-    if row.support is None:
-        return [], []
-    return [f"{row.support.covered:,}"], [share_right(row.support)]
-
-
-def _align(rows: Sequence[Sequence[str]], n_texts: int) -> Iterator[str]:
-    """Columns of text, then of numbers."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+def align(rows: Sequence[Sequence[str]], n_texts: int) -> Iterator[str]:
+    """Columns of text, then of numbers. A row may stop short."""
+    widths = [max(map(cell_len, column)) for column in zip_longest(*rows, fillvalue="")]
     for row in rows:
         cells = (pad(cell, widths[place], right=place >= n_texts) for place, cell in enumerate(row))
         yield "  ".join(cells).rstrip()
-
-
-def _note_lines(notes: Sequence[str]) -> list[str]:
-    return [line.lstrip() for line in wrap(Phrase(notes), WIDTH)] if notes else []

@@ -37,7 +37,7 @@ def described(column: Column, training: Table | Stream, named: Collection[str]) 
     if not isinstance(training, Table):
         counts = dict.fromkeys(training.spellings.get(column.name, {}).values(), 1)
         return _with_categories(column, counts, [], named) if column.is_categorical else column
-    values = training.values[:, column.position]
+    values = training.values[:, training.names.index(column.name)]
     is_missing = np.isnan(values)
     column = replace(column, missing_share=_short(float(is_missing.mean())))
     if not column.is_categorical:

@@ -4,20 +4,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from operator import methodcaller
 
-import msgspec
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints, Words, enlarged
 from evorules._common.checks import check_integer
-from evorules._data.table import Table
 from evorules._learning.batch import Fitted, Training
 from evorules._learning.candidates import on_candidates
 from evorules._learning.random import new_generator
 from evorules._learning.threads import map_on_threads
 from evorules._learning.weights import ClassWeight, check_class_weight, effective_rows, row_weights
-from evorules._model.evaluation import evaluate
 from evorules._model.model import Model, simplified_model
-from evorules._model.spec import Support, Term
+from evorules._model.scorecard import as_scorecard
 from evorules._rules.decoding import decode_card
 from evorules._rules.kernels.bits import WORD
 from evorules._rules.kernels.cards import LOG_ODDS_PER_POINT, STATUS, Deck, Workspace
@@ -148,11 +145,4 @@ def _model(deck: Deck, training: Training) -> Model:
         terms=decode_card(deck, 0, points[1:], table),
         log_odds_per_point=LOG_ODDS_PER_POINT,
     )
-    terms = tuple(_with_support(term, table, labels.codes) for term in model.terms)
-    return msgspec.structs.replace(model, terms=terms)
-
-
-def _with_support(term: Term, table: Table, codes: Ints) -> Term:
-    covered = codes[evaluate(term.expression, table) > 0]
-    right = np.count_nonzero(covered == np.argmax(term.points))
-    return Term(term.expression, term.points, Support(len(covered), int(right)))
+    return as_scorecard(model, table, labels)
