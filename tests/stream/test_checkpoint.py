@@ -20,6 +20,7 @@ from evorules import InputError, StreamRunner
 from evorules._learning.stream import LearnerSetup
 from evorules._methods import STREAM_METHODS
 from evorules._model.spec import added
+from evorules._model.syntax import parse_rule
 from evorules._stream import checkpoint
 from evorules._stream.checkpoint import VERSION, read_checkpoint, write_checkpoint
 from evorules._stream.payments import PATTERNS, payments
@@ -74,6 +75,16 @@ def test_another_search_regrows_from_the_window(tmp_path, settings):
     assert is_right(resumed.run(table, labels).predictions, labels).mean() > 0.75
 
 
+def card_in(text):
+    """Each rule with its points, however a release wraps and orders the lines."""
+    heading, *lines = text.partition("\n\n")[0].splitlines()
+    split, rows = heading.index("Points"), []
+    for line in lines[heading.endswith("for") :]:
+        rows += [] if line.startswith(" ") else [["", ""]]
+        rows[-1] = [rows[-1][0] + line[:split], f"{rows[-1][1]} {line[split:]}"]
+    return {parse_rule(rule): points.split() for rule, points in rows}
+
+
 def sample(version, name):
     path = SAMPLES / f"format-{version}-{name}.checkpoint"
     return path, json.loads(path.with_suffix(".json").read_text())
@@ -86,15 +97,16 @@ def test_a_sample_from_the_command_goes_on_as_its_release_did(call, version, nam
     shutil.copy(path, "state")
     output = call(f"{sample_runs.write_input(name, END)} --predictions p.csv")
     assert f"Resuming after record {CUT}" in output.err
-    lines, moved = Path("p.csv").read_text().splitlines(), {"learn_seconds": 0}
+    lines, moved = Path("p.csv").read_text().splitlines(), {"learn_seconds": 0, "rule": ""}
     if (version, name) == (1, "adaptive-delay"):
         # Its class weights have since left the probabilities, which makes for other versions.
         assert [line.split(",")[0] for line in lines] == [
             line.split(",")[0] for line in expected["predictions"]
         ]
-        moved |= dict.fromkeys(["rule", "model_version", "model_changes"])
+        moved |= dict.fromkeys(["model_version", "model_changes"])
     else:
         assert lines == expected["predictions"]
+        assert card_in(json.loads(output.out)["rule"]) == card_in(expected["summary"]["rule"])
     kappa = pytest.approx(expected["summary"]["kappa"], 1e-12)  # summed in the classes' order
     found = json.loads(output.out) | moved
     assert found == expected["summary"] | moved | {"kappa": kappa}
@@ -122,7 +134,7 @@ def test_a_sample_from_python_goes_on_as_its_release_did(version, name):
     if version == 1 and model.decision_points:  # which were part of the start
         start = added(model.start, model.decision_points)
         model = structs.replace(model, start=start, decision_points=())
-    assert str(model) == expected["rule"]
+    assert card_in(str(model)) == card_in(expected["rule"])
 
 
 def test_arrays_keep_their_type_shape_and_bits(saved, tmp_path):

@@ -10,6 +10,7 @@ from evorules._model.expressions import Expression, IfNegative, Rule, children, 
 from evorules._model.model import Model
 from evorules._model.notation import Notation
 from evorules._model.spec import single_rule_classes
+from evorules._model.text import one_line
 from evorules._report.charts.chart import BLUE, GREY, Axes, Chart, literal, shortened
 
 _MOST_LEAVES = 80
@@ -61,7 +62,7 @@ def _outline(model: Model, depth: int) -> _Node:
         return _Node(shortened(text, _LONGEST_TEXT), _VOTE, branches)
 
     if not model.terms:
-        return vote(str(model))
+        return vote(one_line(model))
     parts = [_part(term.expression, notation, depth) for term in model.terms[:_MOST_LEAVES]]
     if outcomes := single_rule_classes(model):
         then, otherwise = (notation.label(model.classes[index]) for index in outcomes)
