@@ -41,6 +41,10 @@ class Learning:
         list[str] | None,
         typer.Option(metavar="COLUMN", help="Have a formula use this column too. Repeatable."),
     ] = None
+    within_sample: Annotated[
+        bool,
+        typer.Option("--within-sample", help="Learn comparisons A > B, which suit any platform."),
+    ] = False
     balanced: Annotated[
         bool, typer.Option("--balanced", help="Count each class equally, however rare it is.")
     ] = False
@@ -64,6 +68,7 @@ class Learning:
             "--max-comparisons": ("max_comparisons", self.max_comparisons),
             "--max-features": ("max_features_used", self.max_features),
             "--keep-feature": ("keep_features", self.keep_feature or None),
+            "--within-sample": ("within_sample", self.within_sample or None),
             "--balanced": ("class_weight", "balanced" if self.balanced else None),
         }
         given = {option: change for option, change in options.items() if change[1] is not None}

@@ -22,6 +22,9 @@ class FormulaClassifier(BatchClassifier):
         the decision, and not the probabilities.
     keep_features : list of str, default=None
         Columns that the model must use, such as age and stage.
+    within_sample : bool, default=False
+        Learn a scorecard of comparisons `A > B` between the columns of numbers, which no increasing
+        transformation of a row can change. It suits samples from another platform.
     max_time : float, default=None
         Seconds after which `fit` returns the best model so far.
     random_state : int, RandomState or Generator, default=None
@@ -53,3 +56,4 @@ class FormulaClassifier(BatchClassifier):
     max_features_used: int = Formulas.max_features_used
     class_weight: ClassWeight = Formulas.class_weight
     keep_features: Sequence[str] | None = Formulas.keep_features
+    within_sample: bool = Formulas.within_sample

@@ -8,16 +8,17 @@ import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._formulas.interactions import Interaction
-from evorules._formulas.screening import best_of_each
+from evorules._formulas.screening import best_of_each, informatively_missing
 from evorules._formulas.signature import Imitation
 from evorules._formulas.teacher import Classes, Teacher
-from evorules._formulas.terminals import Terminals, with_short_numbers
+from evorules._formulas.terminals import Terminals, scaled_robustly, with_short_numbers
+from evorules._learning.batch import Training
 from evorules._model.expressions import Expression
 
 # A new sample is unlike the few that were seen. So each term is taken to have noise of its own,
 # whose variance is this over the number of rows, and the weight is spread over many. Kept columns
 # have no others to share it with, and get little.
-_NOISE, _NOISE_OF_KEPT = 40.0, 2.0
+NOISE, NOISE_OF_KEPT = 40.0, 2.0
 
 _FEWEST_CANDIDATES, _CANDIDATES_PER_COLUMN = 150, 3
 
@@ -81,7 +82,14 @@ class ScaledColumns:
     interactions: Sequence[Interaction] = ()
 
     @classmethod
-    def of(cls, terminals: Terminals, is_kept_column: Bools, most_columns: int) -> Self:
+    def of(cls, training: Training, is_kept_column: Bools, most_columns: int) -> Self:
+        table, labels = training.table, training.labels
+        terminals = Terminals.of(table).with_gap_tests(informatively_missing(table, labels))
+        if not most_columns:
+            terminals = terminals.take(np.flatnonzero(is_kept_column[terminals.columns]))
+        # With few rows, outliers mislead most.
+        limit = 1.5 if len(table) < len(terminals) else 2.0
+        terminals = scaled_robustly(terminals, limit, training.jobs)
         values, is_kept = terminals.values(), is_kept_column[terminals.columns]
         # A test spans 0 to 1, and counts as a number from −1 to 1.
         units = np.where(terminals.is_test, 2, 1).astype(np.float32)
@@ -107,7 +115,7 @@ class ScaledColumns:
     ) -> Signature:
         values = self.values * self.units[:, None]
         teacher, centred = Teacher.of(values, classes, self.is_kept), classes.centred(values)
-        noise = np.where(self.is_kept, _NOISE_OF_KEPT, _NOISE) / classes.n_rows
+        noise = np.where(self.is_kept, NOISE_OF_KEPT, NOISE) / classes.n_rows
         # The teacher reads the same noisy terms.
         cross = centred @ teacher.scores + noise[:, None] * teacher.weights
         count = max(_FEWEST_CANDIDATES, _CANDIDATES_PER_COLUMN * self.most_columns)

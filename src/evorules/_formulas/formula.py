@@ -3,25 +3,24 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Ints
-from evorules._common.checks import check_integer
+from evorules._common.checks import check_choice, check_integer
 from evorules._common.errors import InputError
 from evorules._common.phrases import shown
 from evorules._data.table import Table
 from evorules._formulas.calibration import best_slope, fit_logistic, held_out_scores
 from evorules._formulas.candidates import Candidates, ScaledColumns, Signature
 from evorules._formulas.interactions import InteractionSearch
-from evorules._formulas.one_vs_rest import build_model, positive_classes, user_weights
-from evorules._formulas.screening import informatively_missing
+from evorules._formulas.one_vs_rest import build_model, positive_classes, short, user_weights
+from evorules._formulas.pairs import GenePairs
 from evorules._formulas.teacher import Classes
-from evorules._formulas.terminals import Terminals, scaled_robustly
 from evorules._learning.batch import Fitted, Training
 from evorules._learning.candidates import on_candidates
 from evorules._learning.weights import ClassWeight, check_class_weight, class_weights, row_weights
+from evorules._model.expressions import Expression, PairComparison
 from evorules._model.model import Model, with_true_risks
 from evorules._model.spec import Term
 
@@ -31,14 +30,21 @@ _MOST_ROWS, _MOST_ROWS_OF_A_CLASS = 8192, 256
 # What a row tells of a log odds, at most: the variance of a fair coin.
 _ROW_PRECISION = 0.25
 
+# A scorecard's point is worth this, or less if its best line would get too few to round well.
+_LOG_ODDS_PER_POINT, _FEWEST_POINTS = 0.05, 10
+
 
 @dataclass(frozen=True, kw_only=True)
 class Formulas:
-    """A weighted sum of terms that read `keep_features` and at most `max_features_used` others."""
+    """A weighted sum of terms that read `keep_features` and at most `max_features_used` others.
+
+    With `within_sample`, those others are only compared with each other, in pairs.
+    """
 
     max_features_used: int = 20
     class_weight: ClassWeight = "balanced"
     keep_features: Sequence[str] | None = None
+    within_sample: bool = False
 
     def __post_init__(self) -> None:
         kept = self.keep_features
@@ -48,6 +54,9 @@ class Formulas:
             raise InputError(f"keep_features must be a list of columns' names, not {kept!r}")
         check_integer("max_features_used", self.max_features_used, 0 if kept else 1)
         check_class_weight(self.class_weight)
+        check_choice("within_sample", self.within_sample, (False, True))
+        if self.within_sample and self.max_features_used == 1:
+            raise InputError("within_sample compares two columns, so max_features_used cannot be 1")
 
     @on_candidates
     def fit(self, training: Training) -> Fitted:
@@ -61,23 +70,19 @@ class Formulas:
         table, labels = training.table, training.labels
         totals = weights * np.bincount(labels.codes, training.weights, len(labels.classes))
         start = np.log(np.maximum(totals / totals.max(), 1e-9))
-        is_kept = self._kept_columns(table)
-        terminals = Terminals.of(table).with_gap_tests(informatively_missing(table, labels))
-        if not self.max_features_used:
-            terminals = terminals.take(np.flatnonzero(is_kept[terminals.columns]))
-        positives = positive_classes(labels)
-        if not positives or not len(terminals):
-            return build_model("formula", training, [], start.round(2))
+        is_kept, positives = self._kept_columns(table), positive_classes(labels)
+        is_usable = (is_kept | bool(self.max_features_used)) & ~np.isnan(table.values).all(axis=0)
+        if not positives or not is_usable.any():
+            return _rounded_model(training, start, [], np.empty((0, len(start))))
         classes = Classes.of(labels, user_weights(training))
-        candidates, slope = self._candidates(terminals, is_kept, classes, training, random)
+        propose = self._pairs if self.within_sample and self.max_features_used else self._columns
+        candidates, scores = propose(training, is_kept, classes, random)
         signature = candidates.signature(classes, random, training.deadline)
-        points = np.zeros((len(signature.terms) + 1, len(labels.classes)))
-        points[:, positives] = _points(signature, slope, classes, len(terminals))
-        terms = [
-            Term(candidates.expression(term), _short_points(its))
-            for term, its in zip(signature.terms, points[1:], strict=True)
-        ]
-        return build_model("formula", training, terms, (start + points[0]).round(2))
+        points = np.zeros((1 + len(signature.terms), len(start)))
+        slope = best_slope(scores, classes)
+        points[:, positives] = _points(signature, slope, classes, int(is_usable.sum()))
+        expressions = list(map(candidates.expression, signature.terms))
+        return _rounded_model(training, start + points[0], expressions, points[1:])
 
     def _kept_columns(self, table: Table) -> Bools:
         is_kept = np.zeros(len(table.names), np.bool_)
@@ -87,35 +92,35 @@ class Formulas:
             is_kept[table.names.index(name)] = True
         return is_kept
 
-    def _candidates(
-        self,
-        terminals: Terminals,
-        is_kept: Bools,
-        classes: Classes,
-        training: Training,
-        random: np.random.Generator,
-    ) -> tuple[Candidates, float]:
-        """The terms to choose from, and the log odds that a unit of their score is worth."""
-        # With few rows, outliers mislead most.
-        limit = 1.5 if len(training.labels) < len(terminals) else 2.0
-        terminals = scaled_robustly(terminals, limit, training.jobs)
-        columns = ScaledColumns.of(terminals, is_kept, self.max_features_used)
-        scores = held_out_scores(partial(_scores, columns), classes, random)
-        slope = best_slope(scores, classes)
+    def _columns(
+        self, training: Training, is_kept: Bools, classes: Classes, random: np.random.Generator
+    ) -> tuple[Candidates, Floats]:
+        """Scaled columns and their interactions to choose from, and their held-out scores."""
+        columns = ScaledColumns.of(training, is_kept, self.max_features_used)
+        scores = _held_out(columns, classes, random)
         search = InteractionSearch(
-            terminals, columns.values, columns.is_kept, self.max_features_used, training
+            columns.terminals, columns.values, columns.is_kept, self.max_features_used, training
         )
-        if interactions := search.run(classes, slope * scores):
+        if interactions := search.run(classes, best_slope(scores, classes) * scores):
             columns = columns.with_interactions(interactions)
-            slope = best_slope(held_out_scores(partial(_scores, columns), classes, random), classes)
-        return columns, slope
+            scores = _held_out(columns, classes, random)
+        return columns, scores
+
+    def _pairs(
+        self, training: Training, is_kept: Bools, classes: Classes, random: np.random.Generator
+    ) -> tuple[Candidates, Floats]:
+        """Pairs of genes to choose from, and their held-out scores."""
+        table, kept = training.table, ScaledColumns.of(training, is_kept, most_columns=0)
+        is_gene = ~table.is_categorical & ~is_kept & ~np.isin(table.names, list(table.times))
+        pairs = GenePairs.of(table, is_gene, kept, self.max_features_used)
+        return pairs, _held_out(pairs, classes, random)
 
 
-def _scores(candidates: Candidates, classes: Classes) -> Floats:
-    return candidates.signature(classes).scores()
+def _held_out(candidates: Candidates, classes: Classes, random: np.random.Generator) -> Floats:
+    return held_out_scores(lambda part: candidates.signature(part).scores(), classes, random)
 
 
-def _points(signature: Signature, slope: float, classes: Classes, n_terminals: int) -> Floats:
+def _points(signature: Signature, slope: float, classes: Classes, n_choices: int) -> Floats:
     """The start and each term's points, as (1 + terms, positives), for equally common classes.
 
     Logistic regression adjusts the imitation, which is worth a row for each column that it was
@@ -123,10 +128,22 @@ def _points(signature: Signature, slope: float, classes: Classes, n_terminals: i
     """
     values = np.vstack([np.ones(len(classes.codes)), signature.values - signature.means[:, None]])
     prior = np.vstack([np.zeros(len(classes.positives)), slope * signature.weights])
-    points, _ = fit_logistic(values, classes, prior, _ROW_PRECISION * n_terminals / classes.n_rows)
+    points, _ = fit_logistic(values, classes, prior, _ROW_PRECISION * n_choices / classes.n_rows)
     points[0] -= signature.means @ points[1:]
     points[1:] *= signature.units[:, None]
     return points
+
+
+def _rounded_model(
+    training: Training, start: Floats, expressions: Sequence[Expression], points: Floats
+) -> Model:
+    """From log odds, with `points` as (terms, classes). Pairs alone make a card of whole points."""
+    if expressions and all(isinstance(each, PairComparison) for each in expressions):
+        unit = min(short(np.abs(points).max() / _FEWEST_POINTS, 1), _LOG_ODDS_PER_POINT)
+        terms = list(map(Term, expressions, map(tuple, (points / unit).round().tolist())))
+        return build_model("formula", training, terms, (start / unit).round(), unit)
+    terms = list(map(Term, expressions, map(_short_points, points)))
+    return build_model("formula", training, terms, start.round(2))
 
 
 def _short_points(points: Floats) -> tuple[float, ...]:

@@ -155,7 +155,9 @@ def scaled_robustly(terminals: Terminals, limit: float, jobs: int) -> Terminals:
     def measure(piece: slice) -> tuple[Floats, Floats]:
         return _median_and_spread(terminals.take(piece).inputs())
 
-    medians, spreads = np.hstack(map_on_threads(measure, terminals.pieces(), jobs))
+    medians, spreads = np.hstack(
+        [np.empty((2, 0)), *map_on_threads(measure, terminals.pieces(), jobs)]
+    )
     return replace(
         terminals,
         centres=np.where(terminals.is_test, 0.0, medians),
