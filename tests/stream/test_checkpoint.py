@@ -108,7 +108,7 @@ def test_a_sample_from_the_command_goes_on_as_its_release_did(call, version, nam
         assert lines == expected["predictions"]
         assert card_in(json.loads(output.out)["rule"]) == card_in(expected["summary"]["rule"])
     kappa = pytest.approx(expected["summary"]["kappa"], 1e-12)  # summed in the classes' order
-    found = json.loads(output.out) | moved
+    found = {k: v for k, v in json.loads(output.out).items() if k in expected["summary"]} | moved
     assert found == expected["summary"] | moved | {"kappa": kappa}
 
 

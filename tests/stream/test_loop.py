@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from evorules._common.errors import InputError
@@ -49,6 +49,9 @@ class ParrotLearner(StreamLearner):
             self.last = examples.labels[row]
             self.diary.append(("learn", name, schema.classes[self.last]))
 
+    def unlearn(self, row, label):
+        self.diary.append(("unlearn", self.schema.categories[row[0]], self.schema.classes[label]))
+
     def model(self):
         return None
 
@@ -64,32 +67,43 @@ class ParrotLearner(StreamLearner):
     regrow = restore
 
 
-def play(names, labels, cuts, ids=None, **options):
+def play(names, labels, cuts, ids=None, times=None, **options):
     """A name of None is a record without values."""
     run = start(Parrot(), **options)
     codes = np.array([NO_LABEL if label is None else CLASSES.index(label) for label in labels])
     edges = sorted({0, len(names), *(cut for cut in cuts if cut < len(names))})
     for rows in map(slice, edges, edges[1:]):
         table = as_table({"name": np.array(names[rows], object)}, categorical=["name"])
-        run.feed(table, Labels(codes[rows], CLASSES), ids and ids[rows])
+        run.feed(
+            table,
+            Labels(codes[rows], CLASSES),
+            ids and ids[rows],
+            times=times and np.array(times[rows], float),
+        )
     return run
 
 
 def scores_of(diary, labels):
     """Accuracy of the majority (of equals, the first to arrive) and of the last label; the rows."""
-    seen, guesses, outcomes = [], {}, []
+    seen, guesses, truth = [], {}, {}
     for step, name, *label in diary:
         if step == "predict" and seen:
             guesses[name] = max(labels, key=seen.count), seen[-1]
         elif step == "learn":
             seen += label
-            if name in guesses:
-                outcomes.append([guess == label[0] for guess in guesses[name]])
+            truth[name] = label[0]
+        elif step == "unlearn":
+            seen.remove(label[0])
+    outcomes = [[g == truth[name] for g in guesses[name]] for name in truth if name in guesses]
     return np.mean(outcomes, axis=0) if outcomes else [np.nan] * 2, len(outcomes)
 
 
 def check_scores(result, diary, labels):
-    (majority, no_change), scored = scores_of(diary, labels)
+    (majority, no_change), scored = scores_of([] if result.has_one_class else diary, labels)
+    if scored:
+        assert result.recent_accuracy == pytest.approx(no_change)
+        sizes = np.diff(np.arange(0, scored, 10), append=scored)
+        assert np.average(result.curves.accuracy, weights=sizes) == pytest.approx(no_change)
     assert result.scored == scored
     found = result.majority_accuracy, result.no_change_accuracy, result.accuracy
     np.testing.assert_allclose(found, [majority, no_change, no_change])
@@ -113,33 +127,95 @@ def test_delayed_labels_reach_learner_and_baselines_at_the_same_row(labels, dela
     assert run.learner.diary == expected
 
 
-records = st.tuples(st.sampled_from(["", *"pqrstu"]), some_labels, st.booleans())
+class SlowMatching:
+    """The table of records in the docs, with lists. An event is a dict."""
 
+    def __init__(self, limit, wait, default):
+        self.limit, self.wait, self.default = limit, wait, default
+        self.holds = default or wait is not None
+        self.diary, self.waiting, self.settled, self.early, self.ends = [], [], [], {}, []
+        self.counts = dict.fromkeys(["dropped", "unmatched", "repeated", "corrected"], 0)
 
-@given(st.lists(records, min_size=1, max_size=40), st.integers(1, 5), some_cuts)
-def test_labels_that_come_late_out_of_order_or_never(records, limit, cuts):
-    ids, labels, _ = zip(*records, strict=True)
-    names = [f"r{i}" if full or not label else None for i, (_, label, full) in enumerate(records)]
-    expected, waiting, dropped, unmatched = [], {}, 0, 0
-    for id_, label, name in zip(ids, labels, names, strict=True):
-        if not label:
-            expected.append(("predict", name))
-            if id_ and (id_ in waiting or len(waiting) == limit):
-                del waiting[id_ if id_ in waiting else next(iter(waiting))]
-                dropped += 1
-            waiting |= {id_: name} if id_ else {}
-        elif id_ in waiting:
-            expected.append(("learn", waiting.pop(id_), label))
-        elif name:
-            expected += [("predict", name), ("learn", name, label)]
+    def take(self, id_, label, name, time):
+        for event in sorted(self.ends, key=lambda event: event["end"]):
+            if event["end"] <= time:
+                self.ends.remove(event)
+                if event in self.waiting:
+                    self.settle(event, self.default)
+        known = next((e for e in self.waiting + self.settled if id_ and e["id"] == id_), None)
+        if name and not (label and known and not known["whole"]):
+            self.add({"id": id_, "name": name, "label": label, "whole": bool(label)}, known, time)
+        elif known or id_ in self.early:
+            before = known["label"] if known else self.early[id_]
+            if before:
+                self.counts["repeated" if before == label else "corrected"] += 1
+            if known in self.settled and before != label:
+                self.diary += [("unlearn", known["name"], before), ("learn", known["name"], label)]
+            if known in self.waiting:
+                known["whole"] = False
+            (known or self.early)["label" if known else id_] = label
+            if known in self.waiting and not self.holds:
+                self.settle(known, None)
         else:
-            unmatched += 1
-    run = play(names, labels, cuts, ids, max_waiting=limit)
-    by_id = run.state.by_id
-    assert run.learner.diary == expected
-    assert (list(by_id.slot_of), by_id.dropped) == (list(waiting), dropped)
-    assert by_id.unmatched == unmatched
-    check_scores(run.result(), expected, [step[2] for step in expected if step[0] == "learn"])
+            self.counts["unmatched"] += 1
+            self.early = dict([*self.early.items(), *[(id_, label)] * bool(id_)][-self.limit :])
+
+    def add(self, event, known, time):
+        self.diary.append(("predict", event["name"]))
+        if not (event["id"] or event["label"] or self.holds):
+            return
+        if known in self.waiting:
+            self.settle(known, None)
+        if known in self.settled:
+            self.settled.remove(known)
+        if early := self.early.pop(event["id"], None):
+            self.counts["unmatched"] -= 1
+            event["label"] = event["label"] or early
+        if self.wait is not None and len(self.ends) == self.limit:
+            self.counts["dropped"] += 1
+            return
+        self.waiting.append(event)
+        if self.wait is not None:
+            event["end"] = time + self.wait
+            self.ends.append(event)
+        elif event["label"] and not self.holds:
+            self.settle(event, None)
+        elif len(self.waiting) > self.limit:
+            self.settle(self.waiting[0], self.default)
+
+    def settle(self, event, default):
+        self.waiting.remove(event)
+        event["label"] = event["label"] or default
+        if event["label"]:
+            self.diary.append(("learn", event["name"], event["label"]))
+            self.settled = (self.settled + [event] * bool(event["id"]))[-self.limit :]
+        else:
+            self.counts["dropped"] += 1
+
+
+records = st.tuples(st.sampled_from(["", *"pqrstu"]), some_labels, st.booleans(), st.integers(0, 3))
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(records, min_size=1, max_size=40),
+    st.integers(1, 5),
+    st.sampled_from([None, 0, 4]),
+    st.sampled_from([None, "b"]),
+    some_cuts,
+)
+def test_labels_that_come_late_early_twice_or_never(records, limit, wait, default, cuts):
+    ids, labels, are_full, lateness = zip(*records, strict=True)
+    names = [f"r{i}" if are_full[i] or not label else None for i, label in enumerate(labels)]
+    times = [row - late for row, late in enumerate(lateness)]
+    twin = SlowMatching(limit, wait, default)
+    for record in zip(ids, labels, names, times, strict=True):
+        twin.take(*record)
+    run = play(names, labels, cuts, ids, times, max_waiting=limit, wait=wait, default_label=default)
+    assert run.learner.diary == twin.diary
+    assert run.state.by_id.counts() == twin.counts | {"waiting": len(twin.waiting)}
+    learned = [step[2] for step in twin.diary if step[0] == "learn"]
+    check_scores(run.result(final=False), twin.diary, [default] * bool(default) + learned)
 
 
 def test_waiting_rows_and_their_ever_new_categories_are_bounded():

@@ -74,7 +74,7 @@ def test_labels_by_id_give_what_a_delay_gives(data, name):
             runner = pickle.loads(pickle.dumps(StreamRunner.load("state")))
     assert said == StreamRunner(quick(name), delay=20).run(X, y).predictions.tolist()
     runner.learn(np.array([0.0, 599.0]), y[[0, 599]])
-    assert (runner.result().waiting, runner.result()["unmatched"]) == (19, 1)
+    assert (runner.result().waiting, runner.result()["repeated"]) == (19, 1)
 
 
 def test_every_face_goes_on_from_the_checkpoint_of_the_one_before(call, data, name):

@@ -1,5 +1,6 @@
 """Choosing a method and varying its settings, the same way in every command."""
 
+import json
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
@@ -27,8 +28,13 @@ def find_method(name: str, methods: Mapping[str, Settings]) -> Settings:
 
 
 def parse_value(text: str) -> Any:
-    """A whole number, a number, none, true or false if the text is one, and otherwise the text."""
+    """A number, a JSON object, none, true or false if the text is one, and otherwise the text."""
     text = text.strip()
+    if text.startswith("{"):
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            raise InputError(f'{text} is not a JSON object, such as {{"fraud": 20}}') from None
     for kind in (int, float):
         try:
             return kind(text)

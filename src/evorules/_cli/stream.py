@@ -40,7 +40,13 @@ def stream(
 
     announce_compiling()
     setup = LearnerSetup(choose_settings(learning, seed), seed, jobs)
-    runner = StreamRunner(setup, delay=late.delay, max_waiting=late.max_waiting or MAX_WAITING)
+    runner = StreamRunner(
+        setup,
+        delay=late.delay,
+        max_waiting=late.max_waiting or MAX_WAITING,
+        wait=late.wait,
+        default_label=late.default_label,
+    )
     if not files.report:
         runner.snapshots = None
     every = files.checkpoint_every
@@ -48,6 +54,7 @@ def stream(
         runner,
         data,
         id=late.id_column,
+        time=late.time,
         predictions=files.predictions,
         events=files.events,
         rejects=files.rejects_path,

@@ -18,9 +18,10 @@ class Roles:
     target: str
     side: str | None
     kinds: Mapping[str, Kind]
+    time: str | None = None
 
     def features(self, header: Header) -> list[str]:
-        apart = (self.target, self.side)
+        apart = (self.target, self.side, self.time)
         return [n for n in header.names if n not in apart and self.kinds.get(n) != "unused"]
 
 
@@ -66,10 +67,11 @@ def find_roles(source: Source, header: Header, target: str | None = None) -> Rol
     """Match the options with `header`. A `target` from an earlier batch stays the default."""
     kinds = asked_kinds(source, header)
     side = None if source.side is None else require(header, source.side, "--group or --id")
+    time = None if source.time is None else require(header, source.time, "--time")
     if source.options.target is not None and source.options.labels is None:
         target = require(header, source.options.target, "--target")
     elif target is None:
-        target = default_target(header, [side, *(n for n in kinds if kinds[n] == "unused")])
+        target = default_target(header, [side, time, *(n for n in kinds if kinds[n] == "unused")])
     else:
         target = find_name(header, target) or target
     if target is None:
@@ -78,9 +80,9 @@ def find_roles(source: Source, header: Header, target: str | None = None) -> Rol
         raise source.error(
             f"it has no labels; name them with --target, or give --labels FILE{hint}"
         )
-    if target == side or kinds.get(target) == "unused":
+    if target in (side, time) or kinds.get(target) == "unused":
         raise source.error(f"{shown(target)} holds the labels, so it can have no other use")
-    return Roles(target, side, kinds)
+    return Roles(target, side, kinds, time)
 
 
 def row_names(batch: Batch, name: str) -> list[str | None]:

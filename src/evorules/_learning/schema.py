@@ -1,7 +1,7 @@
 """The columns, categories and classes that a stream has shown so far."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -97,6 +97,14 @@ class Schema:
                     self.code_of[label] = len(self.classes)
                     self.classes.append(label)
         return Labels(codes, labels.classes).codes_in(self.classes)
+
+    def codes_of(self, labels: Sequence[Label]) -> Ints:
+        """Any labels as codes. The classes that are new join in order of arrival."""
+        codes = dict.fromkeys(labels, NO_LABEL)
+        for label in codes:
+            alone = self.recognise(Labels(np.zeros(1, np.int64), (label,)))
+            codes[label] = self.encode(alone, np.ones(1, bool)).item()
+        return np.fromiter(map(codes.__getitem__, labels), np.int64)
 
     def shown(self, label: Label) -> Label:
         """A class as a number, if it came as a file's text and Python code has given numbers."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Floats, Floats32, Ints, copy_into
+from evorules._common.arrays import Bools, Floats, Floats32, Ints, copy_into
 from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL
 from evorules._learning.schema import Schema
@@ -17,6 +17,9 @@ from evorules._model.model import Model
 from evorules._model.prediction import points
 
 PREDICT_FIRST, LEARN_FIRST = np.array([0], np.int64), np.array([~0], np.int64)
+
+# The weight of a row that was taken back. Weights are above 0.
+UNLEARNED = 1e-20
 
 _MOST_OFTEN_CHECKED, _LEAST_OFTEN_CHECKED = 250, 8000
 
@@ -89,6 +92,14 @@ class StreamLearner(ABC):
     def early_model(self) -> Model | None:
         """The model or, while there is none, the best that the rows so far allow."""
         return self.model()
+
+    def lasting_model(self) -> Model | None:
+        """The model to save, which should do best on rows well ahead."""
+        return self.model()
+
+    @abstractmethod
+    def unlearn(self, row: Floats, label: int) -> None:
+        """Take back a row that was learned with a wrong label, if it is still remembered."""
 
     @abstractmethod
     def category_codes(self) -> list[Floats]:
@@ -173,6 +184,15 @@ def drift_check_interval(speed_up: int) -> int:
     """A check has a fixed cost, so a learner that does less for each row is checked less often."""
     power_of_two = 1 << (speed_up.bit_length() - 1)
     return min(_MOST_OFTEN_CHECKED * power_of_two, _LEAST_OFTEN_CHECKED)
+
+
+def newest_equal(rows: Floats, is_candidate: Bools, row: Floats) -> Ints:
+    """The place of the last candidate that has the values of `row`, in an array; or no place."""
+    places = np.flatnonzero(is_candidate)
+    for column, value in zip(rows.T, row.tolist(), strict=False):
+        cells = column[places]
+        places = places[np.isnan(cells) if value != value else cells == value]
+    return places[-1:]
 
 
 def aligned_points(model: Model, rows: Floats) -> Floats:

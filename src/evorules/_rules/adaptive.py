@@ -12,12 +12,14 @@ from evorules._learning.schema import Schema
 from evorules._learning.stream import (
     LEARN_FIRST,
     PREDICT_FIRST,
+    UNLEARNED,
     Examples,
     Forecast,
     LearnerState,
     Rhythm,
     StreamLearner,
     drift_check_interval,
+    newest_equal,
 )
 from evorules._learning.weights import ClassWeight, check_class_weight, stated_weight
 from evorules._model.model import Model, simplified_model, with_true_risks
@@ -91,6 +93,13 @@ class AdaptiveLearner(StreamLearner):
         for first in range(0, len(steps), _STEPS_AT_ONCE):
             some_steps = steps[first : first + _STEPS_AT_ONCE]
             kernels.process(self._arrays, *examples, some_steps, cached, answers, probabilities)
+
+    def unlearn(self, row: Floats, label: int) -> None:
+        memory, stored = self._arrays.memory, slice(self._count("n_stored"))
+        weights, counts = memory.row_weights[stored], self._arrays.classes["count"]
+        is_candidate = (memory.labels[stored] == label) & (weights > 2 * UNLEARNED)
+        weights[place := newest_equal(memory.columns.T, is_candidate, row)] = UNLEARNED
+        counts[label] = max(0.0, counts[label] - len(place))
 
     def predict_row(self, row: Floats) -> tuple[int, list[float], bytes]:
         return self._for_one_row().predict(row)

@@ -12,6 +12,7 @@ from evorules._common.errors import InputError
 from evorules._data.table import Label, Labels, Table
 from evorules._learning.schema import Schema
 from evorules._learning.stream import (
+    UNLEARNED,
     Examples,
     Forecast,
     LearnerState,
@@ -19,6 +20,7 @@ from evorules._learning.stream import (
     StreamLearner,
     aligned_points,
     drift_check_interval,
+    newest_equal,
 )
 from evorules._learning.weights import ClassWeight, check_class_weight, class_weights
 from evorules._model.files import to_dict
@@ -122,6 +124,11 @@ class IncrementalLearner(StreamLearner):
                 rows = Examples._make(array[learned] for array in examples)
                 self._learn(rows, forecast.cached_scores[learned, 0])
                 self._end_chunk()
+
+    def unlearn(self, row: Floats, label: int) -> None:
+        weights, labels = self._weights[: self._n_stored], self._labels[: self._n_stored]
+        is_candidate = (labels == label) & (weights > UNLEARNED)
+        weights[newest_equal(self._values, is_candidate, row)] = UNLEARNED
 
     def _predict(self, rows: Floats, asked: Ints, forecast: Forecast) -> None:
         if (model := self._model) is None or not len(asked):

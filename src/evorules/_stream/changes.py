@@ -77,9 +77,17 @@ class DriftMonitor:
         self.errors = np.concatenate([self.errors, notes[:, MODEL] != actual])
         self.age += len(notes)
         for reference in self.references:
-            codes = np.array([code_of[label] for label in reference.model.classes])
-            said = codes[winners(reference.model, aligned_points(reference.model, values))]
+            said = _said(reference.model, values, code_of)
             reference.errors = np.concatenate([reference.errors, said != actual])
+
+    def correct(self, values: Floats, notes: Ints, code_of: dict[Label, int]) -> None:
+        """One row that was added before has another label."""
+        for age in len(self.rows) - np.flatnonzero(self.rows == notes[0, ROW]):
+            self.errors[-age] = notes[0, MODEL] != notes[0, LABEL]
+            for reference in self.references:
+                if age <= len(reference.errors):
+                    said = _said(reference.model, values, code_of)
+                    reference.errors[-age] = said[0] != notes[0, LABEL]
 
     def check(self, row: int, current_model: Callable[[], Model]) -> Change | None:
         """Report a change if there has been one, and freeze a new reference if it is time."""
@@ -112,6 +120,11 @@ class DriftMonitor:
             accuracy_since=float(1 - self.errors[-since:].mean()),
             old_accuracy_since=float(1 - reference.errors[-since:].mean()),
         )
+
+
+def _said(model: Model, values: Floats, code_of: dict[Label, int]) -> Ints:
+    codes = np.array([code_of[label] for label in model.classes])
+    return codes[winners(model, aligned_points(model, values))]
 
 
 def _rows_since_change(old_errors: Bools, live_errors: Bools) -> int:

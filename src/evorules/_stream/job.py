@@ -1,12 +1,12 @@
 """A runner on a file or a pipe: read, answer, learn, and save from time to time."""
 
 import logging
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
 from itertools import chain
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 from msgspec.structs import replace
@@ -15,14 +15,15 @@ from evorules._common.checks import check_number
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike, remove_drafts
 from evorules._common.outputs import check_outputs
+from evorules._common.phrases import shown
 from evorules._data.options import ReadOptions
 from evorules._data.table import MAX_CLASSES
 from evorules._learning.columns import StreamColumns
-from evorules._model.model import Model
 from evorules._stream import migration
 from evorules._stream.checkpoint import blaming, check_settings, describe_settings, read_checkpoint
 from evorules._stream.events import EventLog
 from evorules._stream.logs import STANDARD_OUTPUT, hold, lock_for
+from evorules._stream.matching import ById
 from evorules._stream.outputs import Outputs
 from evorules._stream.reading import Piece
 from evorules._stream.result import StreamResult
@@ -37,7 +38,6 @@ from evorules._stream.source import (
     read_stream,
 )
 from evorules._stream.state import Progress
-from evorules._stream.waiting import ById
 
 _LOG = logging.getLogger("evorules")
 
@@ -46,6 +46,7 @@ START_OVER = "to start over, delete the checkpoint or name another"
 
 _SECONDS_BETWEEN_MODELS = 1.0
 _SMALLEST_USEFUL_CHUNK = 10
+_LABELS_TO_JUDGE_BY = 200
 
 
 class StreamJob:
@@ -62,6 +63,7 @@ class StreamJob:
         source: PathLike,
         *,
         id: str | None = None,
+        time: str | None = None,
         predictions: PathLike | None = None,
         events: PathLike | None = None,
         rejects: PathLike | None = None,
@@ -72,7 +74,9 @@ class StreamJob:
     ) -> None:
         check_number("checkpoint_every", checkpoint_every, 0, float("inf"))
         self.runner, self._source, self._id = runner, Path(source), id
-        self._options = ReadOptions(**reading)
+        if runner.state.wait and time is None:
+            raise InputError("a wait needs --time, the column with each record's time")
+        self._time, self._options = time, ReadOptions(**reading)
         # In the order of writing: a version is on record before a prediction names it.
         logs = {"events": events, "rejects": rejects, "predictions": predictions}
         self._logs = {role: Path(path) for role, path in logs.items() if path}
@@ -92,6 +96,7 @@ class StreamJob:
         self._is_stopped = self._has_checkpoint = self._is_past_last_checkpoint = False
         self._is_new_input = True
         self._failure: OSError | None = None
+        self._doubts: set[str] = set()
 
     def run(self) -> StreamResult:
         """Go on until the input ends, or until `stop`."""
@@ -132,7 +137,9 @@ class StreamJob:
             if path.exists():
                 self._resume(path)
         if not (self._has_checkpoint and runner.state.progress):
-            runner.state.progress = Progress(self._id, sorted(self._options.ignore))
+            runner.state.progress = Progress(
+                self._id, sorted(self._options.ignore), time_column=self._time
+            )
         self._progress: Progress = runner.state.progress
         if self._id is not None:
             runner.state.by_id = runner.state.by_id or ById()
@@ -154,10 +161,15 @@ class StreamJob:
             "seed": saved.seed,
             "delay": run.delay.rows,
             "max_waiting": run.max_waiting,
+            "wait": run.wait,
+            "default_label": run.default_label,
         }
         then |= {"id": progress.id_column, "ignore": progress.ignore} if progress else {}
+        then |= {"time": progress.time_column} if progress else {}
         now: dict[str, Any] = {"seed": setup.seed, "delay": runner.state.delay.rows, "id": self._id}
         now |= {"max_waiting": runner.state.max_waiting, "ignore": sorted(self._options.ignore)}
+        now |= {"wait": runner.state.wait, "default_label": runner.state.default_label}
+        now |= {"time": self._time}
         check_settings(path, saved.settings | then, describe_settings(setup.settings) | now)
         with blaming(path):
             runner.resume(saved)
@@ -175,6 +187,9 @@ class StreamJob:
             self._source,
             self._options,
             id_column=self._id,
+            time_column=self._time,
+            wait=self.runner.state.wait,
+            classes=[c for c in self.runner.schema.classes if isinstance(c, str)],
             resume=replace(position, columns=self.runner.schema.columns),
             may_grow=may_grow,
             note=note,
@@ -289,12 +304,16 @@ class StreamJob:
             )
             ids = None if block.ids is None else [id_ or "" for id_ in block.ids[piece]]
             rows = Piece(piece, block.table.take(piece), block.position.columns, {})
-            answers = runner.feed(rows, block.labels.take(piece), ids)
+            times = None if block.times is None else block.times[piece]
+            answers = runner.feed(rows, block.labels.take(piece), ids, times=times)
             progress.answered = piece.stop
             self._outputs.add_answers(answers, runner.schema.classes, ids)
             self._flush()
             if timeline.n_changes > n_changes:
                 _LOG.info(str(timeline.changes[-1]))
+            if self.is_lasting and (doubt := _doubt(runner)) and doubt not in self._doubts:
+                self._doubts.add(doubt)
+                _LOG.warning(f"So far, {doubt}.")
             yield
         progress.position, progress.answered = position, progress.answered - n_rows
 
@@ -319,7 +338,7 @@ class StreamJob:
         self.runner.add_metrics(scores, result.model_version)
         try:
             self._outputs.flush()
-            self._save_model(result.model)
+            self._save_model(result)
         except OSError as error:
             self._failure = self._failure or error
 
@@ -339,9 +358,11 @@ class StreamJob:
             self.runner.save(self._checkpoint)
             self._has_checkpoint = True
 
-    def _save_model(self, model: Model | None = None) -> None:
-        if self._model and (model := model or self.runner.model):
-            model.save(self._model)
+    def _save_model(self, result: StreamResult | None = None) -> None:
+        if self._model and not (result or self.runner.state).has_one_class:
+            model = result.model if result else self.runner.model
+            if model:
+                model.save(self._model)
 
     @property
     def _name(self) -> str:
@@ -354,15 +375,15 @@ class _Chore:
 
     save: Callable[[], None]
     seconds: float
-    done_at: float = field(default_factory=time.monotonic)
+    done_at: float = field(default_factory=monotonic)
     records_then: int | None = None
 
     def do_if_due(self, records: int) -> None:
-        if records == self.records_then or time.monotonic() - self.done_at < self.seconds:
+        if records == self.records_then or monotonic() - self.done_at < self.seconds:
             return
         if _try_to(self.save):
             self.records_then = records
-        self.done_at = time.monotonic()
+        self.done_at = monotonic()
 
 
 def _try_to(save: Callable[[], None]) -> bool:
@@ -387,11 +408,34 @@ def _advice(record: BadRecord, is_live: bool) -> str:
     return " (--on-error skip would go on without this record)"
 
 
+def _doubt(runner: StreamRunner) -> str | None:
+    """What a run that may last for months should not keep to itself until it ends."""
+    state = runner.state
+    if state.has_one_class and runner.learner.n_learned >= _LABELS_TO_JUDGE_BY:
+        return _one_class(runner)
+    if state.wait and state.by_id and len(state.by_id.deadlines) >= state.max_waiting:
+        return "more events come in one wait than --max-waiting, so only a sample is learned"
+    return None
+
+
+def _one_class(runner: StreamRunner) -> str:
+    counts, state = runner.state.baselines.counts, runner.state
+    label = runner.schema.classes[counts.argmax()] if counts.any() else state.default_label
+    problem = f"every label is {shown(str(label))}, so there is no score and no model to save"
+    if state.default_label is None:
+        return f"{problem}; if events without a label are of another class, give --default-label"
+    return f"{problem}; --default-label is for the class that is never labelled"
+
+
 def _why_too_short(runner: StreamRunner, result: StreamResult) -> str | None:
     """What keeps a stream that has ended from giving a result, and what would do instead."""
     first_model_after, chunk_size, _ = runner.rhythm
     if not (n_labels := result.labels_learned):
+        if (wait := runner.state.wait) and result.waiting:
+            return f"no event has been followed by a time {wait} later, which would end its wait"
         return "no row has a label to learn from" if result.rows else "there are no rows"
+    if result.has_one_class:
+        return _one_class(runner)
     if first_model_after == 1 or result.scored:
         return None
     # The third chunk is the first to be scored, and its rows must come after the delay.

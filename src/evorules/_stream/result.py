@@ -24,8 +24,10 @@ _MOST_PERIODS_OPEN = 6
 _COUNTED = {
     "rejected": "bad records skipped",
     "waiting": "events still waiting",
-    "dropped": "events dropped unlabelled",
+    "dropped": "events dropped unlearned",
     "unmatched": "labels without an event",
+    "repeated": "labels that came again",
+    "corrected": "labels corrected",
 }
 
 
@@ -44,6 +46,7 @@ class StreamResult(Scores, Result):
     labels_learned: int
     classes: tuple[Label, ...]
     confusion: Ints
+    has_one_class: bool
     mean_chunk_accuracy: float
     model_changes: int
     concept_changes: int

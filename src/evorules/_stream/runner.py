@@ -2,9 +2,10 @@
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from itertools import product
+from datetime import timedelta
+from itertools import compress, product
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -17,17 +18,26 @@ from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._common.phrases import listed
 from evorules._data.labels import as_labels
-from evorules._data.table import NO_LABEL, Labels, Table
+from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._learning.columns import StreamColumns
 from evorules._learning.schema import Schema, SchemaState
 from evorules._learning.stopwatch import wall_clock
-from evorules._learning.stream import Examples, Forecast, LearnerSetup, LearnerState, StreamSettings
+from evorules._learning.stream import (
+    LEARN_FIRST,
+    Examples,
+    Forecast,
+    LearnerSetup,
+    LearnerState,
+    StreamSettings,
+)
 from evorules._learning.weights import stream_weights
 from evorules._model.model import Model
 from evorules._model.prediction import label_array
 from evorules._stream import checkpoint
+from evorules._stream.clock import Wait
 from evorules._stream.events import EventLog, split_at_updates
 from evorules._stream.logs import FileLog
+from evorules._stream.matching import ById, Records, as_ids
 from evorules._stream.reading import Piece, read_data
 from evorules._stream.result import StreamResult
 from evorules._stream.state import RunState
@@ -39,11 +49,10 @@ from evorules._stream.waiting import (
     N_NOTES,
     ROW,
     ByContent,
-    ById,
+    Correction,
     Delay,
     NotedRows,
     Plan,
-    as_ids,
     content_key,
 )
 
@@ -74,7 +83,11 @@ class StreamRunner:
     delay : int, default=0
         `run` holds each label back until so many more rows have been predicted.
     max_waiting : int, default=100000
-        How many rows may wait for a label by id. The oldest goes first.
+        How many rows may wait for a label by id, and how many stay open to a correction.
+    wait : str, timedelta or number, default=None
+        Score and learn each row this long after its time, such as "3d", and no sooner.
+    default_label : label, default=None
+        The class of a row that has no label when its wait ends.
     events : path, default=None
         Append metrics, changes of concept and each version that predicts, as JSON Lines.
 
@@ -97,6 +110,8 @@ class StreamRunner:
         *,
         delay: int = 0,
         max_waiting: int = MAX_WAITING,
+        wait: str | float | timedelta | None = None,
+        default_label: Label | None = None,
         events: PathLike | None = None,
     ) -> None:
         check_integer("delay", delay, 0, 10**9)
@@ -105,6 +120,12 @@ class StreamRunner:
         self.rhythm = self.setup.settings.rhythm()
         self.state = RunState(Delay(int(delay)), int(max_waiting))
         self.schema = Schema(SchemaState())
+        if delay and (wait is not None or default_label is not None):
+            raise InputError("delay imitates late labels, so it takes no wait or default label")
+        self.state.wait = None if wait is None else Wait.of(wait)
+        if default_label is not None:
+            self.schema.codes_of(as_labels([default_label]).classes)
+            self.state.default_label = next(iter(self.schema.classes), None)
         self.learner = self.setup.start(self.schema)
         # Only a report needs these, and a face that has none saves their time.
         self.snapshots: Snapshots | None = Snapshots()
@@ -112,9 +133,11 @@ class StreamRunner:
         self.rows_after_job = 0
         self._open_events(events)
 
-    def run(self, X: Any, y: Any, *, ids: Any = None, sample_weight: Any = None) -> StreamResult:
+    def run(
+        self, X: Any, y: Any, *, ids: Any = None, times: Any = None, sample_weight: Any = None
+    ) -> StreamResult:
         """Test-then-train on these rows. The result sums up all rows so far."""
-        answers = self._call(X, y, ids, sample_weight)
+        answers = self._call(X, y, ids, times, sample_weight)
         return replace(
             self.result(),
             predictions=self._labels(answers.labels),
@@ -122,17 +145,19 @@ class StreamRunner:
             versions=answers.versions,
         )
 
-    def predict(self, X: Any, *, ids: Any = None) -> NDArray[Any]:
+    def predict(self, X: Any, *, ids: Any = None, times: Any = None) -> NDArray[Any]:
         """Each row's label, or None while there is no model. Rows with ids wait for `learn`."""
-        return self._labels(self._call(X, None, ids, None).labels)
+        return self._labels(self._call(X, None, ids, times, None).labels)
 
-    def learn(self, ids: Any, y: Any, *, sample_weight: Any = None) -> None:
-        """Score and learn the waiting rows with these ids. Any other id counts as `unmatched`."""
+    def learn(self, ids: Any, y: Any, *, times: Any = None, sample_weight: Any = None) -> None:
+        """Label the rows with these ids, or correct them. Any other id counts as `unmatched`."""
         labels, ids = as_labels(y), as_ids(ids)
         if (labels.codes == NO_LABEL).any():
             raise InputError("y lacks a label; leave that id out until its label has come")
         no_values = Table((), np.zeros((len(ids), 0)), np.zeros(0, bool))
-        self._call(no_values, labels, ids, sample_weight)
+        if times is None and self.state.wait:
+            times = [None] * len(ids)
+        self._call(no_values, labels, ids, times, sample_weight)
 
     @property
     def model(self) -> Model | None:
@@ -146,20 +171,21 @@ class StreamRunner:
 
     def result(self, *, final: bool = True) -> StreamResult:
         """The run so far. If `final`, as if it ended here, so that the delayed labels came."""
-        if final and self.state.delay.rows and self.state.delay.n_seen:
+        if final and (plan := self._plan_end()):
             ended = copy.copy(self)  # with a learner of its own
             ended.state = self.state.with_own_scores()
-            nothing = NotedRows(np.zeros((0, len(self.schema.names))))
-            ended._carry_out(ended.state.delay.plan_end(), nothing)
+            ended._carry_out(plan, self._no_rows())
+            ended.state.by_id = ended.state.by_id and replace(ended.state.by_id, slot_of={})
             return ended.result(final=False)
         state, model, over_chunks = self.state, self.model, self.learner.mean_chunk_accuracy
         classes = self.schema.classes[: len(state.tally.confusion)]
         return StreamResult(
-            **asdict(state.tally.scores()),
+            **asdict(state.scores()),
             rows=state.rows,
             labels_learned=self.learner.n_learned,
             classes=tuple(map(self.schema.shown, classes)),
             confusion=state.tally.confusion,
+            has_one_class=state.has_one_class,
             mean_chunk_accuracy=math.nan if over_chunks is None else over_chunks,
             model_changes=max(0, self.learner.version - 1),
             concept_changes=state.timeline.n_changes,
@@ -236,22 +262,24 @@ class StreamRunner:
         ids: Sequence[str] | None = None,
         sample_weight: Any = None,
         *,
+        times: Floats | None = None,
         at_once: bool = False,
     ) -> Answers:
         """Take in records, or refuse them all. Labels that come `at_once` are not delayed."""
         state = self.state
-        if ids is not None and state.delay.rows:
-            raise InputError("delay imitates late labels and ids match real ones; use one")
+        self._check_timing(ids is not None, times is not None or at_once)
         labels = labels and self.schema.recognise(labels)
         pieces = [X] if isinstance(X, Piece) else self._read(X, is_question=labels is None)
         n_rows = sum(len(piece.table) for piece in pieces)
         labels = Labels(np.full(n_rows, NO_LABEL), ()) if labels is None else labels
-        for name, entries in ("y", labels), ("ids", ids):
+        for name, entries in ("y", labels), ("ids", ids), ("times", times):
             if entries is not None and len(entries) != n_rows:
                 raise InputError(f"there are {n_rows:,} rows, but {name} has {len(entries):,}")
         weights = stream_weights(sample_weight, n_rows)
         answers = Answers(*(np.zeros(n_rows, kind) for kind in (np.int64, float, np.int64)))
-        start = 0
+        if ids is None and not at_once and (state.wait or state.default_label is not None):
+            ids = [""] * n_rows
+        times, start = np.full(n_rows, np.nan) if times is None else times, 0
         for piece in pieces:
             self.adopt(piece.columns)
             left = self.schema.rows(piece.table)
@@ -259,14 +287,14 @@ class StreamRunner:
                 weights[start : start + len(left)] = stream_weights(piece.table.weights, len(left))
             while len(values := left[: self.rows_until_check]):
                 span, left = slice(start, start + len(values)), left[len(values) :]
+                block = values, labels.take(span), weights[span]
                 if ids is None:
                     plan = (Delay() if at_once else state.delay).plan(len(values))
+                    parts = [self._carry_out(plan, self._noted(*block))]
                 else:
-                    state.by_id, has_label = state.by_id or ById(), labels.codes[span] != NO_LABEL
-                    plan = state.by_id.plan(ids[span], values, has_label, state.max_waiting)
-                rows = self._noted(values, labels.take(span), weights[span], plan)
-                for whole, part in zip(answers, self._carry_out(plan, rows), strict=True):
-                    whole[span] = part
+                    parts = list(self._match(*block, ids[span], times[span]))
+                for whole, said in zip(answers, zip(*parts, strict=True), strict=True):
+                    whole[span] = np.concatenate(said)
                 if state.rows % self.rhythm.drift_check_every == 0:
                     self._check_for_drift()
                 start = span.stop
@@ -313,9 +341,16 @@ class StreamRunner:
         if self.events:
             self.events.add("metrics", self.state.rows, version, {**scores, **self.state.counts()})
 
-    def _call(self, X: Any, y: Any, ids: Any, sample_weight: Any) -> Answers:
+    def _check_timing(self, has_ids: bool, has_times: bool) -> None:
+        if has_ids and self.state.delay.rows:
+            raise InputError("delay imitates late labels and ids match real ones; use one")
+        if self.state.wait and not has_times:
+            raise InputError(f"rows wait for {self.state.wait}, so each needs its time; give times")
+
+    def _call(self, X: Any, y: Any, ids: Any, times: Any, sample_weight: Any) -> Answers:
         labels, ids = None if y is None else as_labels(y), None if ids is None else as_ids(ids)
-        answers = self.feed(X, labels, ids, sample_weight)
+        times = wait.as_times(times) if times is not None and (wait := self.state.wait) else None
+        answers = self.feed(X, labels, ids, sample_weight, times=times)
         if self.events:
             self.events.log.flush()
         return answers
@@ -332,25 +367,68 @@ class StreamRunner:
             self.state.versions.skip_used(self.learner.version, log.lines_after(None))
             self.events.add_start(self.state.rows, self.version, self.setup, self.schema.target)
 
-    def _noted(self, values: Floats, labels: Labels, weights: Floats, plan: Plan) -> NotedRows:
-        is_used = weights > 0
-        is_used[plan.unmatched] = False
+    def _noted(self, values: Floats, labels: Labels | None, weights: Floats) -> NotedRows:
         notes = np.full((len(values), N_NOTES), NO_LABEL, order="F")
         notes[:, ROW] = self.state.rows + 1 + np.arange(len(values))
-        notes[:, LABEL] = self.schema.encode(labels, is_used)
+        if labels is not None:
+            notes[:, LABEL] = self.schema.encode(labels, weights > 0)
         return NotedRows(values, weights, notes)
+
+    def _no_rows(self) -> NotedRows:
+        return NotedRows(np.zeros((0, len(self.schema.names))))
+
+    def _match(
+        self, values: Floats, labels: Labels, weights: Floats, ids: Sequence[str], times: Floats
+    ) -> Iterator[Answers]:
+        """A correction cuts the block, since it must find the learner as it is just then."""
+        state, classes, start = self.state, [*labels.classes, None], 0
+        state.by_id = state.by_id or ById()
+        given = [classes[code] for code in labels.codes.tolist()]
+        records = Records(state.rows, values, ids, given, weights, times)
+        for n_records, plan in state.by_id.plans(records, state.patience):
+            span = slice(start, start := start + n_records)
+            yield self._carry_out(plan, self._noted(values[span], None, weights[span]))
+            if plan.correction:
+                self._correct(plan.correction)
+
+    def _plan_end(self) -> Plan | None:
+        """The end of the input brings the delayed labels, and ends waits that have no length."""
+        state = self.state
+        if state.delay.rows and state.delay.n_seen:
+            return state.delay.plan_end()
+        if state.by_id and state.default_label is not None and not state.wait:
+            return state.by_id.plan_end(state.default_label)
+        return None
+
+    def _correct(self, correction: Correction) -> None:
+        """The row is learned anew, as the learner may no longer have it."""
+        state, slots = self.state, np.array([correction.slot])
+        if (before := state.waiting.notes.item(correction.slot, LABEL)) == NO_LABEL:
+            return  # its weight is 0
+        labels = self.schema.codes_of([correction.label])
+        nothing = self._no_rows()
+        nothing.cached_scores = self.learner.empty_forecast(0).cached_scores
+        row = nothing.followed_by(state.waiting, slots)
+        self.learner.unlearn(row.values[0], before)
+        forecast = self.learner.empty_forecast(1)._replace(cached_scores=row.cached_scores)
+        self._process(Examples(row.values, labels, row.weights), LEARN_FIRST, forecast)
+        state.correct(row, labels.item(), self.schema.code_of)
+        state.waiting.put(slots, row, np.zeros(1, np.int64))
 
     def _carry_out(self, plan: Plan, new: NotedRows) -> Answers:
         """Predict, learn and score as planned."""
         state, n_new = self.state, len(new.values)
-        forecast = self.learner.empty_forecast(n_new + len(plan.fetched))
-        new.cached_scores = forecast.cached_scores[:n_new]
+        factors = np.array([factor for _, factor in plan.given])
+        own_weights = np.concatenate([new.weights, state.waiting.weights[plan.fetched]])
+        is_used = own_weights[plan.labelled] * factors > 0
+        codes = self.schema.codes_of([label for label, _ in compress(plan.given, is_used)])
+        new.cached_scores = self.learner.empty_forecast(n_new).cached_scores
         rows = new.followed_by(state.waiting, plan.fetched)
+        forecast = self.learner.empty_forecast(len(rows.values))
         forecast = forecast._replace(cached_scores=rows.cached_scores)
-        labels, weights = rows.notes[:, LABEL], rows.weights
-        labels[plan.labelled] = labels[plan.labelling]
-        weights[plan.labelled] *= weights[plan.labelling]
-        steps = plan.steps
+        labels, weights, steps = rows.notes[:, LABEL], rows.weights, plan.steps
+        labels[plan.labelled[is_used]] = codes
+        weights[plan.labelled] *= factors
         if (teaches_nothing := (labels == NO_LABEL) | (weights == 0)).any():
             steps = steps[(steps >= 0) | ~teaches_nothing[np.maximum(steps, ~steps)]]
 
@@ -388,7 +466,7 @@ class StreamRunner:
         if self.snapshots:
             self.snapshots.offer(state.rows, self.learner.model)
         if self.events and state.rows % _ROWS_BETWEEN_METRICS == 0:
-            self.add_metrics(asdict(state.tally.scores()), self.version)
+            self.add_metrics(asdict(state.scores()), self.version)
 
     def _frozen_model(self) -> Model:
         model = self.learner.model()

@@ -8,7 +8,7 @@ import numpy as np
 from evorules._common.arrays import Bools, Ints, enlarged, running_leader
 from evorules._data.table import NO_LABEL
 from evorules._learning import metrics
-from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE
+from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE, PLACE
 
 RECENT_ROWS = 1000
 
@@ -75,6 +75,16 @@ class Tally:
         self.recent_right = np.append(self.recent_right, notes[:, MODEL] == actual)[-RECENT_ROWS:]
         self.majority_right += int((notes[:, MAJORITY] == actual).sum())
         self.no_change_right += int((notes[:, NO_CHANGE] == actual).sum())
+
+    def correct(self, note: Ints, label: int, n_classes: int) -> None:
+        """The scored row with these notes has another label."""
+        self.confusion = enlarged(self.confusion, (n_classes, n_classes))
+        self.confusion[[note[LABEL], label], note[MODEL]] += [-1, 1]
+        if (age := self.confusion.sum() - note[PLACE]) <= len(self.recent_right):
+            self.recent_right[-age] = note[MODEL] == label
+        gains = (note == label).astype(int) - (note == note[LABEL])
+        self.majority_right += int(gains[MAJORITY])
+        self.no_change_right += int(gains[NO_CHANGE])
 
     def scores(self) -> Scores:
         scored = int(self.confusion.sum())

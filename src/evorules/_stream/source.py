@@ -24,6 +24,7 @@ from evorules._data.names import default_names, mistyped, name_key, not_found, p
 from evorules._data.options import ReadOptions
 from evorules._data.table import NO_LABEL, Labels, Table, category_code
 from evorules._learning.columns import StreamColumns
+from evorules._stream.clock import Wait
 from evorules._stream.reading import Piece, read_pieces
 
 _KIND_WORDS: dict[str | None, str] = {"category": "categorical", "unused": "unused"}
@@ -61,6 +62,7 @@ class Block:
     ids: Sequence[str | None] | None
     position: Position
     is_unfinished: bool = False
+    times: Floats | None = None
 
 
 @dataclass(frozen=True)
@@ -80,6 +82,9 @@ def read_stream(
     options: ReadOptions,
     *,
     id_column: str | None = None,
+    time_column: str | None = None,
+    wait: Wait | None = None,
+    classes: Sequence[str] = (),
     resume: Position | None = None,
     may_grow: bool = False,
     note: Note,
@@ -88,14 +93,16 @@ def read_stream(
 
     While a pipe is idle this yields None five times a second, so that the caller can stop or save.
     With `resume`, a file goes on after that position, and a pipe with whatever comes next.
+    Times are read for a `wait`. `classes` are expected, and give the spellings of their labels.
     If a file `may_grow`, a last record without its line end or closing quote `is_unfinished`.
     """
     position = resume or Position()
-    source = Source(path, options, cache(note), side=id_column, live=True)
+    source = Source(path, options, cache(note), side=id_column, time=time_column, live=True)
     if source.is_pipe:
         source = replace(source, known_header=position.header)
     position = structs.replace(position, checksum=0 if may_grow and not source.is_pipe else None)
-    reader, held_back = _Reader(source, position), list[bool]()
+    position = structs.replace(position, classes=position.classes or tuple(classes))
+    reader, held_back = _Reader(source, position, wait), list[bool]()
     if may_grow and not source.is_pipe and options.labels is None:
         to_skip = yield from reader.read_on(
             replace(source, hold_back=lambda: held_back.append(True))
@@ -141,8 +148,8 @@ def _as_numbers(batch: Batch) -> Floats:
 
 
 class _Reader:
-    def __init__(self, source: Source, position: Position) -> None:
-        self.source, self.position = source, position
+    def __init__(self, source: Source, position: Position, wait: Wait | None) -> None:
+        self.source, self.position, self.wait = source, position, wait
         self.is_resumed = position.target is not None
         self.resumed_columns = position.columns.each
         self.header: Header | None = None
@@ -220,6 +227,11 @@ class _Reader:
             read_pieces(self.position.columns, batch, roles.features(header), roles.kinds)
         )
         causes = {row: cause for piece in pieces for row, cause in piece.faults.items()}
+        times = None
+        if self.wait and roles.time:
+            cells = batch.cells(header.positions.get(roles.time, -1))
+            times, refused = self.wait.read(cells, header.decimal)
+            causes |= {row: cause for row, cause in refused.items() if batch.counts[row]}
         causes |= batch.faults
         is_read = batch.counts.copy()
         is_read[list(causes)] = False
@@ -243,9 +255,9 @@ class _Reader:
                 if rows.start in causes:
                     yield self.bad_record(batch, rows.start, causes[rows.start])
                 elif is_read[rows].any():
-                    yield self.block(
-                        header, piece, rows.start + np.flatnonzero(is_read[rows]), codes, ids
-                    )
+                    good = rows.start + np.flatnonzero(is_read[rows])
+                    block = self.block(header, piece, good, codes, ids)
+                    yield block if times is None else replace(block, times=times[good])
 
     def bad_record(self, batch: Batch, row: int, cause: str) -> BadRecord:
         text = batch.text(row).encode(errors="backslashreplace").decode()
@@ -295,8 +307,11 @@ class _Reader:
     def watch(self, header: Header, table: Table, codes: Ints) -> None:
         """Look for signs in the first records that they are not being read as the user meant."""
         if self.n_records < _RECORDS_TO_JUDGE_BY <= self.n_records + len(table):
-            for _, cause in self.absent_keys():
-                self.source.note(f"After {_RECORDS_TO_JUDGE_BY} records, {cause}")
+            for option, cause in self.absent_keys():
+                if option == "--time" and self.wait:
+                    raise self.source.error(cause)
+                if option != "--target" or not self.wait:  # labels are then known to be slow
+                    self.source.note(f"After {_RECORDS_TO_JUDGE_BY} records, {cause}")
         self.n_records += len(table)
         is_guessed = self.source.options.target is None and header.target is None
         if self.n_labels >= _LABELS_TO_JUDGE_BY or (self.roles.side and not is_guessed):
@@ -328,6 +343,7 @@ class _Reader:
         named: dict[str, list[str | None]] = {
             "--target": [self.roles.target],
             "--id": [self.roles.side],
+            "--time": [self.roles.time],
         }
         for option, kind in (
             ("--numeric", "number"),
@@ -348,6 +364,7 @@ class _Reader:
             raise self.source.error("it has no rows of data")
         # The labels and ids of a resumed run may all have been in its earlier input.
         needed = {"--target": not self.book.classes, "--id": not self.is_resumed}
+        needed["--time"] = not self.is_resumed
         for option, cause in self.absent_keys() if self.header else ():
             if needed.get(option):
                 raise self.source.error(cause)

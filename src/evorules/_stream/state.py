@@ -8,9 +8,11 @@ import numpy as np
 from evorules._common.arrays import Ints
 from evorules._data.table import NO_LABEL, Label
 from evorules._stream.changes import DriftMonitor
+from evorules._stream.clock import Wait
 from evorules._stream.events import Versions
 from evorules._stream.logs import Mark
-from evorules._stream.scores import Baselines, Tally
+from evorules._stream.matching import ById, Patience
+from evorules._stream.scores import Baselines, Scores, Tally
 from evorules._stream.source import Position
 from evorules._stream.timeline import Timeline
 from evorules._stream.waiting import (
@@ -19,8 +21,8 @@ from evorules._stream.waiting import (
     MAX_WAITING,
     MODEL,
     NO_CHANGE,
+    PLACE,
     ByContent,
-    ById,
     Delay,
     NotedRows,
 )
@@ -40,6 +42,7 @@ class Progress(msgspec.Struct):
     read: tuple[int, int | None] = (0, None)
     first_rows: tuple[int, ...] = ()
     marks: dict[str, Mark] = {}
+    time_column: str | None = None
 
     @property
     def records(self) -> int:
@@ -52,6 +55,8 @@ class RunState:
 
     delay: Delay = field(default_factory=Delay)
     max_waiting: int = MAX_WAITING
+    wait: Wait | None = None
+    default_label: Label | None = None
     rows: int = 0
     rejected: int = 0
     learn_seconds: float = 0.0
@@ -66,13 +71,22 @@ class RunState:
     versions: Versions = field(default_factory=Versions)
     progress: Progress | None = None
 
+    @property
+    def patience(self) -> Patience:
+        return Patience(self.max_waiting, self.wait, self.default_label)
+
+    @property
+    def has_one_class(self) -> bool:
+        """Whether all labels so far were the same, so that any score would be an empty 100%."""
+        is_corrected = self.by_id and self.by_id.corrected
+        return np.count_nonzero(self.baselines.counts) == 1 and not is_corrected
+
+    def scores(self) -> Scores:
+        return (Tally() if self.has_one_class else self.tally).scores()
+
     def counts(self) -> dict[str, int]:
-        """Of the records that were not learned."""
-        counts = {"rejected": self.rejected}
-        if by_id := self.by_id:
-            waiting = len(by_id.slot_of)
-            counts |= {"waiting": waiting, "dropped": by_id.dropped, "unmatched": by_id.unmatched}
-        return counts
+        """Of the records that were not learned as they came."""
+        return {"rejected": self.rejected} | (self.by_id.counts() if self.by_id else {})
 
     def with_own_scores(self) -> "RunState":
         """A copy in which more labels can be scored. It shares the rest, and watches no drift."""
@@ -94,8 +108,20 @@ class RunState:
         scored, values = learned[notes[:, MODEL][learned] != NO_LABEL], rows.values
         if not len(scored):
             return
+        notes[scored, PLACE] = self.timeline.scored + np.arange(len(scored))
         if not np.array_equal(scored, np.arange(len(notes))):
             values, notes = values[scored], notes[scored]
         self.tally.count_outcomes(notes, len(code_of))
         self.timeline.add_outcomes(notes)
         self.monitor.add_outcomes(values, notes, code_of)
+
+    def correct(self, row: NotedRows, label: int, code_of: dict[Label, int]) -> None:
+        """Give one row that was learned another label, in its notes and in all scores."""
+        note = row.notes[0]
+        before, note[LABEL] = note.copy(), label
+        self.baselines.counts[before[LABEL]] -= 1
+        self.baselines.count(label)
+        if note[MODEL] != NO_LABEL:
+            self.tally.correct(before, label, len(code_of))
+            self.timeline.correct(before, label)
+            self.monitor.correct(row.values, row.notes, code_of)

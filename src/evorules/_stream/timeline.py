@@ -8,7 +8,7 @@ import numpy as np
 from evorules._common.arrays import Floats, Ints
 from evorules._model.model import Model
 from evorules._stream.changes import Change
-from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE, ROW
+from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE, PLACE, ROW
 
 MAX_POINTS = 400
 MAX_CHANGES = 100
@@ -59,6 +59,10 @@ class Timeline:
         last_rows = np.maximum.reduceat(notes[:, ROW], starts)
         self.last_rows[points] = np.maximum(self.last_rows[points], last_rows)
         self.scored += len(notes)
+
+    def correct(self, note: Ints, label: int) -> None:
+        gains = (note[_GUESSES] == label).astype(int) - (note[_GUESSES] == note[LABEL])
+        self.right[note[PLACE] // self.span] += gains
 
     def add_change(self, change: Change) -> None:
         self.changes.append(change)

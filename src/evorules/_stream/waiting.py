@@ -1,24 +1,25 @@
 """Rows that have been predicted and wait for their labels, and the ways in which those find them.
 
-A label comes a fixed number of rows later, or with its row's id, or with the row itself again.
+A label comes a fixed number of rows later, or with the row itself again; `matching` finds it by id.
 """
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Floats32, Ints, enlarged
-from evorules._common.errors import InputError
+from evorules._common.arrays import Floats, Floats32, Ints, enlarged
+from evorules._data.table import NO_LABEL, Label
 
 MAX_WAITING = 100_000
 
-# The columns of a row's notes: its number, its class, and what the model and the baselines said.
-ROW, LABEL, MODEL, MAJORITY, NO_CHANGE = range(5)
-N_NOTES = 5
+# The columns of a row's notes: its number, its class, what the model and the baselines said, and
+# its place among the scored rows.
+ROW, LABEL, MODEL, MAJORITY, NO_CHANGE, PLACE = range(6)
+N_NOTES = 6
 
 _NO_ROWS = np.zeros(0, np.int64)
 _LONGEST_KEY = 256
@@ -62,15 +63,23 @@ class NotedRows:
         n_slots = max(n_slots, n_now * 5 // 4) if n_slots > n_now else n_now
         for name, own in vars(self).items():
             if own.shape != (shape := (n_slots, *getattr(like, name).shape[1:])):
-                setattr(self, name, enlarged(own, shape, np.nan if own.dtype.kind == "f" else 0))
+                nothing = np.nan if own.dtype.kind == "f" else NO_LABEL
+                setattr(self, name, enlarged(own, shape, nothing))
+
+
+class Correction(NamedTuple):
+    """The row in this slot was learned with another label."""
+
+    slot: int
+    label: Label
 
 
 class Plan(NamedTuple):
     """What to do with a block of records.
 
     The waiting rows in the slots `fetched` are put after the block's own rows, and `steps` (see
-    `StreamLearner.process`) refer to both. The rows `labelled` get the labels of the records
-    `labelling`, and those of the `unmatched` are of no use. Then the rows `kept` wait in `slots`.
+    `StreamLearner.process`) refer to both. The rows `labelled` are `given` a label and a factor of
+    their weight. Then the rows `kept` are put in `slots`, and last comes the `correction`.
     """
 
     steps: Ints
@@ -78,8 +87,8 @@ class Plan(NamedTuple):
     kept: Ints = _NO_ROWS
     slots: Ints = _NO_ROWS
     labelled: Ints = _NO_ROWS
-    labelling: Ints = _NO_ROWS
-    unmatched: Ints = _NO_ROWS
+    given: Sequence[tuple[Label, float]] = ()
+    correction: Correction | None = None
 
 
 @dataclass
@@ -108,63 +117,6 @@ class Delay:
         """Learn the labels that are still on their way when the stream ends."""
         waiting = np.arange(max(0, self.n_seen - self.rows), self.n_seen)
         return Plan(~np.arange(len(waiting)), waiting % self.rows)
-
-
-@dataclass
-class ById:
-    """An event without a label waits until a record with its id brings one.
-
-    An event is dropped when its id is used again, or when it is the oldest of more than `limit`.
-    A label that finds no event is `unmatched`, unless its record has values and so is an event.
-    """
-
-    slot_of: dict[str, int] = field(default_factory=dict)
-    free_slots: list[int] = field(default_factory=list)
-    dropped: int = 0
-    unmatched: int = 0
-
-    def __post_init__(self) -> None:
-        # A plain dict gets slower and slower at finding its oldest key as keys are removed.
-        self.slot_of = OrderedDict(self.slot_of)
-
-    def plan(self, ids: Sequence[str], values: Floats, has_label: Bools, limit: int) -> Plan:
-        """An id is empty where there is none."""
-        has_values = np.count_nonzero(~np.isnan(values), axis=1).tolist()
-        newly_kept: dict[int, int] = {}  # slot to row of this block
-        record_of: dict[int, int] = {}  # event to the record of its label
-        steps: list[int] = []
-        fetched: list[int] = []
-        unmatched: list[int] = []
-        for row, (id_, is_labelled) in enumerate(zip(ids, has_label.tolist(), strict=True)):
-            if not is_labelled:
-                steps.append(row)
-                if id_:
-                    newly_kept[self._admit(id_, limit)] = row
-            elif id_ in self.slot_of:
-                slot = self._release(id_)
-                event = newly_kept.pop(slot, len(ids) + len(fetched))
-                if event >= len(ids):
-                    fetched.append(slot)
-                steps.append(~event)
-                record_of[event] = row
-            elif has_values[row]:
-                steps += [row, ~row]
-            else:
-                unmatched.append(row)
-        self.unmatched += len(unmatched)
-        parts = steps, fetched, newly_kept.values(), newly_kept, record_of, record_of.values()
-        return Plan(*(np.fromiter(part, np.int64) for part in (*parts, unmatched)))
-
-    def _admit(self, id_: str, limit: int) -> int:
-        if id_ in self.slot_of or len(self.slot_of) >= limit:
-            self._release(id_ if id_ in self.slot_of else next(iter(self.slot_of)))
-            self.dropped += 1
-        self.slot_of[id_] = self.free_slots.pop() if self.free_slots else len(self.slot_of)
-        return self.slot_of[id_]
-
-    def _release(self, id_: str) -> int:
-        self.free_slots.append(self.slot_of.pop(id_))
-        return self.free_slots[-1]
 
 
 @dataclass
@@ -205,15 +157,6 @@ class ByContent:
             del self.predictions[key]
         else:
             del equals[:count]
-
-
-def as_ids(ids: Iterable[Any]) -> list[str]:
-    """As text, like a file's: 7, 7.0 and "7" are one id, and a missing one is empty."""
-    if isinstance(ids, str) or not isinstance(ids, Iterable):
-        raise InputError(f"ids must be a list with an id for each row, not {ids!r}")
-    plain = ids.to_pylist() if hasattr(ids, "to_pylist") else ids
-    whole = (int(i) if isinstance(i, float) and i.is_integer() else i for i in plain)
-    return ["" if text in ("None", "nan", "<NA>") else text for text in map(str, whole)]
 
 
 def content_key(row: Floats) -> bytes:

@@ -75,7 +75,7 @@ def test_labels_by_id_give_what_a_delay_gives(summary):
 
 
 def test_the_summary_tells_events_from_their_labels(call):
-    Path("data.csv").write_text("id,size,label\na,1,\na,,no\nb,2,\nb,,no\nc,3,\nc,,no\n")
+    Path("data.csv").write_text("id,size,label\na,1,\na,,no\nb,2,\nb,,yes\nc,3,\nc,,no\n")
     assert "2 events scored in 6 records" in call("stream data.csv --id id").out
 
 

@@ -59,7 +59,7 @@ def show_progress(runner: StreamRunner, stdout_is_taken: bool) -> Iterator[Calla
 
 
 def _status(runner: StreamRunner) -> str:
-    scores = runner.state.tally.scores()
+    scores = runner.state.scores()
     return (
         f"{runner.state.rows:,} rows, accuracy {percent(scores.accuracy)} "
         f"(lately {percent(scores.recent_accuracy)})"

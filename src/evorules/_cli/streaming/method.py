@@ -44,6 +44,9 @@ def option_for(setting: str) -> str:
         "delay",
         "max_waiting",
         "id",
+        "time",
+        "wait",
+        "default_label",
         "ignore",
     ]
     return "--" + setting.replace("_", "-") if setting in own else f"--set {setting}"

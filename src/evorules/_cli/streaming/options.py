@@ -66,6 +66,15 @@ class LateLabels:
     id_column: Annotated[
         str | None, _late("COLUMN", "Match labels that come later to events by this.", "--id")
     ] = None
+    time: Annotated[
+        str | None, _late("COLUMN", "Each record's time, which is then no feature.")
+    ] = None
+    wait: Annotated[
+        str | None, _late("DURATION", "Score and learn each event this long after it, such as 3d.")
+    ] = None
+    default_label: Annotated[
+        str | None, _late("CLASS", "The class of an event that gets no label in time.")
+    ] = None
     max_waiting: Annotated[
         int | None, _late("N", "How many events may wait for a label. Default: 100,000.", min=1)
     ] = None
@@ -73,8 +82,8 @@ class LateLabels:
     def __post_init__(self) -> None:
         if self.delay and self.id_column is not None:
             raise InputError("--delay imitates late labels and --id matches real ones; give one")
-        if self.max_waiting is not None and self.id_column is None:
-            raise InputError("--max-waiting needs --id")
+        if self.max_waiting is not None and self.id_column is None and self.wait is None:
+            raise InputError("--max-waiting needs --id or --wait")
 
 
 @dataclass(frozen=True)

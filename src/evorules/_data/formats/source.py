@@ -29,15 +29,16 @@ class MalformedError(Exception):
 class Source:
     """A file and how it is wanted.
 
-    `side` names a column that is kept apart from the features. A `live` source may be a pipe that
-    must not be waited on, and that may resume without sending its `known_header` again. With
-    `hold_back`, a last record that may be half written is left out, and that is called instead.
+    `side` and `time` name columns that are kept apart from the features. A `live` source may be a
+    pipe that must not be waited on, and that may resume without sending its `known_header` again.
+    With `hold_back`, a last record that may be half written is left out, and that is called.
     """
 
     path: PathLike
     options: ReadOptions
     note: Note
     side: str | None = None
+    time: str | None = None
     live: bool = False
     known_header: tuple[str, ...] = ()
     hold_back: Callable[[], None] | None = None

@@ -1,0 +1,84 @@
+"""How long an event waits for its label, and the times of records as numbers on the same scale."""
+
+import math
+import re
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any, Self
+
+import numpy as np
+from msgspec import Struct
+
+from evorules._common.arrays import Floats
+from evorules._common.errors import InputError
+from evorules._common.phrases import shown
+from evorules._data.batch import Cells, as_cells
+from evorules._data.cells import Cell, as_cell, as_days, as_number, cell_text
+
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
+_WAIT = re.compile(r"([0-9]+\.?[0-9]*(?:e[-+]?[0-9]{1,2})?) *(w|d|h|m|s|ms|)")
+# As seconds since 1970 this is in the year 5138, so a larger number is in a finer unit.
+_LATEST_SECOND = 1e11
+
+
+class Wait(Struct, frozen=True):
+    """In seconds if it `is_duration`, and otherwise in whatever the times count."""
+
+    length: float
+    is_duration: bool
+
+    @classmethod
+    def of(cls, wait: str | float | timedelta) -> Self:
+        text = f"{wait.total_seconds()}s" if isinstance(wait, timedelta) else str(wait)
+        if (found := _WAIT.fullmatch(text.strip())) is None:
+            raise InputError(
+                f"the wait must be a duration such as 90s, 30m, 12h, 3d or 2w, or a plain number "
+                f"in the units of the times, not {wait!r}"
+            )
+        return cls(float(found[1]) * _SECONDS.get(found[2], 1), bool(found[2]))
+
+    def __str__(self) -> str:
+        if not self.is_duration:
+            return f"{self.length:.15g}"
+        unit = next((unit for unit, size in _SECONDS.items() if not self.length % size), "s")
+        return f"{self.length / _SECONDS[unit]:.15g}{unit}"
+
+    def read(self, cells: Cells, decimal: str | None = None) -> tuple[Floats, dict[int, str]]:
+        """Each record's time, or NaN if it has none, and the cause for each that is refused."""
+        times = [self._time(cell, decimal) for cell in cells.distinct]
+        is_refused = np.array([time is None for time in times], bool)[cells.which]
+        causes = {row: self._refusal(cells[row]) for row in np.flatnonzero(is_refused).tolist()}
+        return np.array(times, np.float64)[cells.which], causes
+
+    def as_times(self, times: Any) -> Floats:
+        """Times from Python, which are read like a file's."""
+        plain = times.to_pylist() if hasattr(times, "to_pylist") else times
+        if isinstance(plain, str) or not hasattr(plain, "__iter__"):
+            raise InputError(f"times must be a list with a time for each row, not {times!r}")
+        numbers, causes = self.read(as_cells([as_cell(time, "times") for time in plain]))
+        if causes:
+            raise InputError(causes[min(causes)])
+        return numbers
+
+    def _time(self, cell: Cell, decimal: str | None) -> float | None:
+        if self.is_duration and isinstance(cell, str) and cell[4:5] == "-":
+            with suppress(ValueError):
+                cell = datetime.fromisoformat(cell)
+        if self.is_duration and isinstance(cell, datetime):
+            return cell.replace(tzinfo=cell.tzinfo or UTC).timestamp()
+        if isinstance(cell, timedelta):
+            return cell.total_seconds() if self.is_duration else None
+        if (number := as_number(cell, decimal)) is None:
+            days = as_days(cell) if self.is_duration else None
+            return None if days is None else float(round(days * _SECONDS["d"]))
+        if math.isinf(number):
+            return None
+        while self.is_duration and number > _LATEST_SECOND:
+            number /= 1000
+        return number
+
+    def _refusal(self, cell: Cell) -> str:
+        time = f"the time {shown(cell_text(cell))}"
+        if self.is_duration:
+            return f"{time} is neither a number nor a date such as 2026-01-31T09:30:00Z"
+        return f"{time} is no number, so the wait needs a unit, as in {self}d or {self}s"
