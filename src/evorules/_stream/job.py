@@ -331,7 +331,9 @@ class StreamJob:
         self._save_last_checkpoint()
         result = self.runner.result(final=not self._is_stopped)
         if reason := _why_too_short(self.runner, result):
-            if not (self._has_checkpoint or self._is_stopped or self._failure):
+            # A few rows of one class are a fair test of the plumbing, unless a model was asked for.
+            is_trial = result.has_one_class and not (self._model or result.waiting)
+            if not (self._has_checkpoint or self._is_stopped or self._failure or is_trial):
                 raise InputError(f"{self._name}: {reason}")
             _LOG.warning(f"So far, {reason}.")
         self.result, scores = result, {score.name: result[score.name] for score in fields(Scores)}
