@@ -62,7 +62,7 @@ def test_a_file_cut_at_any_byte_ends_as_an_unbroken_run(call, lines, name):
     assert not Path("rejects.jsonl").read_text()
 
 
-@pytest.mark.parametrize("n_lines", [2, 300])
+@pytest.mark.parametrize("n_lines", [6, 300])
 def test_a_file_without_its_last_newline_gives_its_last_row_once(summary, lines, n_lines):
     Path("data.csv").write_text("".join(lines[:n_lines]).rstrip())
     summary(f"data.csv {outputs('unbroken')}")

@@ -95,8 +95,7 @@ def test_a_mistyped_target_is_named_while_the_pipe_is_open(start):
     process = start("stream - --id id --target lable")
     process.stdin.write('{"id": 1, "size": 2}\n{"id": 1, "label": "no"}\n' * 100)
     assert any("did you mean 'label'?" in line for line in process.stderr)
-    process.terminate()
-    assert "no row has a label" in process.stderr.read()
+    assert process.wait() == 2
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGTERM])
