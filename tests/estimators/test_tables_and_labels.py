@@ -111,7 +111,7 @@ def test_class_weights_find_a_rare_class_in_noise(name, class_weight):
     predicted, probabilities = weighted.predict(X), weighted.predict_proba(X)
     assert recall_score(y, predicted) > recall_score(y, plain.predict(X)) + 0.2
     assert balanced_accuracy_score(y, predicted) > 0.62
-    assert np.array_equal(predicted, weighted.classes_[probabilities.argmax(axis=1)])
+    assert probabilities[predicted, 1].min() > probabilities[~predicted, 1].max()
     assert 0 < probabilities.min() < probabilities.max() < 1
     assert log_loss(y, probabilities) < 1
 

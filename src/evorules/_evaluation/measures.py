@@ -109,7 +109,9 @@ def measures_grid(
             "True risks have a calibration slope of 1 and an intercept of 0.",
         ]
         if math.isnan(scores["calibration_slope"]):
-            about.append("There is no slope here, which needs both classes and risks that overlap.")
+            about.append(
+                "There is no slope, since that needs two classes with varied, overlapping risks."
+            )
     header = ["measure", "score", "95% interval", "by"][: 4 if ranges else 2]
     return Grid(heading, header, rows, [*about, *notes])
 

@@ -10,7 +10,7 @@ from evorules._learning.metrics import logistic
 from evorules._learning.weights import effective_rows
 
 _MOST_BINS, _FEWEST_BINS, _ROWS_A_BIN = 10, 3, 15
-_MOST_STEPS, _CONVERGED = 200, 1e-9
+_MOST_STEPS, _CONVERGED, _ROUNDING = 200, 1e-7, 1e-12
 _NEAREST_TO_CERTAIN = 1e-15
 
 
@@ -37,13 +37,15 @@ def slope(is_positive: Bools, risks: Floats, weights: Floats) -> Estimate:
 def curve(
     is_positive: Bools, risks: Floats, weights: Floats, n_rows: int
 ) -> list[tuple[float, Estimate]]:
-    """The mean risk and the class's rate in bins of about equal weight. Equal risks share a bin.
+    """The mean risk and the class's rate in each bin. Equal risks share a bin.
 
-    There are fewer bins for a small `n_rows`, which counts a repeated row once.
+    Bins are about equal in rows and expected positives together, so that a rare class's high risks
+    are not lost in one. There are fewer for a small `n_rows`, which counts a repeated row once.
     """
     n_bins = min(max(n_rows // _ROWS_A_BIN, _FEWEST_BINS), _MOST_BINS)
     places = np.unique_inverse(risks).inverse_indices
-    shares = np.bincount(places, weights) / weights.sum()
+    masses = weights * (1 + risks / np.average(risks, weights=weights))
+    shares = np.bincount(places, masses) / masses.sum()
     bins = (n_bins * (shares.cumsum() - shares / 2)).astype(int)[places]
     return [
         (float(np.average(risks[rows], weights=its)), proportion(is_positive[rows], its))
@@ -73,7 +75,7 @@ def _last_coefficient(
         missed = logistic(-margins)
         covariance = np.linalg.pinv((design.T * (weights * missed * logistic(margins))) @ design)
         step, before = covariance @ (design.T @ (weights * signs * missed)), loss(coefficients)
-        while loss(coefficients + step) > before:
+        while loss(coefficients + step) > before * (1 + _ROUNDING):
             step /= 2
         coefficients += step
         if np.abs(step).max() < _CONVERGED:

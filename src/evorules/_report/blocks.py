@@ -10,6 +10,7 @@ from evorules._model.expressions import Arithmetic, Expression, children
 from evorules._model.model import Model
 from evorules._model.spec import is_scorecard
 from evorules._report.charts import scores
+from evorules._report.charts.chart import MOST_CLASSES
 from evorules._report.charts.tree import tree
 from evorules._report.page import Block, Listing, Picture
 
@@ -77,7 +78,7 @@ def prediction_pictures(
         ),
         Picture(
             "Calibration",
-            "Rows are put in bins of about equal size by their risk. Above the dotted line the "
+            "Rows are put in up to ten bins by their risk. Above the dotted line the "
             f"risks are too low, and below it too high.{bars}{_classes_left_out(classes)}",
             scores.calibration(predictions, n_rows),
         ),
@@ -93,6 +94,6 @@ def prediction_pictures(
 
 
 def _classes_left_out(classes: Sequence[Label]) -> str:
-    if len(classes) <= scores.MOST_CLASSES:
+    if len(classes) <= MOST_CLASSES:
         return ""
-    return f" Only the {scores.MOST_CLASSES} commonest of {len(classes)} classes are shown."
+    return f" Only the {MOST_CLASSES} commonest of {len(classes)} classes are shown."

@@ -10,7 +10,7 @@ from evorules._learning import effects
 from evorules._learning.effects import Effect, Probe, Weight
 from evorules._learning.predictions import Predictions
 from evorules._model.model import Model
-from evorules._report.charts.chart import COLOURS, Chart
+from evorules._report.charts.chart import MOST_CLASSES, Chart
 from evorules._report.charts.columns import column_points, heat_map
 from evorules._report.charts.scores import feature_counts
 from evorules._report.grid import Grid
@@ -99,8 +99,8 @@ def points_pictures(probes: Sequence[Probe], positive: int | None) -> list[Block
         " The columns that matter most come first, all on one scale. Grey bars show where the "
         "rows lie."
     )
-    if len(probes[0].model.classes) > len(COLOURS):
-        order += f" Each has its own legend, of the {len(COLOURS)} classes that it moves most."
+    if len(probes[0].model.classes) > MOST_CLASSES:
+        order += f" Each has its own legend, of the {MOST_CLASSES} classes that it moves most."
     if len(shown) < len(names):
         order += f" Only the first {len(shown)} of {len(names):,} columns are shown."
     return [

@@ -17,6 +17,9 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#3
 BLUE, RED = COLOURS[:2]
 GREY, PALE = "#8a929b", "#e6eaee"
 
+# As many as there are styles of line.
+MOST_CLASSES = 2 * len(COLOURS)
+
 FULL_WIDTH = 9.6
 HALF, THIRD = (4.7, 3.7), (3.04, 2.0)
 
@@ -46,6 +49,10 @@ def literal(text: str) -> str:
 
 def name(text: object, length: int = 36) -> str:
     return literal(shortened(text, length))
+
+
+def line_style(place: int) -> dict[str, Any]:
+    return {"color": COLOURS[place % len(COLOURS)], "ls": "-" if place < len(COLOURS) else "--"}
 
 
 def shades(gamma: float = 1.0) -> Any:

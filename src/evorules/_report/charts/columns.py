@@ -1,6 +1,8 @@
 """Charts of the columns that a model reads: their points, and their values by class."""
 
+import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -8,22 +10,27 @@ from evorules._common.arrays import Floats, Ints
 from evorules._learning.effects import Effect
 from evorules._report.charts.chart import (
     BLUE,
-    COLOURS,
     FULL_WIDTH,
     GREY,
+    MOST_CLASSES,
     PALE,
     RED,
     THIRD,
     Axes,
     Chart,
     legend,
+    line_style,
     list_down,
     name,
+    shortened,
     tidy,
 )
 
 Limits = tuple[float, float] | None
+Styles = Mapping[int, dict[str, Any]]
 
+# In characters.
+_LEGEND_ROOM = 36
 _MOST_SAMPLES, _BARS = 150, 30
 # In shares of the grid's width: the room for a character of a label, and between two labels.
 _CHARACTER, _SPACE = 0.036, 0.06
@@ -37,44 +44,42 @@ def column_points(
     `classes` name the effect's columns. Charts with the same `limits` can be compared.
     """
     reach = np.abs([effect.low, effect.high, effect.mean]).max(axis=(0, 1))
-    strongest = np.argsort(-reach, kind="stable")[: len(COLOURS)]
+    strongest = np.argsort(-reach, kind="stable")[:MOST_CLASSES]
     shown = sorted(strongest[: max(np.count_nonzero(reach), 1)].tolist())
-    own = len(classes) <= len(COLOURS)
-    colours = {code: COLOURS[code if own else place] for place, code in enumerate(shown)}
-    n_legend_rows = (len(shown) + 1) // 2 if len(classes) > 1 else 0
+    have_own = len(classes) <= MOST_CLASSES
+    styles = {code: line_style(code if have_own else place) for place, code in enumerate(shown)}
+    names = [shortened(classes[code], 16) for code in shown] if len(classes) > 1 else []
+    n_across = _LEGEND_ROOM // (5 + max(map(len, names), default=0))
 
     def draw(ax: Axes) -> None:
-        (_along_numbers if len(effect.grid) else _down_categories)(
-            ax, effect, colours, unit, limits
-        )
+        (_along_numbers if len(effect.grid) else _down_categories)(ax, effect, styles, unit, limits)
         ax.tick_params(labelsize=8)
         tidy(ax)
-        if n_legend_rows:
-            names = [name(classes[code], 16) for code in shown]
+        if names:
             placing = {"loc": "lower right", "bbox_to_anchor": (1, 1), "borderaxespad": 0}
-            legend(ax, names, ncols=2, fontsize=8, handlelength=1, columnspacing=1, **placing)
+            legend(
+                ax, names, ncols=n_across, fontsize=8, handlelength=1.4, columnspacing=1, **placing
+            )
 
     per_row = max(0.18, 0.06 * len(shown))
     height = THIRD[1] if len(effect.grid) else max(THIRD[1], 0.6 + per_row * len(effect.apart))
-    return Chart(draw, (THIRD[0], height + 0.17 * n_legend_rows))
+    return Chart(draw, (THIRD[0], height + 0.17 * math.ceil(len(names) / n_across)))
 
 
-def _along_numbers(
-    ax: Axes, effect: Effect, colours: Mapping[int, str], unit: str, limits: Limits
-) -> None:
+def _along_numbers(ax: Axes, effect: Effect, styles: Styles, unit: str, limits: Limits) -> None:
     from matplotlib.ticker import MaxNLocator
 
     grid, n = effect.grid, len(effect.grid)
     widths = np.ptp(grid) * (_SPACE + _CHARACTER * np.array(list(map(len, effect.apart))))
     places = grid[-1] + _SPACE * np.ptp(grid) + widths.cumsum() - widths / 2
-    for code, colour in colours.items():
-        ax.plot(grid, effect.mean[:n, code], color=colour)
-    for (code, colour), offset in zip(colours.items(), _side_by_side(len(colours)), strict=True):
-        dots = places + offset * widths
+    for code, style in styles.items():
+        ax.plot(grid, effect.mean[:n, code], **style)
+    for (code, style), offset in zip(styles.items(), _side_by_side(len(styles)), strict=True):
+        dots, colour = places + offset * widths, style["color"]
         low, high = effect.low[:, code], effect.high[:, code]
         ax.fill_between(grid, low[:n], high[:n], color=colour, alpha=0.18, lw=0)
         ax.vlines(dots, low[n:], high[n:], color=colour, alpha=0.25, lw=5)
-        ax.plot(dots, effect.mean[n:, code], "o", color=colour, ms=5)
+        ax.plot(dots, effect.mean[n:, code], **_dot(style))
     is_date, are_whole = effect.column.time == "date", not (effect.usual % 1).any()
     # Bars of whole numbers must each hold equally many of them.
     width = np.ptp(grid) / _BARS
@@ -92,18 +97,24 @@ def _along_numbers(
     ax.set_ylabel(name(unit, 30), fontsize=8)
 
 
-def _down_categories(
-    ax: Axes, effect: Effect, colours: Mapping[int, str], unit: str, limits: Limits
-) -> None:
-    rows = np.arange(len(effect.apart)) + _side_by_side(len(colours))[:, None]
-    for (code, colour), places in zip(colours.items(), rows, strict=True):
-        ax.plot(effect.mean[:, code], places, "o", color=colour, ms=5)
+def _down_categories(ax: Axes, effect: Effect, styles: Styles, unit: str, limits: Limits) -> None:
+    rows = np.arange(len(effect.apart)) + _side_by_side(len(styles))[:, None]
+    for (code, style), places in zip(styles.items(), rows, strict=True):
+        colour = style["color"]
+        ax.plot(effect.mean[:, code], places, **_dot(style))
         ax.hlines(places, effect.low[:, code], effect.high[:, code], color=colour, alpha=0.25, lw=5)
     ax.axvline(0, color=GREY, lw=0.6, zorder=1)
-    ax.grid(axis="y", color=PALE)
+    for row in range(0, len(effect.apart), 2):
+        ax.axhspan(row - 0.5, row + 0.5, color=PALE, alpha=0.5, lw=0, zorder=0)
     list_down(ax, effect.apart, 24)
     ax.set_xlim(limits)
     ax.set_xlabel(name(unit, 30), fontsize=8, loc="right")
+
+
+def _dot(style: Mapping[str, Any]) -> dict[str, Any]:
+    """Hollow for a class whose line is dashed."""
+    face = style["color"] if style["ls"] == "-" else "white"
+    return {"color": style["color"], "marker": "o", "ms": 5, "mfc": face, "ls": ""}
 
 
 def _side_by_side(n_classes: int) -> Floats:

@@ -17,10 +17,12 @@ from evorules._report.charts.chart import (
     FULL_WIDTH,
     GREY,
     HALF,
+    MOST_CLASSES,
     PALE,
     Axes,
     Chart,
     legend,
+    line_style,
     list_down,
     name,
     shades,
@@ -28,7 +30,6 @@ from evorules._report.charts.chart import (
 )
 from evorules._report.grid import amount
 
-MOST_CLASSES = 14
 MOST_FEATURES = 20
 
 _SLANT: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
@@ -123,7 +124,7 @@ def calibration(predictions: Predictions, n_rows: int | None = None) -> Chart:
         for code, style in styles.items():
             bins = risks.curve(*predictions.against_rest(code), n_rows or len(predictions.actual))
             given, rates, lows, highs = np.array([(risk, *rate[:3]) for risk, rate in bins]).T
-            ax.plot(given, rates, marker="o", ms=4, **style)
+            ax.plot(given, rates, marker="o", ms=3, **style)
             if has_intervals:
                 ax.vlines(given, lows, highs, color=style["color"], lw=1)
         top = min(1.1 * max(ax.dataLim.max), 1.0)
@@ -141,10 +142,7 @@ def _line_styles(predictions: Predictions) -> dict[int, dict[str, Any]]:
     """For the positive class alone, or else for the commonest classes."""
     positive = predictions.positive
     shown = _commonest(_known_counts(predictions)).tolist() if positive is None else [positive]
-    return {
-        code: {"color": colour, "ls": "-" if place < len(COLOURS) else "--"}
-        for place, (code, colour) in enumerate(zip(shown, cycle(COLOURS)))
-    }
+    return {code: line_style(place) for place, code in enumerate(shown)}
 
 
 def feature_counts(times_chosen: Mapping[str, int], n_models: int) -> Chart:
