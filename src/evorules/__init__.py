@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from evorules._estimators.trees import GPClassifier as GPClassifier
     from evorules._estimators.trees import TreeReuseClassifier as TreeReuseClassifier
     from evorules._export.targets import export as export
+    from evorules._model.difference import diff as diff
     from evorules._model.model import Model as Model
     from evorules._model.model import load as load
     from evorules._model.model import parse as parse
@@ -54,6 +55,7 @@ _HOMES = {
     "TaguchiSearchCV": "_estimators.taguchi",
     "export": "_export.targets",
     "load": "_model.model",
+    "diff": "_model.difference",
     "parse": "_model.model",
 }
 __all__ = sorted(_HOMES)

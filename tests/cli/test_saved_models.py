@@ -163,3 +163,31 @@ def test_no_slow_library_is_imported(run, line):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "typer" in imported
     assert not {"numba", "sklearn", "matplotlib", "jinja2"} & imported
+
+
+def test_the_whole_output_of_fit_is_a_model_that_knows_its_target(call):
+    rows = (f"{int(n % 7 > 2 or n % 5 == 0)},{n % 7},{n % 5},{n % 2}\n" for n in range(200))
+    Path("train.csv").write_text("is bad,a,b,last\n" + "".join(rows))
+    line = "fit train.csv --model fitted.json --trade-off --max-comparisons 3 --target"
+    Path("card.txt").write_text(call(line, "is bad").out)
+    for command in "predict {} train.csv", "export {} --to c":
+        assert call(command.format("card.txt")).out == call(command.format("fitted.json")).out
+    assert json.loads(call("score card.txt train.csv --json").out)["accuracy"] == 1
+    assert "Rows" not in call("show card.txt").out
+
+
+def test_diff_names_what_was_edited_and_the_rows_that_flip(call, monkeypatch):
+    Path("edited.txt").write_text(call("show model.json").out.replace("0.057", "0.07"))
+    assert "same rules" in call("diff model.json model.json").out
+    found = json.loads(call("diff model.json edited.txt data.csv --id extra --json").out)
+    assert ["0.07" in line["when"] for line in found["lines"]] == [False, True]
+    assert [(f["row"], f["id"], f["before"], f["after"]) for f in found["flips"]] == [
+        (1, "a", "UP", "DOWN")
+    ]
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(DATA.encode())))
+    assert "changes on 1 of 5 rows" in call("diff model.json edited.txt -").out
+
+
+def test_a_mistake_in_a_models_text_is_named_with_its_file_and_line(call):
+    Path("card.txt").write_text("IF price > 0.057\nTHEN UP\nESLE DOWN\n")
+    assert "card.txt: line 2: expected 'ELSE'" in call("predict card.txt data.csv", status=2).err

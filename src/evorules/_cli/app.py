@@ -13,6 +13,7 @@ from typer.core import TyperCommand, TyperGroup
 from evorules import __version__
 from evorules._cli.console import finish_standard_output, prepare_standard_streams, say
 from evorules._cli.demo import demo
+from evorules._cli.diff import diff
 from evorules._cli.evaluate import evaluate
 from evorules._cli.export import export
 from evorules._cli.fit import fit
@@ -26,7 +27,7 @@ from evorules._cli.trace import trace
 from evorules._cli.tune import tune
 from evorules._common.errors import InputError, MissingExtraError
 
-COMMANDS = (demo, stream, trace, fit, evaluate, predict, score, show, export, tune, reproduce)
+COMMANDS = (demo, stream, trace, fit, evaluate, predict, score, show, diff, export, tune, reproduce)
 
 
 def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:

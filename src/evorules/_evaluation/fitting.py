@@ -16,6 +16,7 @@ from evorules._learning.batch import Training
 from evorules._learning.effects import Probe
 from evorules._learning.predictions import Predictions
 from evorules._methods import Method
+from evorules._model.facts import target_line
 from evorules._model.inputs import own_rows
 from evorules._model.model import Model, with_training
 from evorules._report.blocks import BALANCED_ACCURACY, model_blocks, prediction_pictures
@@ -107,7 +108,8 @@ class Fit(Result):
         unit = "comparison" if self["method"] == "rule" else "node"
         size = f"{counted(len(self['features']), 'feature')}, {counted(self[f'n_{unit}s'], unit)}"
         scores = (
-            f"Size: {size}.\nOn its own training rows: accuracy {self['training_accuracy']:.1%}, "
+            f"Size: {size}.\n{target_line(self.model)}"
+            f"On its own training rows: accuracy {self['training_accuracy']:.1%}, "
             f"balanced accuracy {self['training_balanced_accuracy']:.1%}, "
             f"AUC {self['training_auc']:.3f}.\n"
             "New rows are harder; evorules evaluate estimates how it does on those."

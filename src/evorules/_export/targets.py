@@ -10,7 +10,7 @@ from evorules._export.latex import to_latex
 from evorules._export.python import to_python
 from evorules._export.sql import to_sql
 from evorules._export.sql_dialects import DIALECTS
-from evorules._model.model import Model
+from evorules._model.model import as_model
 
 _WRITERS = {"python": to_python, "c": to_c, "latex": to_latex, "dot": to_dot}
 
@@ -21,13 +21,7 @@ def export(model: Any, to: str, *, dialect: str | None = None, table: str | None
     `to` is "sql", "python", "c", "latex" or "dot". SQL is for the `dialect` "sqlite" (the default),
     "duckdb", "postgresql" or "spark", and reads the `table` named, by default `data`.
     """
-    if not getattr(model, "__sklearn_is_fitted__", lambda: True)():
-        raise InputError(f"this {type(model).__name__} is not fitted yet; call fit first")
-    model = getattr(model, "model_", model)
-    if not isinstance(model, Model):
-        raise InputError(
-            f"export takes a model or a fitted estimator, not this {type(model).__name__}"
-        )
+    model = as_model(model, "export")
     to = to.lower()
     check_choice("the language", to, ["sql", *_WRITERS])
     if to == "sql":

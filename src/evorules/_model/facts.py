@@ -68,7 +68,12 @@ def special_codes(model: ModelSpec, notation: Notation) -> Iterator[Text]:
     for codes in names:
         numbers = ", ".join(map(notation.number, codes))
         heading = f"{notation.word('Special codes')} {numbers} {notation.word('in')}"
-        yield _list(heading, names[codes])
+        yield _list(heading, sorted(names[codes]))
+
+
+def target_line(model: ModelSpec) -> str:
+    """For the closing lines of `fit`, so that a file of them knows the column of labels."""
+    return "" if model.target is None else f"Target: {Notation().column(model.target)}.\n"
 
 
 def time_notes(model: ModelSpec, write_name: Callable[[str], str]) -> list[str]:

@@ -107,6 +107,18 @@ def parse(text: str) -> Model:
     return parse_model(text, Model)
 
 
+def as_model(given: Any, function: str) -> Model:
+    """A model, or a fitted estimator's, that was given to the function of this name."""
+    if not getattr(given, "__sklearn_is_fitted__", lambda: True)():
+        raise InputError(f"this {type(given).__name__} is not fitted yet; call fit first")
+    model = getattr(given, "model_", given)
+    if not isinstance(model, Model):
+        raise InputError(
+            f"{function} takes a model or a fitted estimator, not this {type(model).__name__}"
+        )
+    return model
+
+
 def from_dict(content: Any) -> Model:
     """The model whose `files.to_dict` is `content`."""
     return files.from_dict(content, Model)
