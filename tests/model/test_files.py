@@ -62,6 +62,14 @@ def test_format_2_records_the_categories_of_training_and_format_1_has_none(load,
     assert (day.categories, day.other_share) == ((), 0)
 
 
+def test_a_sample_of_format_2_has_a_ramp_a_set_special_codes_and_a_threshold():
+    model = evorules.load(SAMPLES / "format-2-scorecard.json")
+    rows = [*ROWS, {"price": -7, "demand": -7, "day": "Sat"}]
+    np.testing.assert_allclose(model.points(rows)[:, 0], [-6, -0.7, -0.7, 0, 9])
+    assert model.predict(rows).tolist() == ["UP", "DOWN", "DOWN", "DOWN", "DOWN"]
+    assert (model.positive, model.threshold) == ("DOWN", pytest.approx(0.4))
+
+
 def test_a_saved_model_comes_back_the_same(tmp_path):
     for model in MODELS:
         model.save(tmp_path / "model.json")

@@ -47,6 +47,13 @@ def test_columns_are_ranked_by_what_the_row_gained_or_lost_against_a_typical_one
     ]
 
 
+def test_a_rule_on_two_columns_counts_for_the_one_that_settled_it():
+    card = CARD.replace("owner > 0 ", "owner > 0 OR debt > 55")
+    assert evorules.parse(card).explain([{"age": 40, "debt": 60, "owner": 0}]) == [
+        "debt > 55 (-10 for yes)"
+    ]
+
+
 def test_without_typical_values_the_reasons_are_the_rules_that_fired_and_the_ramps():
     assert evorules.parse(CARD).explain([{"age": 20, "debt": 60, "owner": 0}]) == [
         "debt > 50 (+20 for yes); age = 20 (+10 for yes)"

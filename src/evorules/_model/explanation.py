@@ -1,11 +1,14 @@
 """Why each row got its label: the columns in which it gained or lost against a typical row."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints
+from evorules._common.arrays import Ints
 from evorules._data.table import category_code
 from evorules._model.evaluation import Evaluator
 from evorules._model.expressions import (
@@ -46,45 +49,77 @@ def explain(model: ModelSpec, columns: UsedColumns) -> list[str]:
     ]
 
 
+@dataclass(slots=True)
+class _Reason:
+    """What some columns did for one row. It is worded by `text`, or else by its `parts`."""
+
+    gain: float = 0.0
+    is_unusual: bool = False
+    text: str = ""
+    parts: tuple[Rule, ...] = ()
+
+
 class _Explainer:
     def __init__(self, model: ModelSpec) -> None:
         self._model, self._notation = model, Notation.of(model)
         self._columns = {column.name: column for column in model.columns}
-        self._groups: dict[frozenset[str], dict[int, Term]] = {}
+        self._labels = list(map(self._notation.label, model.classes))
+        self._rules = [(t.expression, t) for t in model.terms if isinstance(t.expression, Rule)]
+        self._others: dict[frozenset[str], dict[int, Term]] = {}
         for number, term in enumerate(model.terms, start=1):
-            self._groups.setdefault(frozenset(columns_of(term.expression)), {})[number] = term
+            if not isinstance(term.expression, Rule):
+                self._others.setdefault(frozenset(columns_of(term.expression)), {})[number] = term
+        self._decimals = 2 + round(math.log10(model.log_odds_per_point))  # a hundredth in log odds
+        has_typical = any(term.typical is not None for term in model.terms)
+        self._counts_from_no_rule = bool(self._rules) and not (self._others or has_typical)
+        self._joined = cache(self._join)
 
     def explain(self, evaluator: Evaluator, labels: Ints) -> list[str]:
-        """Each row's reasons, those that did most for its label first."""
+        if single_rule_classes(self._model):
+            return [self._joined(parts) for _, parts in self._parts(self._rules[0][0], evaluator)]
+        rows = zip(self._reasons(evaluator, labels), labels.tolist(), strict=True)
+        return [self._line(reasons.values(), label) for reasons, label in rows]
+
+    def _reasons(self, evaluator: Evaluator, labels: Ints) -> list[dict[frozenset[str], _Reason]]:
+        """Each row's reasons by their columns. A rule counts for the columns that settled it."""
+        rows: list[dict[frozenset[str], _Reason]] = [defaultdict(_Reason) for _ in labels]
+        for names, terms in self._others.items():
+            effects = self._against_typical(terms.values(), evaluator, labels)
+            for row, text, effect in zip(
+                rows, self._describe(terms, evaluator), effects, strict=True
+            ):
+                row[names] = _Reason(*effect, text)
+        for rule, term in self._rules:
+            effects = self._against_typical([term], evaluator, labels)
+            found = zip(rows, self._parts(rule, evaluator), effects, strict=True)
+            for row, (names, parts), (gain, is_unusual) in found:
+                reason = row[names]
+                reason.gain += gain
+                reason.is_unusual |= is_unusual
+                reason.parts += parts
+        for column in (column for column in self._model.columns if column.is_categorical):
+            names = frozenset([column.name])
+            for row, text in zip(rows, self._values(column, evaluator), strict=True):
+                if text and names in row:
+                    row[names].text = text
+        return rows
+
+    def _line(self, reasons: Collection[_Reason], label: int) -> str:
+        """Those that did most for the label come first. Two classes' points are as on the card."""
         model = self._model
-        rules = [term.expression for term in model.terms if isinstance(term.expression, Rule)]
-        if single_rule_classes(model):
-            return self._conditions(rules, evaluator)
-        entries, gains = [], np.zeros((len(labels), len(self._groups)))
-        for place, terms in enumerate(self._groups.values()):
-            gains[:, place], is_unusual = self._against_typical(terms.values(), evaluator, labels)
-            texts = zip(
-                self._describe(terms, evaluator),
-                self._amounts(gains[:, place], labels),
-                is_unusual.tolist(),
-                strict=True,
-            )
-            entries.append(
-                [f"{what} ({amount})" if is_named else "" for what, amount, is_named in texts]
-            )
-        orders = np.argsort(-gains, axis=1, kind="stable").tolist()
-        reasons = [
-            "; ".join(filter(None, (entries[place][row] for place in order)))
-            for row, order in enumerate(orders)
-        ]
-        if not all(reasons) and rules and all(term.typical is None for term in model.terms):
-            why_not = (f"{text} (no rule holds)" for text in self._conditions(rules, evaluator))
-            return [reason or other for reason, other in zip(reasons, why_not, strict=True)]
-        return [reason or "nothing unusual" for reason in reasons]
+        scored = model.positive_index if len(model.classes) == 2 else label
+        sign, texts = 1 if scored == label else -1, []
+        for reason in sorted(reasons, key=lambda reason: -reason.gain):
+            if reason.is_unusual and (gain := round(reason.gain, self._decimals)):
+                text = reason.text or self._joined(reason.parts)
+                texts.append(f"{text} ({sign * gain:+.4g} for {self._labels[scored]})")
+        if self._counts_from_no_rule and not any(reason.gain for reason in reasons):
+            return f"{self._joined(tuple(p for r in reasons for p in r.parts))} (no rule holds)"
+        return "; ".join(texts) or "nothing unusual"
 
     def _against_typical(
         self, terms: Iterable[Term], evaluator: Evaluator, labels: Ints
-    ) -> tuple[Floats, Bools]:
+    ) -> Iterable[tuple[float, bool]]:
         """How much more than in a typical row the terms put each row's label ahead of the others.
 
         With it comes whether the row is unusual enough in any of them for that to be a reason.
@@ -98,35 +133,13 @@ class _Explainer:
             is_unusual |= abs(excess) > (
                 _COMMONPLACE if isinstance(term.expression, CardLine) else 0
             )
-        return gains, is_unusual & (gains != 0)
-
-    def _amounts(self, gains: Floats, labels: Ints) -> list[str]:
-        """With two classes they are all for the positive one, as on the card."""
-        names = list(map(self._notation.label, self._model.classes))
-        if len(names) == 2:
-            positive = self._model.positive_index
-            gains, labels = (
-                np.where(labels == positive, gains, -gains),
-                np.full_like(labels, positive),
-            )
-        pairs = zip(gains.tolist(), labels.tolist(), strict=True)
-        return [f"{gain:+.3g} for {names[label]}" for gain, label in pairs]
+        return zip(gains.tolist(), is_unusual.tolist(), strict=True)
 
     def _describe(self, terms: dict[int, Term], evaluator: Evaluator) -> list[str]:
         """What is true of each row in the columns that these terms read."""
         expressions = [term.expression for term in terms.values()]
         names = list(dict.fromkeys(columns_of(expressions[0])))
-        rules = [expression for expression in expressions if isinstance(expression, Rule)]
-        column = self._columns[names[0]] if len(names) == 1 else None
-        if len(rules) == len(expressions):
-            conditions = self._conditions(rules, evaluator)
-            if column is None or not column.is_categorical:
-                return conditions
-            return [
-                own or other
-                for own, other in zip(self._values(column, evaluator), conditions, strict=True)
-            ]
-        if column is not None and not column.is_categorical:
+        if len(names) == 1 and not (column := self._columns[names[0]]).is_categorical:
             return self._values(column, evaluator)
         return self._formulas(list(terms), names, evaluator)
 
@@ -160,28 +173,32 @@ class _Explainer:
             n_gaps += rows
         return texts.tolist()
 
-    def _conditions(self, rules: Sequence[Rule], evaluator: Evaluator) -> list[str]:
-        """For each row, conditions true of it that are enough to make each rule true, or false."""
-        conditions = [node for rule in rules for node in walk(rule) if isinstance(node, Condition)]
-        gaps = [gap for rule in rules for name in columns_of(rule) for gap in self._gaps(name)]
-        asked = list(dict.fromkeys([*rules, *conditions, *gaps]))
+    def _parts(
+        self, rule: Rule, evaluator: Evaluator
+    ) -> list[tuple[frozenset[str], tuple[Rule, ...]]]:
+        """For each row, conditions true of it that settle the rule, after the columns in those."""
+        conditions = [node for node in walk(rule) if isinstance(node, Condition)]
+        gaps = [gap for name in columns_of(rule) for gap in self._gaps(name)]
+        asked = list(dict.fromkeys([rule, *conditions, *gaps]))
         answers = np.column_stack([evaluator.truth(question) for question in asked])
         # Rows that answer alike have the same reason, and there are far fewer of those than rows.
         kinds = answers.view(f"V{len(asked)}").ravel()
         _, examples, kind_of_row = np.unique(kinds, return_index=True, return_inverse=True)
-        texts, nothing_known = [], Premises(self._model.special_codes)
+        found = []
         for example in answers[examples].tolist():
             known = Premises(self._model.special_codes, dict(zip(asked, example, strict=True)))
-            parts = list(
-                dict.fromkeys(part for rule in rules for part in self._sufficient(rule, known))
-            )
-            for part in parts[::-1] if len(rules) > 1 else ():
-                others = [other for other in parts if other != part]
-                parts = (
-                    others if others and nothing_known.given(others, True).decide(part) else parts
-                )
-            texts.append(" AND ".join(map(self._text, parts)))
-        return [texts[kind] for kind in kind_of_row.tolist()]
+            parts = tuple(self._sufficient(rule, known))
+            found.append((frozenset(name for part in parts for name in columns_of(part)), parts))
+        return [found[kind] for kind in kind_of_row.tolist()]
+
+    def _join(self, parts: tuple[Rule, ...]) -> str:
+        """Without those that follow from the others."""
+        kept, nothing_known = list(dict.fromkeys(parts)), Premises(self._model.special_codes)
+        for part in kept[::-1]:
+            others = [other for other in kept if other != part]
+            if others and nothing_known.given(others, True).decide(part):
+                kept = others
+        return " AND ".join(map(self._text, kept))
 
     def _sufficient(self, rule: Rule, known: Premises) -> list[Rule]:
         truth = known.decide(rule)
