@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PEERS ?= .venv-bench
 CAPYMOA := capymoa==0.15.1
+FASTERRISK := fasterrisk==0.1.10
 
 .PHONY: demo test test-oldest lint bench
 
@@ -26,7 +27,7 @@ lint: $(VENV)/.tools
 	$(BIN)/lint-imports
 
 # `make bench ONLY="genes tables"` runs some of the benchmarks. MOA needs a JDK, 17 or later.
-bench: $(PEERS)/.peers $(PEERS)/moa.jar
+bench: $(PEERS)/.peers $(PEERS)/moa.jar $(PEERS)/fasterrisk
 	$(PEERS)/bin/python -m benchmarks $(ONLY)
 
 $(VENV)/.product: pyproject.toml
@@ -47,3 +48,7 @@ $(PEERS)/.peers: pyproject.toml benchmarks/requirements.txt
 $(PEERS)/moa.jar: | $(PEERS)/.peers
 	$(PEERS)/bin/pip install --quiet --no-deps --target $(PEERS)/capymoa $(CAPYMOA)
 	mv $(PEERS)/capymoa/capymoa/jar/moa.jar $@
+
+# FasterRisk needs NumPy 1, so it has a folder of packages to itself.
+$(PEERS)/fasterrisk: | $(PEERS)/.peers
+	$(PEERS)/bin/pip install --quiet --no-warn-conflicts --target $@ $(FASTERRISK)

@@ -8,8 +8,8 @@ from evorules._data.tabulate import as_table
 from evorules._evaluation.fitting import sizes_and_scores
 from evorules._learning.batch import Training
 from evorules._model.evaluation import evaluate
-from evorules._rules import rule
 from evorules._rules.rule import Rules
+from evorules._rules.tables import table_search
 from tests.rules.samples import drifting, mixed_columns
 
 
@@ -74,7 +74,7 @@ def test_row_weights_decide_between_two_concepts():
 
 
 def test_thinning_a_tall_table_keeps_the_rare_class_and_its_odds(monkeypatch):
-    monkeypatch.setattr(rule, "_MOST_ROWS", 2000)
+    monkeypatch.setattr(table_search, "_MOST_ROWS", 2000)
     random = np.random.default_rng(0)
     rows = random.random((40_000, 2))
     truth = random.random(40_000) < np.where(rows[:, 0] > 0.9, 0.2, 0.002)

@@ -4,10 +4,11 @@ import numba
 import numpy as np
 import pytest
 
+from evorules._learning.jit import kernel
 from evorules._learning.random import new_generator
 from evorules._rules.kernels import mixtures
 from evorules._rules.kernels.bits import WORD, pack_rows, zero_bits
-from evorules._rules.kernels.cards import STATUS, Deck, Workspace
+from evorules._rules.kernels.cards import STATUS, Deck, Workspace, card_at
 from evorules._rules.kernels.comparisons import Rows, padded_columns
 from evorules._rules.kernels.fitness import (
     N_PLANES,
@@ -20,11 +21,24 @@ from evorules._rules.kernels.fitness import (
 from evorules._rules.kernels.genes import FIRST_TERMINAL, NOT, coding_part
 from evorules._rules.kernels.logistic import INTERCEPT_RIDGE, Targets
 from evorules._rules.kernels.scales import SCALE, watch_for_drift
-from evorules._rules.kernels.scorecard import Window, refine_for
+from evorules._rules.kernels.scorecard import Window, _prior, _refit, _size_and_penalty, refine
 from tests.rules import slow_twins as slow
 from tests.rules.samples import drifting
 
 RIDGE, PENALTY, PAIR_COST = 2.0, 1.5, 1.75
+
+
+@kernel
+def refine_for(generator, deck, window, work, n_rounds):
+    """Refine the deck's first card, and return its penalised loss."""
+    card = card_at(deck, 0)
+    for _ in range(n_rounds):
+        refine(generator, card, window, work)
+    loss = _refit(card, window, work)
+    for rule in range(card.status.n_rules):
+        loss += _size_and_penalty(card, card.rules[rule])[1]
+        loss += _prior(card.weights[1 + rule], card.status.ridge)
+    return loss
 
 
 @numba.njit

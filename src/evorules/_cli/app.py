@@ -19,6 +19,7 @@ from evorules._cli.export import export
 from evorules._cli.fit import fit
 from evorules._cli.options import with_option_groups
 from evorules._cli.predict import predict
+from evorules._cli.refit import refit
 from evorules._cli.reproduce import reproduce
 from evorules._cli.score import score
 from evorules._cli.show import show
@@ -27,7 +28,10 @@ from evorules._cli.trace import trace
 from evorules._cli.tune import tune
 from evorules._common.errors import InputError, MissingExtraError
 
-COMMANDS = (demo, stream, trace, fit, evaluate, predict, score, show, diff, export, tune, reproduce)
+COMMANDS = (
+    *(demo, stream, trace, fit, refit, evaluate, predict, score, show, diff, export),
+    *(tune, reproduce),
+)
 
 
 def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:

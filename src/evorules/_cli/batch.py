@@ -14,7 +14,6 @@ from evorules._cli.settings import Assignments, find_method, parse_assignments
 from evorules._common.errors import InputError
 
 if TYPE_CHECKING:
-    from evorules._data.table import Table
     from evorules._evaluation.data import Data
     from evorules._methods import Method
 
@@ -48,6 +47,30 @@ class Learning:
     balanced: Annotated[
         bool, typer.Option("--balanced", help="Count each class equally, however rare it is.")
     ] = False
+    positive: Annotated[
+        str | None,
+        typer.Option(metavar="CLASS", help="The class whose risk is scored. Default: the rarer."),
+    ] = None
+    threshold: Annotated[
+        float | None,
+        typer.Option(metavar="RISK", help="Say the positive class beyond this risk of it."),
+    ] = None
+    increasing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="The risk may never fall as this column rises."),
+    ] = None
+    decreasing: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="The risk may never rise as this column rises."),
+    ] = None
+    special: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=V,V", help="Numbers that are codes, for lines of their own."),
+    ] = None
+    keep_rule: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="A rule that the card must have, written as it prints."),
+    ] = None
     max_time: Annotated[
         float | None, typer.Option(metavar="SECONDS", help="End a fit with what it has by then.")
     ] = None
@@ -56,8 +79,13 @@ class Learning:
     def __post_init__(self) -> None:
         if self.max_time is not None and not self.max_time > 0:
             raise InputError(f"--max-time must be above 0, not {self.max_time}")
+        if self.threshold is not None and not 0 < self.threshold < 1:
+            raise InputError(f"--threshold is a risk between 0 and 1, not {self.threshold}")
+        for name in set(self.increasing or ()) & set(self.decreasing or ()):
+            raise InputError(f"column {name!r} cannot be both --increasing and --decreasing")
+        _special_codes(self.special)
 
-    def methods(self, names: Sequence[str], table: "Table") -> list["Method"]:
+    def methods(self, names: Sequence[str], data: "Data") -> list["Method"]:
         """Each method with those of the options that it has. Every option must have a taker."""
         from evorules._methods import BATCH_METHODS, Method, choose_method, setting_names, vary
 
@@ -70,10 +98,20 @@ class Learning:
             "--keep-feature": ("keep_features", self.keep_feature or None),
             "--within-sample": ("within_sample", self.within_sample or None),
             "--balanced": ("class_weight", "balanced" if self.balanced else None),
+            "--positive": ("positive", self.positive),
+            "--threshold": ("threshold", self.threshold),
+            "--increasing" if self.increasing else "--decreasing": (
+                "monotonic_cst",
+                self._directions(data),
+            ),
+            "--special": ("special", _special_codes(self.special)),
+            "--keep-rule": ("keep_rules", self.keep_rule or None),
         }
         given = {option: change for option, change in options.items() if change[1] is not None}
         changes = dict(given.values()) | parse_assignments(self.assignments)
-        names = [choose_method(table, changes, say) if name == AUTO else name for name in names]
+        names = [
+            choose_method(data.table, changes, say) if name == AUTO else name for name in names
+        ]
         names = list(dict.fromkeys(names))
         for option, (setting, _) in given.items():
             if not takers(setting, names):
@@ -90,6 +128,31 @@ class Learning:
             seconds = self.max_time or math.inf
             methods.append(Method(name, vary(name, BATCH_METHODS[name], its), seconds))
         return methods
+
+    def _directions(self, data: "Data") -> dict[str, int] | None:
+        """The options speak of the positive class's risk, and `monotonic_cst` of the second's."""
+        from evorules._learning.decisions import check_two_classes, positive_code
+
+        if not (self.increasing or self.decreasing):
+            return None
+        check_two_classes(data.labels, "--increasing" if self.increasing else "--decreasing")
+        up = 1 if positive_code(data.labels, self.positive) else -1
+        return dict.fromkeys(self.increasing or (), up) | dict.fromkeys(self.decreasing or (), -up)
+
+
+def _special_codes(assignments: Iterable[str] | None) -> dict[str, list[float]] | None:
+    """`COLUMN=` says that a column has none."""
+    codes: dict[str, list[float]] = {}
+    for assignment in assignments or ():
+        name, sign, values = assignment.rpartition("=")
+        try:
+            numbers = [float(value) for value in values.split(",")] if values else []
+        except ValueError:
+            sign = ""
+        if not (name and sign):
+            raise InputError(f"--special takes COLUMN=NUMBER,NUMBER, not {assignment!r}")
+        codes.setdefault(name, []).extend(numbers)
+    return codes or None
 
 
 def check_methods(names: Sequence[str]) -> None:

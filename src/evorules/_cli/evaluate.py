@@ -65,7 +65,7 @@ def evaluate(
     check_outputs(reading.files(data), [predictions, report])
     check_report(report)
     rows = read_data(data, reading, group)
-    methods = learning.methods(method or [AUTO], rows.table)
+    methods = learning.methods(method or [AUTO], rows)
     refuse_hidden_groups(rows, reading.categorical or ())
     with workers.runner() as runner:
         result = evaluation.evaluate(

@@ -26,6 +26,12 @@ def fit(
         bool,
         typer.Option("--trade-off", help="Show how a rule model's accuracy grows with its size."),
     ] = False,
+    alternatives: Annotated[
+        int,
+        typer.Option(
+            min=0, max=20, metavar="N", help="Also show up to N near-equal cards on other columns."
+        ),
+    ] = 0,
     seed: Seed = 0,
     jobs: Jobs = 1,
     as_json: Json = False,
@@ -35,22 +41,39 @@ def fit(
     """Learn a short rule or formula from a whole table."""
     from evorules._evaluation import fitting
 
-    if trade_off and method not in (AUTO, "rule"):
-        raise InputError(f"--trade-off is for --method rule, not for {method}")
+    for_rules = "--trade-off" if trade_off else "--alternatives" if alternatives else None
+    if for_rules and method not in (AUTO, "rule"):
+        raise InputError(f"{for_rules} is for --method rule, not for {method}")
     check_methods([method])
-    check_outputs(reading.files(data), [model_file, report])
+    other_files = [
+        model_file.parent / f"{model_file.stem}-alternative-{number}{model_file.suffix}"
+        for number in range(1, alternatives + 1)
+        if model_file
+    ]
+    check_outputs(reading.files(data), [model_file, *other_files, report])
     check_report(report)
     rows = read_data(data, reading)
-    if trade_off and method == AUTO:
-        say("Method: rule, which --trade-off is for.")
-    [chosen] = learning.methods(["rule" if trade_off else method], rows.table)
+    if for_rules and method == AUTO:
+        say(f"Method: rule, which {for_rules} is for.")
+    [chosen] = learning.methods(["rule" if for_rules else method], rows)
     announce_compiling()
     with progress("Evolving"):
-        result = fitting.fit(rows, chosen, trade_off=trade_off, seed=seed, jobs=jobs, note=say)
+        result = fitting.fit(
+            rows,
+            chosen,
+            trade_off=trade_off,
+            alternatives=alternatives,
+            seed=seed,
+            jobs=jobs,
+            note=say,
+        )
 
     def save() -> None:
         if model_file:
             result.model.save(model_file)
             say(f"Saved the model as {model_file}.")
+        for other, path in zip(result.alternatives, other_files, strict=False):
+            other.save(path)
+            say(f"Saved an alternative as {path}.")
 
     deliver(result, data, as_json, report, save)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evorules._common.arrays import Bools, Ints, in_order_of_arrival
+from evorules._common.arrays import Bools, Floats, Ints, in_order_of_arrival
 from evorules._common.errors import InputError
 from evorules._common.phrases import shown
 from evorules._data.batch import Batch, Header, as_cells
@@ -58,6 +58,20 @@ def as_labels(y: Any) -> Labels:
     index: dict[Label | None, int] = {label: code for code, label in enumerate(classes)}
     codes = np.array([index.get(label, NO_LABEL) for label in labels], np.int64)
     return Labels(codes[cells.which], classes)
+
+
+def as_row_weights(sample_weight: Any, n_rows: int) -> Floats:
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except ValueError as error:
+        raise InputError(f"sample_weight must hold numbers: {error}") from error
+    if weights.ndim == 0:
+        weights = np.full(n_rows, weights)
+    if weights.shape != (n_rows,):
+        raise InputError(f"X has {n_rows:,} rows, but sample_weight has the shape {weights.shape}")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise InputError("sample_weight must hold finite numbers of at least 0")
+    return weights
 
 
 def _label_column(y: Any) -> NDArray[Any]:

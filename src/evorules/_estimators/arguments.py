@@ -13,10 +13,9 @@ from evorules._common.phrases import listed
 from evorules._data.batch import Batch
 from evorules._data.cells import category_identity
 from evorules._data.frames import as_batches
-from evorules._data.labels import as_labels
+from evorules._data.labels import as_labels, as_row_weights
 from evorules._data.table import Labels
 from evorules._data.tabulate import names_in
-from evorules._learning.weights import as_row_weights
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 

@@ -56,6 +56,7 @@ def fit(
     *,
     sample_weight: Any = None,
     trade_off: bool = False,
+    alternatives: int = 0,
     random_state: RandomState = None,
     n_jobs: int | None = None,
 ) -> fitting.Fit:
@@ -66,10 +67,19 @@ def fit(
     'rule'
     """
     data = labelled_data(X, y, sample_weight)
-    method = _table_method("rule" if trade_off and estimator == AUTO else estimator, data)
+    is_for_rules = (trade_off or alternatives) and estimator == AUTO
+    method = _table_method("rule" if is_for_rules else estimator, data)
     seed = _seed(random_state, [estimator])
     jobs = jobs_from(getattr(estimator, "n_jobs", None) if n_jobs is None else n_jobs)
-    return fitting.fit(data, method, trade_off=trade_off, seed=seed, jobs=jobs, note=_LOG.warning)
+    return fitting.fit(
+        data,
+        method,
+        trade_off=trade_off,
+        alternatives=alternatives,
+        seed=seed,
+        jobs=jobs,
+        note=_LOG.warning,
+    )
 
 
 def evaluate(

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from evorules._data.table import Label
 from evorules._estimators.batch import BatchClassifier
 from evorules._estimators.parameters import parameters
 from evorules._formulas.formula import Formulas
@@ -25,6 +26,10 @@ class FormulaClassifier(BatchClassifier):
     within_sample : bool, default=False
         Learn a scorecard of comparisons `A > B` between the columns of numbers, which no increasing
         transformation of a row can change. It suits samples from another platform.
+    positive : label, default=None
+        Which of two classes the printed score and `threshold` are of. None is the rarer.
+    threshold : float, default=None
+        The risk of the positive class beyond which `predict` says it.
     max_time : float, default=None
         Seconds after which `fit` returns the best model so far.
     random_state : int, RandomState or Generator, default=None
@@ -57,3 +62,5 @@ class FormulaClassifier(BatchClassifier):
     class_weight: ClassWeight = Formulas.class_weight
     keep_features: Sequence[str] | None = Formulas.keep_features
     within_sample: bool = Formulas.within_sample
+    positive: Label | None = Formulas.positive
+    threshold: float | None = Formulas.threshold

@@ -1,7 +1,7 @@
 """`score`: a finished model against labelled rows. It needs no compiler."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -11,7 +11,6 @@ import numpy as np
 from evorules._common.arrays import Floats
 from evorules._common.errors import InputError
 from evorules._common.phrases import listed
-from evorules._data.cells import category_key, parse_number
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._evaluation import measures
 from evorules._learning import intervals, metrics
@@ -19,6 +18,7 @@ from evorules._learning.effects import Probe, Sampler
 from evorules._learning.predictions import Predictions
 from evorules._model.inputs import matched
 from evorules._model.model import Model
+from evorules._model.spec import find_class
 from evorules._report.blocks import BALANCED_ACCURACY, model_blocks, prediction_pictures
 from evorules._report.columns import columns_section
 from evorules._report.grid import Grid, paragraphs
@@ -37,7 +37,7 @@ def score(
 ) -> "Scores":
     """Score the rows that have a label. Each block's classes begin with those of the last."""
     positive = model.positive if positive is None else positive
-    code = None if positive is None else _find_class(positive, model.classes)
+    code = None if positive is None else find_class(positive, model.classes)
     if at_specificity is not None:
         _check_specificity(at_specificity, has_positive=code is not None or len(model.classes) == 2)
     parts, sampler = [], Sampler(model)
@@ -82,17 +82,6 @@ def _check_specificity(specificity: object, *, has_positive: bool) -> None:
         raise InputError(f"a specificity is between 0 and 1, such as 0.9, not {specificity!r}")
     if not has_positive:
         raise InputError("a specificity is of one class against the rest; name it with --positive")
-
-
-def _find_class(name: Label, classes: Sequence[Label]) -> int:
-    for is_it in (
-        lambda label: str(label) == str(name),
-        lambda label: category_key(str(label)) == category_key(str(name)),
-        lambda label: label in (name, parse_number(str(name))),
-    ):
-        if found := [index for index, label in enumerate(classes) if is_it(label)]:
-            return found[0]
-    raise InputError(f"the positive class {name!r} is none of the model's classes, {list(classes)}")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -19,6 +19,7 @@ from evorules._formulas.pairs import GenePairs
 from evorules._formulas.teacher import Classes
 from evorules._learning.batch import Fitted, Training
 from evorules._learning.candidates import on_candidates
+from evorules._learning.decisions import Deciding
 from evorules._learning.weights import ClassWeight, check_class_weight, class_weights, row_weights
 from evorules._model.expressions import Expression, PairComparison
 from evorules._model.model import Model, with_true_risks
@@ -35,7 +36,7 @@ _LOG_ODDS_PER_POINT, _FEWEST_POINTS = 0.05, 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Formulas:
+class Formulas(Deciding):
     """A weighted sum of terms that read `keep_features` and at most `max_features_used` others.
 
     With `within_sample`, those others are only compared with each other, in pairs.
@@ -47,6 +48,7 @@ class Formulas:
     within_sample: bool = False
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         kept = self.keep_features
         if kept is not None and (
             not isinstance(kept, list | tuple) or not all(isinstance(name, str) for name in kept)
@@ -60,10 +62,12 @@ class Formulas:
 
     @on_candidates
     def fit(self, training: Training) -> Fitted:
-        random = np.random.default_rng(training.seed)
+        random, labels = np.random.default_rng(training.seed), training.labels
+        self.positive_code(labels)
         weights = class_weights(training.labels, self.class_weight, training.weights)
         training = _sample(training, row_weights(training, self.class_weight) > 0, random)
-        return Fitted(with_true_risks(self._fit(training, weights, random), weights))
+        model = with_true_risks(self._fit(training, weights, random), weights)
+        return Fitted(self.decided(model, labels))
 
     def _fit(self, training: Training, weights: Floats, random: np.random.Generator) -> Model:
         """The model for classes with these `weights`, which only its start depends on."""

@@ -8,6 +8,7 @@ import numpy as np
 from evorules._common.arrays import Floats
 from evorules._common.checks import check_number
 from evorules._common.errors import InputError
+from evorules._data.labels import as_row_weights
 from evorules._data.table import Label, Labels
 from evorules._learning.batch import Training
 
@@ -37,20 +38,6 @@ def class_weights(
         return np.array([stated_weight(class_weight, label) for label in labels.classes])
     totals = np.bincount(labels.codes, weights, minlength=len(labels.classes))
     return totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-
-
-def as_row_weights(sample_weight: Any, n_rows: int) -> Floats:
-    try:
-        weights = np.asarray(sample_weight, np.float64)
-    except ValueError as error:
-        raise InputError(f"sample_weight must hold numbers: {error}") from error
-    if weights.ndim == 0:
-        weights = np.full(n_rows, weights)
-    if weights.shape != (n_rows,):
-        raise InputError(f"X has {n_rows:,} rows, but sample_weight has the shape {weights.shape}")
-    if not (np.isfinite(weights) & (weights >= 0)).all():
-        raise InputError("sample_weight must hold finite numbers of at least 0")
-    return weights
 
 
 def stream_weights(sample_weight: Any, n_rows: int) -> Floats:

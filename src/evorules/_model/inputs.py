@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
 
@@ -40,6 +40,8 @@ class _Matched(Table):
 
 def own_rows(model: ModelSpec, table: Table) -> Table:
     """The model's columns in other rows of the very table that it was trained on."""
+    if isinstance(table, _Matched) and table.names == tuple(model.features):
+        return table
     return _Matched(**vars(table.select([column.position for column in model.columns])))
 
 
@@ -51,13 +53,35 @@ def matched(model: ModelSpec, X: Any) -> Table:
 
 def used_columns(model: ModelSpec, X: Any) -> UsedColumns:
     positions = {name: position for position, name in enumerate(model.features)}
-    if isinstance(X, _Matched) and X.names == tuple(positions):
-        return UsedColumns(X.values, positions)
+    return UsedColumns(matched_table(model, X).values, positions)
+
+
+def matched_table(model: ModelSpec, X: Any) -> Table:
+    """The model's columns in any data."""
+    if isinstance(X, _Matched) and X.names == tuple(model.features):
+        return X
     matcher, batches = Matcher(model), as_batches(X)
-    parts = [matcher.read(batch).values for batch in batches]
+    parts = [matcher.read(batch) for batch in batches]
     for warning in matcher.finish(batches[0].header):
-        warnings.warn(warning, stacklevel=3)
-    return UsedColumns(parts[0] if len(parts) == 1 else np.vstack(parts), positions)
+        warnings.warn(warning, stacklevel=4)
+    return stacked(parts)
+
+
+def stacked(parts: Sequence[Table]) -> Table:
+    """Blocks of a model's columns as one table."""
+    if len(parts) == 1:
+        return parts[0]
+    weights = None
+    if any(part.weights is not None for part in parts):
+        weights = np.concatenate(
+            [np.ones(len(p)) if p.weights is None else p.weights for p in parts]
+        )
+    return replace(
+        parts[0],
+        values=np.vstack([part.values for part in parts]),
+        categories={code: text for part in parts for code, text in part.categories.items()},
+        weights=weights,
+    )
 
 
 class Categories:

@@ -1,7 +1,7 @@
 """The one kind of model, as users and learners meet it."""
 
 import html
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from itertools import compress, count
 from numbers import Real
 from typing import Any, Self
@@ -13,21 +13,23 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Bools, Floats
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
-from evorules._common.phrases import listed, shown
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._model import explanation, files, prediction
-from evorules._model.expressions import columns_of
+from evorules._model.expressions import Expression, columns_of
 from evorules._model.inputs import used_columns
 from evorules._model.parsing import parse_model
+from evorules._model.refitting import refitted
 from evorules._model.simplify import simplify_terms
 from evorules._model.spec import (
     Column,
     ModelSpec,
     Term,
     cut_off_at,
+    find_class,
     has_whole_points,
     named_categories,
     only_for,
+    rarer_class,
 )
 from evorules._model.text import describe, one_line
 from evorules._model.training import Stream, described, with_typical_values
@@ -60,6 +62,10 @@ class Model(ModelSpec, frozen=True):
         """Each row's reasons: the columns in which it gained or lost most against a typical row."""
         return explanation.explain(self, used_columns(self, X))
 
+    def refit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """The same terms and threshold, with points and counts set afresh on these rows."""
+        return refitted(self, X, y, sample_weight)
+
     def with_threshold(self, risk: float) -> Self:
         """The model that says the positive class beyond this risk of it. No probability changes."""
         if len(self.classes) != 2:
@@ -73,13 +79,7 @@ class Model(ModelSpec, frozen=True):
 
     def with_positive(self, label: Label) -> Self:
         """The model whose score and threshold are of this class. No prediction changes."""
-        for known in self.classes:
-            if label == known or str(label) == str(known):
-                return replace(self, positive=known)
-        raise InputError(
-            f"the positive class {shown(str(label))} is not one of the classes, "
-            f"which are {listed(list(map(str, self.classes)))}"
-        )
+        return replace(self, positive=self.classes[find_class(label, self.classes)])
 
     def save(self, path: PathLike) -> None:
         """Write the model as JSON, for `evorules.load`."""
@@ -134,11 +134,12 @@ def simplified_model(
     terms: Iterable[Term],
     log_odds_per_point: float = 1.0,
     special: Mapping[str, Iterable[float]] | None = None,
+    keep: Collection[Expression] = (),
 ) -> Model:
     """The simplified model of `terms` over the training table's columns and `special` codes."""
     codes = {name: tuple(sorted(set(map(float, given)))) for name, given in (special or {}).items()}
     pairs = frozenset((name, code) for name in codes for code in codes[name])
-    start, terms = simplify_terms(start, terms, pairs)
+    start, terms = simplify_terms(start, terms, pairs, keep)
     used = {name for term in terms for name in columns_of(term.expression)}
     positions = compress(count(), map(used.__contains__, names))  # quick on thousands of names
     return Model(
@@ -192,5 +193,5 @@ def with_training(
     codes = labels.codes_in(model.classes)
     counts = tuple(np.bincount(codes[codes != NO_LABEL], minlength=len(model.classes)).tolist())
     if model.positive is None and len(counts) == 2:
-        model = replace(model, positive=model.classes[counts[1] <= counts[0]])
+        model = replace(model, positive=model.classes[rarer_class(counts)])
     return replace(model, class_counts=counts)

@@ -6,6 +6,8 @@ from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
+import numpy as np
+
 from evorules._common.files import PathLike
 from evorules._common.phrases import counted, shown
 from evorules._data import roles
@@ -16,7 +18,7 @@ from evorules._data.formats.source import Note, Source
 from evorules._data.labels import ClassBook
 from evorules._data.options import ReadOptions
 from evorules._data.table import Labels, Table
-from evorules._model.inputs import Matcher
+from evorules._model.inputs import Matcher, stacked
 from evorules._model.spec import ModelSpec
 
 
@@ -77,6 +79,18 @@ def read_for_model(
     if labelled:
         summary += f" Target: {shown(roles.require(whole, target or '', '--target'))}."
     note(summary + (f" Skipped {counted(n_empty, 'empty row')}." if n_empty else ""))
+
+
+def read_labelled(
+    model: ModelSpec, path: PathLike, options: ReadOptions, note: Note
+) -> tuple[Table, Labels]:
+    """The model's columns and the labels of a whole file."""
+    tables, labels, _ = zip(
+        *read_for_model(model, path, options, labelled=True, note=note), strict=True
+    )
+    return stacked(tables), Labels(
+        np.concatenate([its.codes for its in labels]), labels[-1].classes
+    )
 
 
 def _aligned_batches(source: Source, matcher: Matcher, target: str | None) -> Iterator[Batch]:

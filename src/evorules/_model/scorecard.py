@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from evorules._common.arrays import Bools
+from evorules._common.arrays import Bools, Ints
 from evorules._data.table import Labels, Table
 from evorules._model.evaluation import Evaluator
 from evorules._model.expressions import (
@@ -22,9 +22,10 @@ from evorules._model.expressions import (
     children,
     columns_of,
     count_comparisons,
+    walk,
 )
 from evorules._model.layout import by_column
-from evorules._model.simplify import simplify, simplify_terms
+from evorules._model.simplify import simplify_terms
 from evorules._model.simplify_rules import negate, opposite, simplify_rule
 from evorules._model.spec import ModelSpec, Points, Support, Term, added, favourite, lead, only_for
 
@@ -38,29 +39,33 @@ def as_scorecard(model: M, table: Table, labels: Labels, keep: Collection[Expres
     category that was not there, then earn no points. The rules in `keep` stay as they are.
     """
     wording, start, terms = _Wording(model, table), model.start, []
-    kept = {simplify(expression, model.special_codes) for expression in keep}
     for term in model.terms:
         expression, points = term.expression, term.points
-        if isinstance(expression, Rule) and simplify(expression, model.special_codes) not in kept:
+        if isinstance(expression, Rule) and expression not in keep:
             expression, is_turned = wording.best(expression)
             if is_turned:
                 start, points = added(start, points), tuple(0 - each for each in points)
         terms.append(
             Term(expression, points, Support(0, 0))
         )  # with a support, it is not turned back
-    start, merged = simplify_terms(start, terms, model.special_codes)
+    start, merged = simplify_terms(start, terms, model.special_codes, keep)
     if len(model.classes) == 2:
         start = _for_positive(model, start)
         merged = tuple(replace(term, points=_for_positive(model, term.points)) for term in merged)
     codes = labels.codes_in(model.classes)
-    counted = []
-    for term in by_column(merged):
-        covered = codes[wording.evaluator.value(term.expression) > 0]
-        right = np.count_nonzero(covered == favourite(term.points))
-        counted.append(replace(term, support=Support(len(covered), int(right))))
+    counted = [
+        with_support(term, codes[wording.evaluator.value(term.expression) > 0])
+        for term in by_column(merged)
+    ]
     used = {name for term in counted for name in columns_of(term.expression)}
     columns = tuple(column for column in model.columns if column.name in used)
     return replace(model, start=start, terms=tuple(counted), columns=columns)
+
+
+def with_support(term: Term, covered: Ints) -> Term:
+    """`covered` has the class of each row on which the term gives any points."""
+    right = np.count_nonzero(covered == favourite(term.points))
+    return replace(term, support=Support(len(covered), int(right)))
 
 
 def _for_positive(model: ModelSpec, points: Points) -> Points:
@@ -76,11 +81,18 @@ class _Wording:
     def best(self, rule: Rule) -> tuple[Rule, bool]:
         """The rule or its negation in plain words, and whether it is the negation."""
 
-        def faults(choice: tuple[Rule, bool]) -> tuple[bool, bool]:
-            return _rewards_the_unknown(choice[0]), self.evaluator.truth(choice[0]).mean() > 0.5
+        def faults(choice: tuple[Rule, bool]) -> tuple[bool, bool, bool]:
+            is_usual = self.evaluator.truth(choice[0]).mean() > 0.5
+            return self._rewards_codes(choice[0]), _rewards_the_unknown(choice[0]), is_usual
 
         rule = simplify_rule(rule, self._special)
         return min((self._plain(rule), False), (self._plain(negate(rule)), True), key=faults)
+
+    def _rewards_codes(self, rule: Rule) -> bool:
+        """Whether some part is true of special codes that it does not name."""
+        coded = {name for name, _ in self._special}
+        negated = (node for node in walk(rule) if isinstance(node, Not))
+        return any(name in coded for node in negated for name in columns_of(node))
 
     def _plain(self, rule: Rule) -> Rule:
         """The same on the training rows, and as far as possible false of all that they lack."""

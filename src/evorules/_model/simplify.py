@@ -1,6 +1,6 @@
 """Simpler expressions and terms that give every row exactly the same points."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -42,9 +42,14 @@ def simplify(expression: Expression, special: SpecialCodes = frozenset()) -> Exp
 
 
 def simplify_terms(
-    start: Iterable[float], terms: Iterable[Term], special: SpecialCodes
+    start: Iterable[float],
+    terms: Iterable[Term],
+    special: SpecialCodes,
+    keep: Collection[Expression] = (),
 ) -> tuple[Points, tuple[Term, ...]]:
-    start = tuple(map(bound, start))
+    """The terms of the expressions in `keep` stay as they are, even with no points."""
+    start, terms = tuple(map(bound, start)), list(terms)
+    kept = [term for term in terms if term.expression in keep]
     terms = [
         replace(
             term,
@@ -52,13 +57,14 @@ def simplify_terms(
             points=tuple(map(bound, term.points)),
         )
         for term in terms
+        if term.expression not in keep
     ]
     terms = [term for term in terms if term.expression not in (Always(False), _ZERO)]
     if has_whole_points(start, terms):
         start, terms = _merge(*_turn_negations_round(start, terms, special))
         start = _level(start)
         terms = [replace(term, points=_level(term.points)) for term in terms]
-    return start, tuple(term for term in terms if any(term.points))
+    return start, (*kept, *(term for term in terms if any(term.points)))
 
 
 def _turn_negations_round(

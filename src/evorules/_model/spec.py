@@ -5,6 +5,10 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
+from evorules._common.arrays import Ints
+from evorules._common.errors import InputError
+from evorules._common.phrases import listed, shown
+from evorules._data.cells import category_key, parse_number
 from evorules._data.table import Label, Time
 from evorules._model.expressions import (
     CardLine,
@@ -216,3 +220,20 @@ def adds_up_exactly(start: Points, terms: Sequence[Term]) -> bool:
     """Whether points come to the same total in any order."""
     are_rules = all(isinstance(term.expression, Rule) for term in terms)
     return are_rules and has_whole_points(start, terms)
+
+
+def find_class(name: Label, classes: Sequence[Label], role: str = "the positive class") -> int:
+    """The index of the class that a user means, who may write a number as text or the reverse."""
+    for is_it in (
+        lambda label: str(label) == str(name),
+        lambda label: category_key(str(label)) == category_key(str(name)),
+        lambda label: label in (name, parse_number(str(name))),
+    ):
+        if found := [index for index, label in enumerate(classes) if is_it(label)]:
+            return found[0]
+    raise InputError(f"{role} {shown(name)} is none of the model's classes, {listed(classes)}")
+
+
+def rarer_class(counts: Sequence[int] | Ints) -> int:
+    """The index of the default positive class of two: the rarer, or the second of equals."""
+    return int(counts[1] <= counts[0])

@@ -128,3 +128,43 @@ def test_slow_libraries_are_not_imported(run, write, tmp_path, command):
     imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
     assert "numba" in imported
     assert not {"sklearn", "scipy.stats"} & imported
+
+
+@pytest.mark.parametrize("positive", ["no", "yes"])
+def test_a_direction_is_that_of_the_positive_class(call, write, positive):
+    write("t.csv", {"no": 200, "yes": 100}, 3)
+    X, y = evorules.read_table("t.csv")
+    rises = np.asarray(X)[y == positive, 0].mean() > np.asarray(X)[y != positive, 0].mean()
+    for option, is_true in {"--increasing": rises, "--decreasing": not rises}.items():
+        summary = json.loads(call("fit t.csv --json --positive", positive, option, "g0").out)
+        assert ("g0" in summary["features"]) == is_true
+
+
+def test_the_options_that_steer_a_card_are_the_parameters(call, write):
+    write("t.csv", {"no": 200, "yes": 100}, 3)
+    options = "--positive no --threshold 0.8 --special g1=-7,-8 --keep-rule"
+    call(f"fit t.csv --model m.json {options}", "g1 > 0.5")
+    parameters = {"special": {"g1": [-7, -8]}, "keep_rules": ["g1 > 0.5"], "random_state": 0}
+    rules = evorules.RuleClassifier(positive="no", threshold=0.8, **parameters)
+    assert str(evorules.load("m.json")) == str(rules.fit(*evorules.read_table("t.csv")).model_)
+    assert "AUC" in call(f"evaluate t.csv --runs 2 {options}", "g1 > 0.5").out
+
+
+def test_alternatives_are_shown_and_saved(call, write):
+    write("t.csv", {"a": 200, "b": 200}, 8, shift=1)
+    printed = call("fit t.csv --alternatives 1 --model m.json --report r.html").out
+    model, other = map(evorules.load, ("m.json", "m-alternative-1.json"))
+    assert set(model.features) - set(other.features)
+    assert str(other) in printed
+    assert "Alternative 1" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_refit_takes_a_printed_model_and_gives_what_python_gives(call, write):
+    write("old.csv", {"a": 100, "b": 100}, 3)
+    write("new.csv", {"a": 300, "b": 30}, 3)
+    call("fit old.csv --model m.json")
+    Path("card.txt").write_text(call("show m.json").out, encoding="utf-8")
+    printed = call("refit card.txt new.csv --model new.json").out
+    expected = evorules.load("m.json").refit(*evorules.read_table("new.csv"))
+    assert printed == f"{expected}\n" == f"{evorules.load('new.json')}\n"
+    assert expected.start != evorules.load("m.json").start

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from evorules._common.arrays import Floats32, Words
-from evorules._learning.jit import inlined, kernel, step, summing
+from evorules._learning.jit import inlined, step, summing
 from evorules._learning.random import random_fraction
 from evorules._rules.kernels.bits import WORD, unpack_word
 from evorules._rules.kernels.cards import (
@@ -18,9 +18,7 @@ from evorules._rules.kernels.cards import (
     TRIAL_INTERCEPT,
     TRIAL_WEIGHTS,
     Card,
-    Deck,
     Workspace,
-    card_at,
 )
 from evorules._rules.kernels.comparisons import Rows, compare_rows
 from evorules._rules.kernels.fitness import (
@@ -274,18 +272,3 @@ def refine(generator: Words, card: Card, window: Window, work: Workspace) -> Non
         last = status.n_rules - 1
         _place(card, slot, card.rules[last], card.weights[1 + last], work.weights[BARE_INTERCEPT])
         status.n_rules, status.size = last, status.size - size
-
-
-@kernel
-def refine_for(
-    generator: Words, deck: Deck, window: Window, work: Workspace, n_rounds: int
-) -> float:
-    """Refine the deck's first card, and return its penalised loss."""
-    card = card_at(deck, 0)
-    for _ in range(n_rounds):
-        refine(generator, card, window, work)
-    loss = _refit(card, window, work)
-    for rule in range(card.status.n_rules):
-        loss += _size_and_penalty(card, card.rules[rule])[1]
-        loss += _prior(card.weights[1 + rule], card.status.ridge)
-    return loss

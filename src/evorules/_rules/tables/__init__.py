@@ -1,0 +1,1 @@
+"""The search for a scorecard of a whole table."""

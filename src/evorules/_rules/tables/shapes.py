@@ -1,0 +1,97 @@
+"""Which way a card's points go as a column rises."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from evorules._model.expressions import (
+    CardLine,
+    Comparison,
+    Expression,
+    InSet,
+    Not,
+    PairComparison,
+    Ramp,
+    SpecialCodes,
+    Xor,
+    children,
+)
+
+_SLOPES = {">": (1,), ">=": (1,), "<": (-1,), "<=": (-1,), "=": (1, -1), "!=": (1, -1)}
+
+# A number, with 0 for just before it and 1 for just after.
+_Place = tuple[float, int]
+
+
+def slopes(node: Expression, special: SpecialCodes) -> Iterator[tuple[str, int]]:
+    """A column with 1 where the value can rise as it does, and with -1 where it can fall."""
+    match node:
+        case Ramp(column):
+            yield column, 1
+        case Comparison(column, relation, value):
+            if not (isinstance(value, str) or (relation == "=" and (column, value) in special)):
+                yield from ((column, slope) for slope in _SLOPES[relation])
+        case PairComparison(column, factor, other, relation):
+            [slope] = _SLOPES[relation]
+            yield from ((column, slope), (other, slope if factor > 0 else -slope))
+    for child in children(node):
+        for column, slope in slopes(child, special):
+            if not isinstance(node, Not):
+                yield column, slope
+            if isinstance(node, Not | Xor):
+                yield column, -slope
+
+
+def required_signs(
+    line: CardLine, directions: Mapping[str, int], special: SpecialCodes
+) -> set[int]:
+    """The signs that the line's weight must have, so a line with two cannot be on the card.
+
+    A sum of lines that each keep to a column's direction keeps to it for every input.
+    """
+    if not directions:
+        return set()
+    return {directions.get(column, 0) * slope for column, slope in slopes(line, special)} - {0}
+
+
+def overlap(one: CardLine, other: CardLine) -> bool:
+    """Whether two lines of one column name the same category, or slope over the same values."""
+    if isinstance(one, Ramp) and isinstance(other, Ramp):
+        return one.low < other.high and other.low < one.high
+    return not categories_of(one).isdisjoint(categories_of(other))
+
+
+def categories_of(line: CardLine) -> set[str]:
+    match line:
+        case InSet(_, values):
+            return set(values)
+        case Comparison(_, "=", str(value)):
+            return {value}
+    return set()
+
+
+def count_turns(lines: Sequence[CardLine], weights: Sequence[float]) -> list[int]:
+    """For each column whose own lines go both up and down, how often their sum turns."""
+    pieces = defaultdict(list)
+    for line, weight in zip(lines, weights, strict=True):
+        match line:
+            case Ramp(column, low, high):
+                pieces[column].append(((low, 1), (high, 0), weight))
+            case Comparison(column, "<=" | ">" as relation, float(value)):
+                rise = weight if relation == ">" else -weight
+                pieces[column].append(((value, 0), (value, 1), rise))
+    return [_turns(its) for its in pieces.values() if len({rise > 0 for *_, rise in its}) > 1]
+
+
+def _turns(pieces: list[tuple[_Place, _Place, float]]) -> int:
+    """Each piece has a start, an end and a rise."""
+    rises = []
+    for left, right in pairwise(sorted({end for piece in pieces for end in piece[:2]})):
+        is_step = left[0] == right[0]
+        rise = sum(
+            rise if is_step else rise / (end[0] - start[0])
+            for start, end, rise in pieces
+            if start <= left and right <= end and is_step == (start[0] == end[0])
+        )
+        rises += [rise > 0] if rise else []
+    return sum(one != other for one, other in pairwise(rises))
