@@ -96,6 +96,20 @@ def test_an_edited_card_means_what_it_says():
     assert "Rows" not in str(model)
 
 
+@pytest.mark.parametrize(("words", "points"), [("or missing", 0), ("or missing or special", 7)])
+def test_a_special_code_is_missing_only_where_the_line_says_so(words, points):
+    model = parse(
+        CARD.replace("or missing", words).replace("Notes:", "Special codes -7 in debt.\n#")
+    )
+    assert model.points({"age": 20, "job": "", "debt": -7}).tolist() == [[points - 3, 0]]
+
+
+@pytest.mark.parametrize("risk", [1e-300, 1e-13, 1e-10, 0.123456, 1 - 1e-10, 1 - 1e-15])
+def test_any_threshold_parses_back(risk):
+    for model in parse(CARD).with_threshold(risk), parse(FORMULA).with_threshold(risk):
+        assert parse(str(model)).decision_points == model.decision_points
+
+
 def test_a_rule_or_a_score_may_be_written_by_hand():
     assert parse("IF x > 1 THEN 1 ELSE 0").predict({"x": [0, 2]}).tolist() == [0, 1]
     model = parse("IF score > 1 THEN b ELSE a\nscore = 2 * x - (x * y) + 1")

@@ -42,6 +42,8 @@ from evorules._model.wrapping import Phrase, Text, enclose
 
 # The table of risks has at most so many scores, and stops at these log odds to either side.
 _MOST_SCORES, _FURTHEST_LOG_ODDS = 12, 5
+# Beyond these log odds a percentage would lose its digits.
+_LONGEST_ODDS_PRINTED = 25
 
 
 @dataclass(frozen=True)
@@ -220,8 +222,9 @@ def _decision(model: ModelSpec, notation: Notation) -> Text:
     test = f"{notation.word('score')} {beyond} {notation.number(cut_off)}"
     by_risk = f"{notation.word('risk')} {beyond} {risk.replace('%', notation.sign('%'))}"
     stated = float(f"{risk[:-1]}e-2")
-    if cut_off or is_scorecard(model.terms):
-        is_exact = 0 < stated < 1 and cut_off_at(stated, model.log_odds_per_point) == cut_off
+    has_digits = abs(cut_off) * model.log_odds_per_point < _LONGEST_ODDS_PRINTED
+    if has_digits and (cut_off or is_scorecard(model.terms)):
+        is_exact = cut_off_at(stated, model.log_odds_per_point) == cut_off
         test = by_risk if is_exact else f"{test} ({by_risk})"
     return Phrase(_if_then_else(model, test, (positive, 1 - positive), notation))
 

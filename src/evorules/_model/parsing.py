@@ -404,7 +404,9 @@ def _special_codes(draft: _Draft, statement: Scanner) -> None:
     statement.words("Special codes")
     codes = statement.each(lambda: statement.number(is_bounded=False))
     statement.words("in")
-    for column in statement.each(lambda: draft.column(statement, is_categorical=False)):
+    for name in statement.each(statement.numeric):
+        draft.names.coded.add(name)
+        column = draft.columns.setdefault(name, {})
         column["special"] = tuple(sorted({*column.get("special", ()), *codes}))
 
 
@@ -458,7 +460,7 @@ _FACTS = (
     _Kind(0, _CLASSES, _classes),
     _Kind(3, _POINTS_FACT, _points_fact),
     _Kind(3, r"The positive class is\b", _positive),
-    _Kind(3, r"Special codes\b", _special_codes),
+    _Kind(0, r"Special codes\b", _special_codes),
     _Kind(3, r"Categories of\b", _categories),
     _Kind(3, _TIME, _time),
     _Kind(3, r"The columns are\b", _positions),

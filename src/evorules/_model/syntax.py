@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Literal, TypeVar, cast
@@ -61,6 +61,7 @@ class Names:
     is_categorical: dict[str, bool | None] = field(default_factory=dict)
     scalings: dict[tuple[str, str], Feature] = field(default_factory=dict)
     limit: float | None = None
+    coded: set[str] = field(default_factory=set)  # the columns that have special codes
 
 
 class Scanner:
@@ -239,9 +240,14 @@ class Scanner:
         if self.sees(rf"(?!(THEN|AND|OR|XOR){END})(?:{COLUMN})"):
             return _directly(column, operator, self.numeric())
         comparison = Comparison(column, operator, self.number(is_bounded=False))
-        if operator not in ("=", "!=") and self.take(r"or\s+missing(\s+or\s+special)?\b"):
+        return comparison if operator in ("=", "!=") else self._or_missing(comparison)
+
+    def _or_missing(self, comparison: Comparison) -> Rule:
+        if not self.take(r"or\s+missing\b"):
+            return comparison
+        if self.take(r"or\s+special\b") or comparison.column not in self.names.coded:
             return Not(opposite(comparison))
-        return comparison
+        return Or((comparison, Missing(comparison.column)))
 
     def _sum_of_two(self, column: str) -> Rule:
         factor = float(f"{self.take('[-+]')}1")
@@ -282,12 +288,13 @@ class Scanner:
         return feature if self.names.limit is None else Clip(feature, self.names.limit)
 
 
-def parse_rule(text: str) -> CardLine:
+def parse_rule(text: str, coded: Iterable[str] = ()) -> CardLine:
     """One line of a card without its points, such as `age > 60 AND smoker = "yes"`.
 
-    It is taken as it is written, and its columns are not checked against any table.
+    It is taken as it is written, and its columns are not checked against any table. Those
+    that are `coded` have special codes.
     """
-    scanner = Scanner(text, Names())
+    scanner = Scanner(text, Names(coded=set(coded)))
     line = scanner.card_line()
     scanner.finish()
     return line
