@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evorules._common.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from evorules._common.errors import CohortWarning as CohortWarning
     from evorules._common.errors import InputError as InputError
     from evorules._data.dataset import read_table as read_table
     from evorules._estimators.adaptive import AdaptiveRuleClassifier as AdaptiveRuleClassifier
@@ -47,6 +48,7 @@ _HOMES = {
     "analyse_trials": "_estimators.experiments",
     "reproduce": "_estimators.experiments",
     "read_table": "_data.dataset",
+    "CohortWarning": "_common.errors",
     "InputError": "_common.errors",
     "Model": "_model.model",
     "StreamRunner": "_stream.runner",

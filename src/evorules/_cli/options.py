@@ -19,6 +19,13 @@ if TYPE_CHECKING:
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Jobs = Annotated[int, typer.Option(min=1, max=1024, help="How many cores to use.")]
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Recentre = Annotated[
+    bool,
+    typer.Option("--recentre", help="Scale the model on these rows, as a cohort of their own."),
+]
+AsIs = Annotated[
+    bool, typer.Option("--as-is", help="Apply the model even to rows unlike its training data.")
+]
 ModelFile = Annotated[
     Path, typer.Argument(metavar="MODEL", help="A saved model, or a file of its text.")
 ]

@@ -1,15 +1,13 @@
 """`evorules predict`."""
 
-import shutil
 import sys
 from collections.abc import Iterator
-from tempfile import SpooledTemporaryFile
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from evorules._cli.console import say
-from evorules._cli.options import ModelFile
+from evorules._cli.options import AsIs, ModelFile, Recentre
 from evorules._cli.reading import DataFile, Reading
 from evorules._common.csv_output import as_text, label_cells, write_rows
 from evorules._common.outputs import check_outputs
@@ -17,8 +15,6 @@ from evorules._common.outputs import check_outputs
 if TYPE_CHECKING:
     from evorules._data.table import Table
     from evorules._model.model import Model
-
-_BYTES_HELD_IN_MEMORY = 32 << 20
 
 
 def predict(
@@ -31,11 +27,13 @@ def predict(
     id_column: Annotated[
         str | None, typer.Option("--id", metavar="COLUMN", help="Copy this column to the output.")
     ] = None,
+    recentre: Recentre = False,
+    as_is: AsIs = False,
     reading: Reading,
 ) -> None:
     """Print each row's label and probabilities as CSV."""
     from evorules._model.model import load
-    from evorules._model.reading import read_for_model
+    from evorules._model.reading import as_cohort, read_for_model
 
     check_outputs([model_file, *reading.files(data)])
     model = load(model_file)
@@ -44,13 +42,11 @@ def predict(
     blocks = read_for_model(
         model, data, reading.options(), labelled=False, id_column=id_column, note=say
     )
-    # Held back until every row has been read, so that a bad one leaves no half of a result.
-    with SpooledTemporaryFile(_BYTES_HELD_IN_MEMORY, "w+", encoding="utf-8", newline="") as held:
-        write_rows(held, [header + ["explanation"] * explain])
+    # Every row is read first, so a bad one leaves no half of a result.
+    with as_cohort(model, blocks, recentre=recentre, as_is=as_is, note=say) as (model, blocks):
+        write_rows(sys.stdout, [header + ["explanation"] * explain])
         for table, _, ids in blocks:
-            write_rows(held, _rows(model, table, ids, explain))
-        held.seek(0)
-        shutil.copyfileobj(held, sys.stdout)
+            write_rows(sys.stdout, _rows(model, table, ids, explain))
 
 
 def _rows(

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Data, a file or a setting that cannot be used. The message is one line with the cause."""
 
 
+class CohortWarning(UserWarning):
+    """New rows are not on the scales of the training data, so their predictions may be wrong."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is not installed."""
 

@@ -16,6 +16,7 @@ from evorules._evaluation import measures
 from evorules._learning import intervals, metrics
 from evorules._learning.effects import Probe, Sampler
 from evorules._learning.predictions import Predictions
+from evorules._model.cohort import warn_if_unlike
 from evorules._model.inputs import matched
 from evorules._model.model import Model
 from evorules._model.spec import find_class
@@ -43,6 +44,7 @@ def score(
     parts, sampler = [], Sampler(model)
     for X, labels in blocks:
         table = matched(model, X)
+        warn_if_unlike(model, X, table.values)
         parts.append(
             Predictions.of(model, table, labels, X.weights if isinstance(X, Table) else None)
         )

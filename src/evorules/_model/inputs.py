@@ -45,6 +45,10 @@ def own_rows(model: ModelSpec, table: Table) -> Table:
     return _Matched(**vars(table.select([column.position for column in model.columns])))
 
 
+def is_matched(X: Any) -> bool:
+    return isinstance(X, _Matched)
+
+
 def matched(model: ModelSpec, X: Any) -> Table:
     """The model's columns in any data, for asking it several things without matching them again."""
     is_categorical = np.array([column.is_categorical for column in model.columns], bool)

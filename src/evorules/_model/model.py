@@ -14,7 +14,8 @@ from evorules._common.arrays import Bools, Floats
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._data.table import NO_LABEL, Label, Labels, Table
-from evorules._model import explanation, files, prediction
+from evorules._model import explanation, files, prediction, recentring
+from evorules._model.cohort import checked_columns, sample_of
 from evorules._model.expressions import Expression, columns_of
 from evorules._model.inputs import used_columns
 from evorules._model.parsing import parse_model
@@ -32,7 +33,7 @@ from evorules._model.spec import (
     rarer_class,
 )
 from evorules._model.text import describe, one_line
-from evorules._model.training import Stream, described, with_typical_values
+from evorules._model.training import Stream, described, with_classes, with_typical_values
 
 # Where a point is at most this in log odds, rounding to a whole one changes odds by at most 5%.
 _FINE_POINT = 0.1
@@ -48,7 +49,7 @@ class Model(ModelSpec, frozen=True):
 
     def points(self, X: Any) -> Floats:
         """Each class's points, as (rows, classes)."""
-        return prediction.points(self, used_columns(self, X))
+        return prediction.points(self, checked_columns(self, X))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's label. Columns are matched by name if `X` has names, else by position."""
@@ -60,7 +61,15 @@ class Model(ModelSpec, frozen=True):
 
     def explain(self, X: Any) -> list[str]:
         """Each row's reasons: the columns in which it gained or lost most against a typical row."""
-        return explanation.explain(self, used_columns(self, X))
+        return explanation.explain(self, checked_columns(self, X))
+
+    def recentred(self, X: Any) -> Self:
+        """The model for the scales of the cohort `X`, such as another laboratory's samples.
+
+        Columns that have not moved stay as they are. If each has moved in its own way, `X` should
+        have every class, with a fifth of the rows or more.
+        """
+        return recentring.recentred(self, sample_of(used_columns(self, X).values))[0]
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """The same terms and threshold, with points and counts set afresh on these rows."""
@@ -191,6 +200,8 @@ def with_training(
     if labels is None:
         return model
     codes = labels.codes_in(model.classes)
+    if isinstance(training, Table):
+        model = replace(model, columns=with_classes(model, training, codes))
     counts = tuple(np.bincount(codes[codes != NO_LABEL], minlength=len(model.classes)).tolist())
     if model.positive is None and len(counts) == 2:
         model = replace(model, positive=model.classes[rarer_class(counts)])

@@ -1,13 +1,18 @@
 """A file in blocks, as a model needs it."""
 
-from collections.abc import Iterator
+import pickle
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from itertools import chain
-from typing import NamedTuple
+from tempfile import SpooledTemporaryFile
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from evorules._common.arrays import Floats
+from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._common.phrases import counted, shown
 from evorules._data import roles
@@ -18,8 +23,13 @@ from evorules._data.formats.source import Note, Source
 from evorules._data.labels import ClassBook
 from evorules._data.options import ReadOptions
 from evorules._data.table import Labels, Table
+from evorules._model import cohort, recentring
 from evorules._model.inputs import Matcher, stacked
 from evorules._model.spec import ModelSpec
+
+M = TypeVar("M", bound=ModelSpec)
+
+_BYTES_HELD_IN_MEMORY = 32 << 20
 
 
 class Rows(NamedTuple):
@@ -91,6 +101,48 @@ def read_labelled(
     return stacked(tables), Labels(
         np.concatenate([its.codes for its in labels]), labels[-1].classes
     )
+
+
+@contextmanager
+def as_cohort(
+    model: M, blocks: Iterable[Rows], *, recentre: bool, as_is: bool, note: Note
+) -> Iterator[tuple[M, Iterator[Rows]]]:
+    """The model to apply and the blocks again, once all of them have been judged together.
+
+    They wait in a nameless temporary file, since a pipe cannot be read twice.
+    """
+    if recentre and as_is:
+        raise InputError("give either --recentre or --as-is, not both")
+    random, n_blocks = np.random.default_rng(0), 0
+    sample, keys = np.empty((0, len(model.columns))), np.empty(0)
+    with SpooledTemporaryFile(_BYTES_HELD_IN_MEMORY) as held:
+        for block in blocks:
+            pickle.dump(block, held)
+            keys = np.append(keys, random.random(len(block.table)))
+            kept = cohort.lowest(keys)
+            sample, keys = np.vstack([sample, block.table.values])[kept], keys[kept]
+            n_blocks += 1
+        held.seek(0)
+        model = _recentred(model, sample, note) if recentre else _judged(model, sample, as_is, note)
+        yield model, (pickle.load(held) for _ in range(n_blocks))
+
+
+def _judged(model: M, sample: Floats, as_is: bool, note: Note) -> M:
+    verdict = cohort.judge(model, sample)
+    if verdict.problem and not as_is:
+        raise InputError(
+            f"these rows are {cohort.UNLIKE}. {verdict.problem} --recentre scales the model on "
+            "them, and --as-is applies it unchanged."
+        )
+    for line in filter(None, [verdict.problem, *verdict.notes]):
+        note(line)
+    return model
+
+
+def _recentred(model: M, sample: Floats, note: Note) -> M:
+    changed, account = recentring.recentred(model, sample)
+    note(account)
+    return changed
 
 
 def _aligned_batches(source: Source, matcher: Matcher, target: str | None) -> Iterator[Batch]:

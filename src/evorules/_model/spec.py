@@ -43,12 +43,26 @@ class Summary(Struct, frozen=True, forbid_unknown_fields=True):
     spread: float
 
 
+class ClassSummary(Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
+    """The numbers behind a `Summary` that one class had, in so many `rows`.
+
+    `mean` and `deviation` are of `asinh((x - centre) / spread)`, held within ±4. `size` is the
+    median of the absolute values that are not 0.
+    """
+
+    rows: int
+    mean: float
+    deviation: float
+    size: float
+
+
 class Column(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A column that the model uses, and what it was like in the training table.
 
     `categories` are those that training had, commonest first, and `other_share` is the share of its
     values that are not among them. Without `categories`, neither was recorded. A column of
-    numbers has a `summary` instead, if that was recorded, and may have `special` codes.
+    numbers has a `summary` instead, if that was recorded, and may have `special` codes. It
+    `is_rising` if it grew from row to row, as a clock or a counter does.
     """
 
     name: str
@@ -60,6 +74,8 @@ class Column(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True
     special: tuple[float, ...] = ()
     summary: Summary | None = None
     missing_share: float = 0.0
+    by_class: tuple[ClassSummary, ...] = ()
+    is_rising: bool = False
 
 
 class Support(Struct, frozen=True, forbid_unknown_fields=True):

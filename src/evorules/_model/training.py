@@ -7,16 +7,18 @@ from typing import Protocol
 import numpy as np
 from msgspec.structs import replace
 
-from evorules._common.arrays import Floats
+from evorules._common.arrays import Floats, Ints
 from evorules._data.cells import MISSING, category_key
 from evorules._data.table import Table, Time
 from evorules._model.evaluation import bound, bound_each
 from evorules._model.inputs import own_rows, used_columns
 from evorules._model.prediction import blocks
-from evorules._model.spec import Column, ModelSpec, Summary, Term
+from evorules._model.reference import ordinary, sizes_of, squashed
+from evorules._model.spec import ClassSummary, Column, ModelSpec, Summary, Term
 
 _MOST_CATEGORIES = 200
 _DIGITS = 3
+_STEPS_TO_SEE, _FEWEST_RISES, _NEARLY_ALL = 200, 10, 0.9
 _NORMAL_QUARTILE_RANGE = 1.349
 
 
@@ -65,6 +67,31 @@ def summary_of(values: Floats, special: Collection[float] = ()) -> Summary | Non
 
     low, high = rounded(low, math.floor), rounded(high, math.ceil)
     return Summary(low, high, bound(round(centre, decimals)), spread)
+
+
+def with_classes(model: ModelSpec, table: Table, codes: Ints) -> tuple[Column, ...]:
+    """The model's columns, with each class's numbers."""
+    return tuple(
+        _with_classes(column, table.values[:, column.position], codes, len(model.classes))
+        for column in model.columns
+    )
+
+
+def _with_classes(column: Column, values: Floats, codes: Ints, n_classes: int) -> Column:
+    """A class without any number is taken to be like the whole."""
+    if not (summary := column.summary) or not summary.spread:
+        return column
+    numbers, by_class = ordinary(values, column), []
+    is_number = ~np.isnan(numbers)
+    for code in range(n_classes):
+        its = numbers[is_number & (codes == code)]
+        cells = squashed(its if len(its) else numbers[is_number], summary.centre, summary.spread)
+        size = bound(_short(np.median(sizes))) if len(sizes := sizes_of(its)) else 0.0
+        mean, deviation = (round(float(moment), 2) + 0.0 for moment in (cells.mean(), cells.std()))
+        by_class.append(ClassSummary(len(its), mean, deviation, size))
+    steps = np.sign(np.diff(numbers[is_number][:: 1 + len(numbers) // _STEPS_TO_SEE]))
+    is_rising = steps.sum() > max(_NEARLY_ALL * np.abs(steps).sum(), _FEWEST_RISES)
+    return replace(column, by_class=tuple(by_class), is_rising=bool(is_rising))
 
 
 def with_typical_values(model: ModelSpec, table: Table, weights: Floats | None) -> tuple[Term, ...]:

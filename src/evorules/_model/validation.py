@@ -47,6 +47,7 @@ def check(model: ModelSpec) -> None:
     require(len(is_categorical) == len(columns), "a column is listed twice")
     for column in columns:
         _check_column(column)
+        require(len(column.by_class) in (0, len(classes)), "by_class does not match the classes")
     n_inputs = model.n_inputs or len(columns)
     positions = {column.position for column in columns if 0 <= column.position < n_inputs}
     require(len(positions) == len(columns), "a column's position is impossible")
@@ -76,6 +77,11 @@ def _check_column(column: Column) -> None:
     has_numbers = bool(column.special or column.summary)
     require(not (column.is_categorical and has_numbers), "a column of categories has numbers")
     require(all(map(math.isfinite, column.special)), "a special code is not a finite number")
+    for each in column.by_class:
+        is_sound = min(each.rows, each.deviation, each.size) >= 0 and _is_bounded(each.size)
+        is_small = max(abs(each.mean), each.deviation) <= 4 and each.rows < 2**53
+        require(is_sound and is_small, "a class's summary is impossible")
+    require(not column.by_class or any(c.rows for c in column.by_class), "by_class has no rows")
     if summary := column.summary:
         is_in_order = summary.low <= summary.centre <= summary.high and summary.spread >= 0
         is_bounded = all(map(_is_bounded, msgspec.structs.astuple(summary)))
