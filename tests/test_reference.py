@@ -35,7 +35,7 @@ def signature(function):
 
 @pytest.mark.parametrize("name", evorules.__all__ + [f"plot.{n}" for n in evorules.plot.__all__])
 def test_each_public_name_is_listed_with_its_signature(name):
-    if name in ("Model", "InputError"):  # which users do not make
+    if name in ("Model", "InputError", "CohortWarning"):  # which users do not make
         assert f"`{name}`" in API
     else:
         assert name + signature(attrgetter(name)(evorules)) in API

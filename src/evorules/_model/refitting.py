@@ -24,7 +24,7 @@ from evorules._model.spec import (
     is_scorecard,
     named_categories,
 )
-from evorules._model.training import described, with_typical_values
+from evorules._model.training import described, with_classes, with_typical_values
 
 Spec = TypeVar("Spec", bound=ModelSpec)
 
@@ -67,6 +67,7 @@ def refitted(model: Spec, X: Any, y: Any, sample_weight: Any) -> Spec:
             for column in model.columns
         ),
     )
+    new = replace(new, columns=with_classes(new, table, codes))
     return replace(new, terms=with_typical_values(new, table, weights))
 
 

@@ -72,15 +72,15 @@ def summary_of(values: Floats, special: Collection[float] = ()) -> Summary | Non
 def with_classes(model: ModelSpec, table: Table, codes: Ints) -> tuple[Column, ...]:
     """The model's columns, with each class's numbers."""
     return tuple(
-        _with_classes(column, table.values[:, column.position], codes, len(model.classes))
-        for column in model.columns
+        _with_classes(column, values, codes, len(model.classes))
+        for column, values in zip(model.columns, own_rows(model, table).values.T, strict=True)
     )
 
 
 def _with_classes(column: Column, values: Floats, codes: Ints, n_classes: int) -> Column:
     """A class without any number is taken to be like the whole."""
     if not (summary := column.summary) or not summary.spread:
-        return column
+        return replace(column, by_class=(), is_rising=False)
     numbers, by_class = ordinary(values, column), []
     is_number = ~np.isnan(numbers)
     for code in range(n_classes):
