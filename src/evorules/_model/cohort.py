@@ -187,6 +187,8 @@ class Cohort:
     def _unit_factor(self, at: int) -> float:
         column, numbers = self.reference.columns[at], self.numbers[:, at]
         known = [each.size for each in column.by_class if each.size]
+        if column.name in self.reference.counted:
+            return 1.0
         if not known or column.summary is None or len(sizes := sizes_of(numbers)) < _FEWEST_ROWS:
             return 1.0
         # The median of any mix of classes lies between the classes' own.
@@ -224,6 +226,7 @@ class Cohort:
 
     def _describe_one(self, at: int) -> str:
         name, numbers = shown(self.reference.columns[at].name), self.numbers[:, at]
+        name += " per depth" * (self.reference.columns[at].name in self.reference.counted)
         if (factor := self.unit_factors[at]) != 1:
             return f"{name} is about {_plain(factor, 2)} times as large as in training"
         now, then = np.nanmedian(numbers), self.reference.centres[at]

@@ -68,7 +68,10 @@ def recentred(model: M, values: Floats) -> tuple[M, str]:
             column = reference.columns[at]
             decimals = _DIGITS - 1 - math.floor(math.log10(factor * reference.spreads[at]))
             changes[column.name] = change = Change(float(factor), float(offset), decimals)
-            columns[reference.places[at]] = _column(column, change, cohort.numbers[:, at])
+            new = _column(column, change, cohort.numbers[:, at])
+            if column.name in reference.counted:  # whose summary is of the counts themselves
+                new = replace(new, summary=column.summary)
+            columns[reference.places[at]] = new
     terms = (replace(term, expression=_rewritten(term.expression, changes)) for term in model.terms)
     return replace(model, terms=tuple(terms), columns=tuple(columns)), _account(changes)
 

@@ -38,12 +38,29 @@ def sizes_of(numbers: Floats) -> Floats:
     return np.abs(numbers[np.abs(numbers) > 0])
 
 
-def ordinary(values: Floats, column: Column) -> Floats:
-    """NaN in place of infinities and special codes."""
-    is_ordinary = np.abs(values) <= LARGEST
-    if column.special:
-        is_ordinary &= ~np.isin(values, column.special)
-    return np.where(is_ordinary, values, np.nan)
+def counted_columns(model: ModelSpec) -> dict[str, tuple[str, ...]]:
+    """The columns that the model divides by a row's depth, with the references that measure it."""
+    nodes = (node for term in model.terms for node in walk(term.expression))
+    return {n.column: getattr(n, "references") for n in nodes if getattr(n, "references", ())}  # noqa: B009
+
+
+def _depths(model: ModelSpec, values: Floats) -> Floats:
+    """What each of the model's `values` is divided by: its row's depth, or 1."""
+    if not (counted := counted_columns(model)):
+        return np.ones(values.shape)
+    is_reference = np.isin(model.features, next(iter(counted.values())))
+    depths = values[:, is_reference].clip(-LARGEST, LARGEST).sum(axis=1, keepdims=True)
+    return np.where(np.isin(model.features, list(counted)), np.where(depths > 0, depths, np.nan), 1)
+
+
+def ordinary(model: ModelSpec, values: Floats) -> Floats:
+    """The model's `values` as it scales them, with NaN for infinities and special codes."""
+    with np.errstate(over="ignore"):
+        numbers = values / _depths(model, values)
+    for at, column in enumerate(model.columns):
+        if column.special:
+            numbers[np.isin(values[:, at], column.special), at] = np.nan
+    return np.where(np.abs(numbers) <= LARGEST, numbers, np.nan)
 
 
 def known_scales(model: ModelSpec) -> dict[str, tuple[float, float]]:
@@ -55,8 +72,9 @@ def known_scales(model: ModelSpec) -> dict[str, tuple[float, float]]:
     names, inner = scaled_columns(model), (n.operand for n in nodes if isinstance(n, Clip))
     scales = {f.column: (f.centre, abs(f.scale)) for f in inner if isinstance(f, Feature)}
     scales = scales if model.method == "formula" else {}
+    counted = counted_columns(model)
     for column in model.columns:
-        if column.summary:
+        if column.summary and column.name not in counted:
             scales[column.name] = column.summary.centre, column.summary.spread
         if column.time or column.name not in names:
             scales.pop(column.name, None)
@@ -71,6 +89,7 @@ def scaled_columns(model: ModelSpec) -> set[str]:
             names.add(node.column)
         elif isinstance(node, PairComparison) and not node.is_direct:
             names |= {node.column, node.other}
+    names = names.difference(*counted_columns(model).values())
     return names - {column.name for column in model.columns if column.is_categorical}
 
 
@@ -94,11 +113,11 @@ class Reference:
     @classmethod
     def of(cls, model: ModelSpec, values: Floats) -> Self | None:
         """For the columns that have a known scale, and a number among these `values`."""
-        scales = known_scales(model)
+        scales, is_empty = known_scales(model), np.isnan(ordinary(model, values)).all(axis=0)
         places = [
             at
             for at, column in enumerate(model.columns)
-            if column.name in scales and not np.isnan(ordinary(values[:, at], column)).all()
+            if column.name in scales and not is_empty[at]
         ]
         if not (columns := [model.columns[at] for at in places]):
             return None
@@ -118,21 +137,24 @@ class Reference:
         return n_columns >= _MANY_COLUMNS or bool(is_short)
 
     @cached_property
+    def counted(self) -> set[str]:
+        return set(counted_columns(self.model))
+
+    @cached_property
     def pooled_variances(self) -> Floats:
         pooled = (self.rows * self.variances).sum(axis=0) / self.rows.sum(axis=0).clip(1)
         return pooled.clip(_LEAST_VARIANCE)
 
     def numbers(self, values: Floats) -> Floats:
         """These columns of the model's `values`, with NaN for all that is no ordinary number."""
-        pairs = zip(self.places, self.columns, strict=True)
-        return np.array([ordinary(values[:, at], column) for at, column in pairs]).T
+        return ordinary(self.model, values)[:, self.places]
 
     def squashed(self, numbers: Floats) -> Floats:
         return squashed(numbers, self.centres, self.spreads)
 
     def placed(self, values: Floats, numbers: Floats) -> Floats:
         """The model's `values`, with other `numbers` in these columns."""
-        values = values.copy()
+        values, numbers = values.copy(), numbers * _depths(self.model, values)[:, self.places]
         values[:, self.places] = np.where(np.isnan(numbers), values[:, self.places], numbers)
         return values
 
@@ -215,7 +237,7 @@ class Reference:
         """With no record of the classes, any shift may be real if it favours the likeliest one."""
         steps = np.vstack([np.zeros_like(shifts), np.diag(np.sign(shifts))])
         moved = self.centres + steps * self.spreads
-        points = self.points(np.full((len(moved), len(self.model.columns)), np.nan), moved)
+        points = self.points(np.ones((len(moved), len(self.model.columns))), moved)
         gains = points[1:] - points[0]
         left = np.where(gains.max(axis=1) <= gains.T, 0.0, shifts)
         return left[np.abs(left).sum(axis=1).argmin()]

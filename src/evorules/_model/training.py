@@ -13,7 +13,7 @@ from evorules._data.table import Table, Time
 from evorules._model.evaluation import bound, bound_each
 from evorules._model.inputs import own_rows, used_columns
 from evorules._model.prediction import blocks
-from evorules._model.reference import ordinary, sizes_of, squashed
+from evorules._model.reference import known_scales, ordinary, sizes_of, squashed
 from evorules._model.spec import ClassSummary, Column, ModelSpec, Summary, Term
 
 _MOST_CATEGORIES = 200
@@ -71,21 +71,23 @@ def summary_of(values: Floats, special: Collection[float] = ()) -> Summary | Non
 
 def with_classes(model: ModelSpec, table: Table, codes: Ints) -> tuple[Column, ...]:
     """The model's columns, with each class's numbers."""
+    scales, numbers = known_scales(model), ordinary(model, own_rows(model, table).values)
     return tuple(
-        _with_classes(column, values, codes, len(model.classes))
-        for column, values in zip(model.columns, own_rows(model, table).values.T, strict=True)
+        _with_classes(column, its, scales.get(column.name), codes, len(model.classes))
+        for column, its in zip(model.columns, numbers.T, strict=True)
     )
 
 
-def _with_classes(column: Column, values: Floats, codes: Ints, n_classes: int) -> Column:
+def _with_classes(
+    column: Column, numbers: Floats, scale: tuple[float, float] | None, codes: Ints, n_classes: int
+) -> Column:
     """A class without any number is taken to be like the whole."""
-    if not (summary := column.summary) or not summary.spread:
+    is_number, by_class = ~np.isnan(numbers), []
+    if scale is None or not is_number.any():
         return replace(column, by_class=(), is_rising=False)
-    numbers, by_class = ordinary(values, column), []
-    is_number = ~np.isnan(numbers)
     for code in range(n_classes):
         its = numbers[is_number & (codes == code)]
-        cells = squashed(its if len(its) else numbers[is_number], summary.centre, summary.spread)
+        cells = squashed(its if len(its) else numbers[is_number], *scale)
         size = bound(_short(np.median(sizes))) if len(sizes := sizes_of(its)) else 0.0
         mean, deviation = (round(float(moment), 2) + 0.0 for moment in (cells.mean(), cells.std()))
         by_class.append(ClassSummary(len(its), mean, deviation, size))
