@@ -58,7 +58,10 @@ def test_it_gives_the_numbers_of_the_command_in_any_number_of_calls(call, data, 
     runner = StreamRunner(quick(name), delay=delay)
     results = [runner.run(X[rows], y[rows]) for rows in map(slice, [0, 7, 900], [7, 900, None])]
     assert [label for result in results for label in result.predictions] == predictions()
-    assert numbers_of(results[-1]) == numbers_of(json.loads(output.out))
+    unquoted = output.out.replace(r"\"0\"", "0").replace(r"\"1\"", "1")  # a file's labels are text
+    found, expected = numbers_of(results[-1]), numbers_of(json.loads(unquoted))
+    assert found.pop("rule").split() == expected.pop("rule").split()
+    assert found == expected
     assert [str(change) for change in results[-1].changes] == output.err.splitlines()[1:]
 
 

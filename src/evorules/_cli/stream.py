@@ -11,7 +11,7 @@ from evorules._cli.console import announce_compiling, say
 from evorules._cli.options import Jobs, Json, Seed
 from evorules._cli.reading import DataFile, Reading
 from evorules._cli.report import check_report, deliver
-from evorules._cli.streaming.options import Files, LateLabels, Learning
+from evorules._cli.streaming.options import Answering, Files, LateLabels, Learning
 from evorules._common.errors import InputError
 from evorules._common.outputs import check_outputs
 
@@ -20,6 +20,7 @@ def stream(
     data: DataFile,
     learning: Learning,
     late: LateLabels,
+    answering: Answering,
     files: Files,
     reading: Reading,
     seed: Seed = 0,
@@ -46,6 +47,7 @@ def stream(
         max_waiting=late.max_waiting or MAX_WAITING,
         wait=late.wait,
         default_label=late.default_label,
+        **vars(answering),
     )
     if not files.report:
         runner.snapshots = None

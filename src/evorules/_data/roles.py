@@ -68,6 +68,8 @@ def find_roles(source: Source, header: Header, target: str | None = None) -> Rol
     kinds = asked_kinds(source, header)
     side = None if source.side is None else require(header, source.side, "--group or --id")
     time = None if source.time is None else require(header, source.time, "--time")
+    if source.key is not None:
+        kinds.setdefault(require(header, source.key, "--by"), "category")
     if source.options.target is not None and source.options.labels is None:
         target = require(header, source.options.target, "--target")
     elif target is None:
@@ -82,6 +84,9 @@ def find_roles(source: Source, header: Header, target: str | None = None) -> Rol
         )
     if target in (side, time) or kinds.get(target) == "unused":
         raise source.error(f"{shown(target)} holds the labels, so it can have no other use")
+    key = source.key and require(header, source.key, "--by")
+    if key and (key in (target, side, time) or kinds[key] == "unused"):
+        raise source.error(f"{shown(key)} is for --by, so it must be one of the features")
     return Roles(target, side, kinds, time)
 
 

@@ -121,7 +121,7 @@ class StreamTrial:
         start = work_seconds()
         seed = _learner_seed(self.seed, self.number)
         runner = StreamRunner(LearnerSetup(self.settings, seed, 1))
-        runner.snapshots = None
+        runner.snapshots, runner.scores_copies = None, False
         predicted = runner.feed(data.table, data.labels, None, data.weights).labels
         result, schema, scored = runner.result(), runner.schema, predicted != NO_LABEL
         # The runner's own scores count every row alike.

@@ -97,6 +97,10 @@ class StreamLearner(ABC):
         """The model to save, which should do best on rows well ahead."""
         return self.model()
 
+    def start_from(self, model: Model) -> None:
+        """Before any label. The schema must have the model's columns, and its classes first."""
+        raise InputError("only the adaptive method can start from a saved model")
+
     @abstractmethod
     def unlearn(self, row: Floats, label: int) -> None:
         """Take back a row that was learned with a wrong label, if it is still remembered."""

@@ -3,10 +3,14 @@
 The live model adapts so fast that its own errors barely show a drift. So earlier models are kept
 frozen, as references. While the concept holds, a reference's error rate is constant however much
 the learner improves. A change is a point where it rises, after which the live model does better.
+
+A rare class hardly shows in the error rate. So a second monitor sees only its rows, and there an
+error is a risk that does not stand out from the class's rate.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +18,16 @@ from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.table import Label
 from evorules._learning.stream import aligned_points
 from evorules._model.model import Model
-from evorules._model.prediction import winners
-from evorules._stream.waiting import LABEL, MODEL, ROW
+from evorules._model.prediction import probabilities, winners
 
 # Errors are counted in bins of this many rows, and a change is placed between two bins.
-_BIN = 50
+_BIN, _BIN_OF_A_RARE_CLASS = 50, 4
 _FEWEST_BINS_BEFORE = 5
 _FEWEST_BINS_AFTER = 2
 
-# A new reference is frozen each time the concept's age doubles, within these limits in rows.
-_SHORTEST_INTERVAL = 500
-_LONGEST_INTERVAL = 4000
+# A new reference is frozen each time the concept's age doubles, within these limits in bins.
+_SHORTEST_INTERVAL = 10
+_LONGEST_INTERVAL = 80
 
 # In standard errors: how far the reference's errors must rise and the live model must lead. A rise
 # that is beyond doubt is reported even if the learner has found nothing better.
@@ -33,9 +36,22 @@ _CLEAR_LEAD = 3.0
 _CERTAIN_RISE = 7.0
 
 
+class Outcomes(NamedTuple):
+    """Rows by their numbers, with what the live learner had said, and its risk."""
+
+    rows: Ints
+    values: Floats
+    actual: Ints
+    said: Ints
+    risks: Floats
+
+
 @dataclass(frozen=True)
 class Change:
-    """A change that was noticed at `row`. The accuracies "since" are from `began_at` to there."""
+    """A change that was noticed at `row`. The accuracies "since" are from `began_at` to there.
+
+    If it was found on the rare `positive` class, they are shares of its rows whose risk stood out.
+    """
 
     row: int
     began_at: int
@@ -44,69 +60,98 @@ class Change:
     accuracy_before: float
     accuracy_since: float
     old_accuracy_since: float
+    positive: Label | None = None
 
     def __str__(self) -> str:
+        old, live = f"{self.old_accuracy_since:.1%}", f"{self.accuracy_since:.1%}"
+        since = (
+            f"scores {old}" if self.positive is None else f"singles out {old} of {self.positive}"
+        )
         return (
             f"Row {self.row:,}: the concept changed near row {self.began_at:,}. Since then the old "
-            f"rule scores {self.old_accuracy_since:.1%} and the live one {self.accuracy_since:.1%}."
+            f"rule {since} and the live one {live}."
         )
 
 
 @dataclass
 class Reference:
-    """A frozen model, and which of the rows scored since then it got wrong."""
+    """A frozen model, and which of the rows scored since then it got wrong.
+
+    For a rare class, that is a risk of at most `cut`.
+    """
 
     model: Model
     errors: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    cut: float = 0.0
 
 
 @dataclass
 class DriftMonitor:
-    """The last two references. `rows` and the live model's `errors` go back to the older one."""
+    """The last two references. `rows` and the live model's `errors` go back to the older one.
+
+    With a `positive` class, only its rows are added.
+    """
 
     references: list[Reference] = field(default_factory=list)
     rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     errors: Bools = field(default_factory=lambda: np.zeros(0, bool))
     age: int = 0
+    positive: Label | None = None
 
-    def add_outcomes(self, values: Floats, notes: Ints, code_of: dict[Label, int]) -> None:
-        if not self.references:
+    def add_outcomes(self, outcomes: Outcomes, code_of: dict[Label, int]) -> None:
+        if not (self.references and len(outcomes.rows)):
             return
-        actual = notes[:, LABEL]
-        self.rows = np.concatenate([self.rows, notes[:, ROW]])
-        self.errors = np.concatenate([self.errors, notes[:, MODEL] != actual])
-        self.age += len(notes)
+        self.rows = np.concatenate([self.rows, outcomes.rows])
+        self.errors = np.concatenate([self.errors, self._live_errors(outcomes)])
+        self.age += len(outcomes.rows)
         for reference in self.references:
-            said = _said(reference.model, values, code_of)
-            reference.errors = np.concatenate([reference.errors, said != actual])
+            errors = self._errors_of(reference, outcomes, code_of)
+            reference.errors = np.concatenate([reference.errors, errors])
 
-    def correct(self, values: Floats, notes: Ints, code_of: dict[Label, int]) -> None:
+    def correct(self, outcome: Outcomes, code_of: dict[Label, int]) -> None:
         """One row that was added before has another label."""
-        for age in len(self.rows) - np.flatnonzero(self.rows == notes[0, ROW]):
-            self.errors[-age] = notes[0, MODEL] != notes[0, LABEL]
+        for age in len(self.rows) - np.flatnonzero(self.rows == outcome.rows[0]):
+            self.errors[-age] = self._live_errors(outcome)[0]
             for reference in self.references:
                 if age <= len(reference.errors):
-                    said = _said(reference.model, values, code_of)
-                    reference.errors[-age] = said[0] != notes[0, LABEL]
+                    reference.errors[-age] = self._errors_of(reference, outcome, code_of)[0]
 
-    def check(self, row: int, current_model: Callable[[], Model]) -> Change | None:
+    def check(self, row: int, current_model: Callable[[], Model], cut: float = 0) -> Change | None:
         """Report a change if there has been one, and freeze a new reference if it is time."""
+        size = _BIN if self.positive is None else _BIN_OF_A_RARE_CLASS
         for reference in reversed(self.references):
-            if since := _rows_since_change(reference.errors, self.errors[-len(reference.errors) :]):
+            live_errors = self.errors[len(self.errors) - len(reference.errors) :]
+            if since := _rows_since_change(reference.errors, live_errors, size):
                 change = self._describe(row, reference, since, current_model())
                 self.forget_references()
-                self._freeze(change.after)
+                self._freeze(change.after, cut)
                 return change
-        interval = np.clip(self.age // 2, _SHORTEST_INTERVAL, _LONGEST_INTERVAL)
+        interval = np.clip(self.age // 2, _SHORTEST_INTERVAL * size, _LONGEST_INTERVAL * size)
         if not self.references or len(self.references[-1].errors) >= interval:
-            self._freeze(current_model())
+            self._freeze(current_model(), cut)
         return None
+
+    def _live_errors(self, outcomes: Outcomes) -> Bools:
+        if self.positive is None:
+            return np.not_equal(outcomes.said, outcomes.actual)
+        return outcomes.risks <= self.references[-1].cut
+
+    def _errors_of(
+        self, reference: Reference, outcomes: Outcomes, code_of: dict[Label, int]
+    ) -> Bools:
+        model = reference.model
+        points = aligned_points(model, outcomes.values)
+        if self.positive is None:
+            codes = np.array([code_of[label] for label in model.classes])
+            return np.not_equal(codes[winners(model, points)], outcomes.actual)
+        is_positive = np.array([label == self.positive for label in model.classes])
+        return probabilities(points, model.log_odds_per_point) @ is_positive <= reference.cut
 
     def forget_references(self) -> None:
         self.references, self.age = [], 0
 
-    def _freeze(self, model: Model) -> None:
-        self.references = [*self.references[-1:], Reference(model)]
+    def _freeze(self, model: Model, cut: float) -> None:
+        self.references = [*self.references[-1:], Reference(model, cut=cut)]
         forgotten = len(self.errors) - len(self.references[0].errors)
         self.rows, self.errors = self.rows[forgotten:], self.errors[forgotten:]
 
@@ -119,54 +164,50 @@ class DriftMonitor:
             accuracy_before=float(1 - self.errors[:-since].mean()),
             accuracy_since=float(1 - self.errors[-since:].mean()),
             old_accuracy_since=float(1 - reference.errors[-since:].mean()),
+            positive=self.positive,
         )
 
 
-def _said(model: Model, values: Floats, code_of: dict[Label, int]) -> Ints:
-    codes = np.array([code_of[label] for label in model.classes])
-    return codes[winners(model, aligned_points(model, values))]
-
-
-def _rows_since_change(old_errors: Bools, live_errors: Bools) -> int:
+def _rows_since_change(old_errors: Bools, live_errors: Bools, size: int) -> int:
     """How many of the newest rows follow another concept than those before; mostly 0."""
-    n_bins = len(old_errors) // _BIN
+    n_bins = len(old_errors) // size
     if n_bins < _FEWEST_BINS_BEFORE + _FEWEST_BINS_AFTER:
         return 0
-    counts = old_errors[-n_bins * _BIN :].reshape(n_bins, _BIN).sum(axis=1)
-    n_before, rise = _sharpest_rise(counts)
+    counts = old_errors[-n_bins * size :].reshape(n_bins, size).sum(axis=1)
+    n_before, rise = _sharpest_rise(counts, size)
     if rise < _CLEAR_RISE:
         return 0
-    rise /= np.sqrt(_overdispersion(counts, n_before))
-    since = (n_bins - n_before) * _BIN
+    rise /= np.sqrt(_overdispersion(counts, n_before, size))
+    since = (n_bins - n_before) * size
     lead = _lead(old_errors[-since:], live_errors[-since:])
     return since if rise >= (_CLEAR_RISE if lead >= _CLEAR_LEAD else _CERTAIN_RISE) else 0
 
 
-def _sharpest_rise(counts: Ints) -> tuple[int, float]:
+def _sharpest_rise(counts: Ints, size: int) -> tuple[int, float]:
     """The split of the bins that best shows a rise, and the root of its likelihood-ratio test."""
     n_before = np.arange(_FEWEST_BINS_BEFORE, len(counts) - _FEWEST_BINS_AFTER + 1)
     n_after = len(counts) - n_before
     before = counts.cumsum()[n_before - 1]
     after = counts.sum() - before
-    gain = _log_likelihood(before, n_before) + _log_likelihood(after, n_after)
-    gain -= _log_likelihood(before + after, n_before + n_after)
+    gain = _log_likelihood(before, n_before * size) + _log_likelihood(after, n_after * size)
+    gain -= _log_likelihood(before + after, (n_before + n_after) * size)
     gain[after * n_before <= before * n_after] = 0
     return int(n_before[gain.argmax()]), float(np.sqrt(2 * max(0, gain.max())))
 
 
-def _log_likelihood(errors: Ints, n_bins: Ints) -> Floats:
-    counts = np.array([errors, n_bins * _BIN - errors])
-    return (counts * np.log(np.maximum(counts, 1) / (n_bins * _BIN))).sum(axis=0)
+def _log_likelihood(errors: Ints, n_rows: Ints) -> Floats:
+    counts = np.array([errors, n_rows - errors])
+    return (counts * np.log(np.maximum(counts, 1) / n_rows)).sum(axis=0)
 
 
-def _overdispersion(counts: Ints, n_before: int) -> float:
+def _overdispersion(counts: Ints, n_before: int, size: int) -> float:
     """How many times more the errors vary than independent rows' would.
 
     Real streams have good and bad hours, which would otherwise each count as a change.
     """
     squares, freedom = 0.0, len(counts) - 2
     for part in np.split(counts, [n_before]):
-        expected = part.mean() * (1 - part.mean() / _BIN)
+        expected = part.mean() * (1 - part.mean() / size)
         squares += len(part) * part.var() / expected if expected else 0.0
     return max(1.0, squares / freedom)
 

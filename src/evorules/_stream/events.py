@@ -21,11 +21,13 @@ from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._learning.stream import LearnerSetup
 from evorules._model import files
+from evorules._model.difference import compare
 from evorules._model.expressions import Expression, columns_of
 from evorules._model.model import Model, from_dict
 from evorules._model.spec import Column
 from evorules._model.text import expression_text
 from evorules._stream.changes import Change
+from evorules._stream.frozen import Champion
 from evorules._stream.logs import Log
 
 Event = dict[str, Any]
@@ -38,17 +40,30 @@ _DECISION = ("positive", "decision_points")
 
 @dataclass
 class Versions:
-    """Users see the learner's versions plus `offset`. The others are what is on record."""
+    """Users see the learner's versions plus `offset`. The others are what is on record.
+
+    `recorded` is the learner's latest there, and `recorded_by_key` the same by a key's place.
+    """
 
     offset: int = 0
     recorded: int = 0
     rules: dict[str, None] = field(default_factory=dict)
+    recorded_by_key: dict[str, int] = field(default_factory=dict)
+
+    def last_recorded(self, place: int) -> int:
+        return self.recorded_by_key.get(str(place), 0) if place else self.recorded
+
+    def note_recorded(self, place: int, version: int) -> None:
+        if place:
+            self.recorded_by_key[str(place)] = version
+        else:
+            self.recorded = version
 
     def skip_used(self, version: int, lines: Iterable[bytes]) -> None:
         """Never use again the numbers in events that were written after the checkpoint."""
         highest = max(map(_model_version, lines), default=0)
         if highest > version + self.offset:
-            self.offset, self.recorded = highest + 1 - version, 0
+            self.offset, self.recorded, self.recorded_by_key = highest + 1 - version, 0, {}
 
 
 @dataclass(frozen=True)
@@ -77,10 +92,27 @@ class EventLog:
             "accuracy_since": change.accuracy_since,
             "old_rule_accuracy_since": change.old_accuracy_since,
         }
-        self.add("change", change.row, version, details)
+        judged_on = {} if change.positive is None else {"positive": change.positive}
+        self.add("change", change.row, version, details | judged_on)
+
+    def add_champion(self, row: int, champion: Champion, model: Model) -> None:
+        champion.is_on_record = True
+        details = {"rule": str(model), "model": files.to_dict(model)}
+        self.add("champion", row, champion.version, details)
+
+    def add_challenger(
+        self, row: int, version: int, champion: Model, challenger: Model, n_rows: int, lead: float
+    ) -> None:
+        details = {
+            "rows_compared": n_rows,
+            "standard_errors": lead,
+            "diff": str(compare(champion, challenger)),
+            "rule": str(challenger),
+            "model": files.to_dict(challenger),
+        }
+        self.add("challenger", row, version, details)
 
     def add_version(self, version: int, model: Model, versions: Versions) -> None:
-        versions.recorded = version
         events = _version_events(model, version + versions.offset, versions.rules)
         self.log.add(b"".join(map(json_line, events)))
 
@@ -162,6 +194,8 @@ def find_version(lines: Iterable[bytes], version: int) -> Model:
                     start = event
                 case {"event": "rule", "id": id_}:
                     rules[id_] = event
+                case {"event": "champion", "model_version": found} if found == version:
+                    model, is_spelled_out = from_dict(event["model"]), True
                 case {"event": "version", "model_version": found} if found == version:
                     is_spelled_out = all(id_ in rules for id_, *_ in event["terms"])
                     model = _assemble(event, rules, start) if is_spelled_out else None

@@ -1,6 +1,8 @@
 """A runner on a file or a pipe: read, answer, learn, and save from time to time."""
 
 import logging
+import re
+import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, fields
@@ -15,10 +17,12 @@ from evorules._common.checks import check_number
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike, remove_drafts
 from evorules._common.outputs import check_outputs
-from evorules._common.phrases import shown
+from evorules._common.phrases import listed, shown
+from evorules._data.batch import Header
 from evorules._data.options import ReadOptions
-from evorules._data.table import MAX_CLASSES
+from evorules._data.table import MAX_CLASSES, NO_LABEL
 from evorules._learning.columns import StreamColumns
+from evorules._model.inputs import Matcher
 from evorules._stream import migration
 from evorules._stream.checkpoint import blaming, check_settings, describe_settings, read_checkpoint
 from evorules._stream.events import EventLog
@@ -37,16 +41,18 @@ from evorules._stream.source import (
     checksum_of,
     read_stream,
 )
-from evorules._stream.state import Progress
+from evorules._stream.state import Progress, RunState
 
 _LOG = logging.getLogger("evorules")
 
 SECONDS_BETWEEN_CHECKPOINTS = 30
 START_OVER = "to start over, delete the checkpoint or name another"
 
-_SECONDS_BETWEEN_MODELS = 1.0
+_SECONDS_BETWEEN_MODELS = (1.0, 30.0)  # the one model, and those of many keys
 _SMALLEST_USEFUL_CHUNK = 10
 _LABELS_TO_JUDGE_BY = 200
+_LONGEST_KEY = 60
+_OF_LATE_LABELS = ("id", "time", "wait", "default_label", "max_waiting", "delay", "ignore")
 
 
 class StreamJob:
@@ -82,7 +88,8 @@ class StreamJob:
         self._logs = {role: Path(path) for role, path in logs.items() if path}
         self._model = Path(model) if model else None
         self._checkpoint = Path(checkpoint) if checkpoint else None
-        inputs = map(Path, filter(None, [source, self._options.labels]))
+        champion = runner.champion_file.path if runner.champion_file else None
+        inputs = map(Path, filter(None, [source, self._options.labels, champion]))
         outputs = [*self._logs.values(), self._model, self._checkpoint]
         check_outputs(inputs, [path for path in outputs if path != STANDARD_OUTPUT])
         # A pipe cannot be read again. A plain run on a file leaves all of its outputs or nothing.
@@ -91,7 +98,7 @@ class StreamJob:
         self.result: StreamResult | None = None
         self._chores = [
             _Chore(self._save_checkpoint, checkpoint_every),
-            _Chore(self._save_model, _SECONDS_BETWEEN_MODELS),
+            _Chore(self._save_model, _SECONDS_BETWEEN_MODELS[runner.state.by is not None]),
         ]
         self._is_stopped = self._has_checkpoint = self._is_past_last_checkpoint = False
         self._is_new_input = True
@@ -120,6 +127,8 @@ class StreamJob:
             try:
                 yield from self._read_to_the_end()
             except MismatchError as error:
+                if not self._has_checkpoint:
+                    raise InputError(f"unlike the model's training data, {error}") from error
                 cause = f"unlike the checkpoint's input, {error}"
                 raise InputError(f"{self._checkpoint}: {cause}; {START_OVER}") from error
             if self._is_stopped and not self.is_lasting:
@@ -136,6 +145,7 @@ class StreamJob:
                 remove_drafts(saved)
             if path.exists():
                 self._resume(path)
+        runner.look_for_champion()
         if not (self._has_checkpoint and runner.state.progress):
             runner.state.progress = Progress(
                 self._id, sorted(self._options.ignore), time_column=self._time
@@ -150,34 +160,63 @@ class StreamJob:
 
     def _resume(self, path: Path) -> None:
         runner, saved = self.runner, read_checkpoint(path)
-        run, setup, progress = saved.run, runner.setup, saved.run.progress
+        run, asked = saved.run, runner.state
         # A job leaves a half-written last record out of its checkpoint, but not out of its runner.
         if runner.state.rows > max(run.rows, runner.rows_after_job):
             raise InputError(
                 f"{path}: the runner has had {runner.state.rows:,} rows, and going on from the "
                 f"checkpoint's {run.rows:,} would lose some; save the runner there first"
             )
-        then: dict[str, Any] = {
-            "seed": saved.seed,
-            "delay": run.delay.rows,
-            "max_waiting": run.max_waiting,
-            "wait": run.wait,
-            "default_label": run.default_label,
-        }
-        then |= {"id": progress.id_column, "ignore": progress.ignore} if progress else {}
-        then |= {"time": progress.time_column} if progress else {}
-        now: dict[str, Any] = {"seed": setup.seed, "delay": runner.state.delay.rows, "id": self._id}
-        now |= {"max_waiting": runner.state.max_waiting, "ignore": sorted(self._options.ignore)}
-        now |= {"wait": runner.state.wait, "default_label": runner.state.default_label}
-        now |= {"time": self._time}
-        check_settings(path, saved.settings | then, describe_settings(setup.settings) | now)
+        progress = Progress(self._id, sorted(self._options.ignore), time_column=self._time)
+        then, now = (
+            _options(saved.seed, run, run.progress),
+            _options(runner.setup.seed, asked, progress),
+        )
+        goes_live = self._follows_history(run)
+        for name in _OF_LATE_LABELS if goes_live else ():
+            then.pop(name, None)
+        if run.positive is None:
+            del then["positive"]
+        check_settings(path, saved.settings | then, describe_settings(runner.setup.settings) | now)
         with blaming(path):
             runner.resume(saved)
+        run.positive = asked.positive
+        if goes_live:
+            self._go_live(asked, progress)
+        if runner.champion_file is None and asked.champion is None:
+            run.champion = None
+        elif runner.champion_file is None and asked.champion:
+            runner.promote(asked.champion.model)
         self._has_checkpoint = True
         if saved.learner.search_name != runner.learner.search_name:
             _LOG.warning(
                 "The checkpoint is from another release, so the rule was regrown from its rows."
             )
+
+    def _follows_history(self, saved: RunState) -> bool:
+        """Whether labels now come by id, after an input that had them in its rows."""
+        before = saved.progress or Progress(None, [])
+        if self._id is None or before.id_column is not None:
+            return False
+        if saved.by_id and (not saved.wait or saved.wait != self.runner.state.wait):
+            return False
+        is_ignored = set(before.ignore) <= {*self._options.ignore, self._id, self._time}
+        return is_ignored and not self._has_read(*before.read)
+
+    def _has_read(self, records: int, checksum: int | None) -> bool:
+        if self.is_live or checksum is None:
+            return False
+        return checksum == checksum_of(self._source, self._options, records, id_column=self._id)
+
+    def _go_live(self, asked: RunState, progress: Progress) -> None:
+        runner, state = self.runner, self.runner.state
+        runner.stop_delaying()
+        state.wait, state.max_waiting, state.progress = asked.wait, asked.max_waiting, progress
+        if asked.default_label is not None:
+            state.default_label = runner.schema.classes[
+                runner.schema.codes_of([asked.default_label])[0]
+            ]
+        progress.position = Position(target=runner.schema.target)
 
     def _read(
         self, position: Position, note: Callable[[str], None] = lambda _: None
@@ -188,6 +227,7 @@ class StreamJob:
             self._options,
             id_column=self._id,
             time_column=self._time,
+            key_column=self.runner.state.by,
             wait=self.runner.state.wait,
             classes=[c for c in self.runner.schema.classes if isinstance(c, str)],
             resume=replace(position, columns=self.runner.schema.columns),
@@ -209,10 +249,7 @@ class StreamJob:
                 state.waiting,
                 None if self._id is None else state.max_waiting,
             )
-        records, checksum = progress.read
-        return checksum is not None and checksum == checksum_of(
-            self._source, self._options, records, id_column=self._id
-        )
+        return self._has_read(*progress.read)
 
     def _read_to_the_end(self) -> Iterator[None]:
         progress, is_same_file = self._progress, self._is_same_file()
@@ -251,8 +288,8 @@ class StreamJob:
             outputs.carry_on(marks)
             if events := outputs.files.get("events"):
                 lines = events.lines_after(marks.get("events"))
-                runner.state.versions.skip_used(runner.learner.version, lines)
-        outputs.add_header(self._id)
+                runner.skip_used_versions(lines)
+        outputs.add_header(self._id, runner.state.positive_label)
         outputs.flush()
 
     def _take(self, item: Block | BadRecord) -> Iterator[None]:
@@ -282,6 +319,11 @@ class StreamJob:
 
     def _start_input(self, first: Block | BadRecord) -> None:
         runner, self._is_new_input = self.runner, False
+        apart = {self._id, self._time, first.position.target, *self._options.ignore}
+        names = tuple(name for name in first.position.header if name not in apart)
+        for model in runner.expected if names else ():
+            if not (matcher := Matcher(model)).was_unnamed:
+                matcher.places(Header(names, self._name))
         if runner.events:
             runner.events.add_start(
                 runner.state.rows, runner.version, runner.setup, first.position.target
@@ -337,7 +379,7 @@ class StreamJob:
                 raise InputError(f"{self._name}: {reason}")
             _LOG.warning(f"So far, {reason}.")
         self.result, scores = result, {score.name: result[score.name] for score in fields(Scores)}
-        self.runner.add_metrics(scores, result.model_version)
+        self.runner.add_metrics(scores | result.class_scores, result.model_version)
         try:
             self._outputs.flush()
             self._save_model(result)
@@ -362,13 +404,34 @@ class StreamJob:
 
     def _save_model(self, result: StreamResult | None = None) -> None:
         if self._model and not (result or self.runner.state).has_one_class:
-            model = result.model if result else self.runner.model
-            if model:
+            if model := result.model if result else self.runner.lasting_model:
                 model.save(self._model)
+            for key, model in self.runner.models_by_key.items():
+                model.save(_path_for_key(self._model, key))
 
     @property
     def _name(self) -> str:
         return "standard input" if str(self._source) == "-" else str(self._source)
+
+
+def _options(seed: int, state: RunState, progress: Progress | None) -> dict[str, Any]:
+    """Those that must stay the same for a run to go on. Python code has no `progress`."""
+    options: dict[str, Any] = {"seed": seed, "delay": state.delay.rows, "by": state.by}
+    options |= {"max_waiting": state.max_waiting, "wait": state.wait}
+    options["default_label"] = None if state.default_label is None else str(state.default_label)
+    options["positive"] = state.positive and str(state.positive.label)
+    if progress:
+        options |= {"id": progress.id_column, "time": progress.time_column}
+        options["ignore"] = progress.ignore
+    return options
+
+
+def _path_for_key(model: Path, key: str) -> Path:
+    """A key that is not a plain word is cleaned, and its checksum keeps it apart from others."""
+    name = re.sub(r"[^a-z0-9_-]", "_", key.lower())[:_LONGEST_KEY]
+    if name != key:
+        name += f".{zlib.crc32(key.encode(errors='surrogatepass')):08x}"
+    return model.with_name(f"{model.stem}.by-{name}{model.suffix}")
 
 
 @dataclass
@@ -438,6 +501,9 @@ def _why_too_short(runner: StreamRunner, result: StreamResult) -> str | None:
         return "no row has a label to learn from" if result.rows else "there are no rows"
     if result.has_one_class:
         return _one_class(runner)
+    if (positive := runner.state.positive) and positive.code(runner.schema.classes) == NO_LABEL:
+        classes = listed(list(map(str, runner.schema.classes)))
+        return f"no label is the positive class {shown(str(positive.label))}; they are {classes}"
     if first_model_after == 1 or result.scored:
         return None
     # The third chunk is the first to be scored, and its rows must come after the delay.

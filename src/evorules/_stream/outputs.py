@@ -6,12 +6,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from itertools import product
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
 from evorules._common.csv_output import as_text, write_rows
+from evorules._common.errors import InputError
 from evorules._common.files import beside, write_atomically
 from evorules._data.table import NO_LABEL, Label
 from evorules._stream.events import json_line
@@ -24,12 +26,12 @@ from evorules._stream.logs import (
     hold,
     open_stream,
 )
-from evorules._stream.runner import Answers
+from evorules._stream.loop import Answers
 from evorules._stream.source import BadRecord
 
 _LOG = logging.getLogger("evorules")
 
-_COLUMNS = (b"prediction", b"confidence", b"model_version")
+_COLUMNS = ("prediction", "confidence", "model_version")
 _NEEDS_NO_CARE = re.compile(r"(\w[\w.:/-]*)?")
 
 
@@ -44,6 +46,7 @@ class Outputs:
         self, paths: Mapping[str, Path], checkpoint: Path | None, is_lasting: bool, stack: ExitStack
     ) -> None:
         self._checkpoint, self._is_lasting, self._needs_header = checkpoint, is_lasting, True
+        self._has_risks = False
         self.logs = {role: self._open(role, path, stack) for role, path in paths.items()}
         self.files = {role: log for role, log in self.logs.items() if isinstance(log, FileLog)}
 
@@ -84,10 +87,18 @@ class Outputs:
         for role in marks.keys() & self.files:
             self.files[role].drop_unfinished_line(marks[role])
 
-    def add_header(self, id_column: str | None) -> None:
+    def add_header(self, id_column: str | None, positive: Label | None) -> None:
+        """Lines with other columns than a file's header has would spoil it."""
+        self._has_risks = positive is not None
+        names = [*[id_column] * (id_column is not None), *_COLUMNS]
+        names += [f"probability_{positive}"] * self._has_risks
+        header = b",".join(map(_text_cell, names)) + b"\n"
         if (log := self.logs.get("predictions")) and self._needs_header and log.is_empty:
-            names = _COLUMNS if id_column is None else (_text_cell(id_column), *_COLUMNS)
-            log.add(b",".join(names) + b"\n")
+            log.add(header)
+        elif file := self.files.get("predictions"):
+            first = next(file.lines_after(None), header)
+            if first != header and ",".join(_COLUMNS).encode() in first:
+                raise InputError(f"{file.path} has other columns than this run's; name a new file")
 
     def add_answers(
         self, answers: Answers, classes: Sequence[Label], ids: Sequence[str] | None
@@ -96,17 +107,18 @@ class Outputs:
         if (log := self.logs.get("predictions")) is None:
             return
         labels = np.array([*map(_text_cell, classes), b""], object)[answers.labels].tolist()
-        confidences, versions = map(_number_cells, (answers.confidences.round(6), answers.versions))
-        for row in np.flatnonzero(answers.labels == NO_LABEL).tolist():
-            confidences[row] = versions[row] = b""
-        columns = [*([map(_text_cell, ids)] if ids else []), labels, confidences, versions]
+        numbers = [answers.confidences.round(6), answers.versions]
+        cells = list(map(_number_cells, numbers + [answers.risks.round(9)] * self._has_risks))
+        for row, column in product(np.flatnonzero(answers.labels == NO_LABEL).tolist(), cells):
+            column[row] = b""
+        columns = [*([map(_text_cell, ids)] if ids else []), labels, *cells]
         log.add(b"\n".join(map(b",".join, zip(*columns, strict=True))) + b"\n")
 
     def add_reject(self, record: BadRecord, has_ids: bool) -> None:
         entry = {"line": record.line, "cause": record.cause, "record": record.text}
         self.logs["rejects"].add(json_line(entry))
         if log := self.logs.get("predictions"):
-            log.add(b"," * (len(_COLUMNS) + has_ids - 1) + b"\n")
+            log.add(b"," * (len(_COLUMNS) + has_ids + self._has_risks - 1) + b"\n")
 
     def flush(self) -> None:
         for log in self.logs.values():

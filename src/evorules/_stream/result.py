@@ -1,6 +1,7 @@
 """What a run has come to: as numbers, as text and as a page."""
 
 import math
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -20,6 +21,7 @@ from evorules._stream.scores import Scores
 from evorules._stream.timeline import Curves, Period, Snapshots
 
 _MOST_PERIODS_OPEN = 6
+_TEXT_WIDTH = 100
 
 _COUNTED = {
     "rejected": "bad records skipped",
@@ -28,6 +30,17 @@ _COUNTED = {
     "unmatched": "labels without an event",
     "repeated": "labels that came again",
     "corrected": "labels corrected",
+    "keys": "keys with a learner",
+    "keys_answering": "keys that it answers for",
+}
+_CLASS_SCORES = {
+    "precision": ("precision", ".1%"),
+    "recall": ("recall", ".1%"),
+    "auc": ("AUC", ".3f"),
+    "average_precision": ("average precision", ".3f"),
+    "alert_rate": ("alert rate", ".2%"),
+    "mean_risk": ("mean risk", ".2%"),
+    "positive_rate": ("true rate", ".2%"),
 }
 
 
@@ -38,8 +51,9 @@ class StreamResult(Scores, Result):
     `mean_chunk_accuracy` is the 2018 paper's measure, and NaN for a method without chunks.
     `model_changes` counts every new version of the model, `concept_changes` only the real changes,
     the latest of which are in `changes` and divide the `periods`. `confusion` follows `classes`.
-    `counts` are of records that were not learned. The last three have an entry for each row of the
-    call of `run`: None, NaN and 0 where nothing was predicted.
+    `counts` are of records that were not learned, and `by_risk` is the curve of recall and
+    precision. `model` is the one that lasts. The last four have an entry for each row of the call
+    of `run`: None, NaN, 0 and NaN where nothing was predicted.
     """
 
     rows: int
@@ -52,8 +66,13 @@ class StreamResult(Scores, Result):
     concept_changes: int
     learn_seconds: float
     counts: dict[str, int]
+    class_scores: dict[str, float]
+    positive: Label | None
+    by_risk: tuple[Floats, Floats]
     model: Model | None
+    live_model: Model | None
     model_version: int
+    rows_a_copy_lasts: int
     curves: Curves
     changes: Sequence[Change]
     periods: Sequence[Period]
@@ -61,9 +80,10 @@ class StreamResult(Scores, Result):
     predictions: NDArray[Any] = field(default_factory=lambda: np.zeros(0, object))
     confidences: Floats = field(default_factory=lambda: np.zeros(0))
     versions: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
+    risks: Floats = field(default_factory=lambda: np.zeros(0))
 
     def __getattr__(self, name: str) -> Any:
-        if name in (*_COUNTED, "rule", "features"):
+        if name in (*_COUNTED, "rule", "features", *vars(self).get("class_scores", ())):
             return self.get(name, 0)
         raise AttributeError(f"the result has no {name!r}")
 
@@ -75,6 +95,7 @@ class StreamResult(Scores, Result):
         names += ["mean_chunk_accuracy", "model_changes", "concept_changes", "learn_seconds"]
         return {
             **{name: getattr(self, name) for name in names},
+            **self.class_scores,
             **self.counts,
             "rule": self.model and str(self.model),
             "features": self.model.features if self.model else [],
@@ -92,6 +113,38 @@ def _number(value: float, style: str) -> str:
     return "n/a" if math.isnan(value) else format(value, style)
 
 
+def _class_lines(result: StreamResult) -> dict[str, str]:
+    if result.positive is None:
+        return {}
+    lines = {name: _number(result[key], style) for key, (name, style) in _CLASS_SCORES.items()}
+    return {f"{result.positive}: {name}": value for name, value in lines.items()}
+
+
+def _beside(result: StreamResult, start: str) -> str:
+    """The main score of another model, and that of the one that answered."""
+    key, (name, style) = "accuracy", ("accuracy", ".1%")
+    if result.positive is not None:
+        name, style = _CLASS_SCORES[key := "average_precision"]
+    answerer = "the champion" if "challenger_accuracy" in result else "the live model"
+    its, answered = (_number(result[prefix + key], style) for prefix in (start, ""))
+    return f"{name} {its}, against {answered} for {answerer}"
+
+
+def _remarks(result: StreamResult) -> list[str]:
+    remarks, has_champion = [], "challenger_accuracy" in result
+    if has_champion:
+        remarks += [f"The live learner had {_beside(result, 'challenger_')}."]
+    if not math.isnan(result["lasting_accuracy"]):
+        remarks += [
+            f"The model above is the one to save. Frozen copies, each used for up to "
+            f"{result.rows_a_copy_lasts:,} rows, had {_beside(result, 'lasting_')}."
+        ]
+    if result.accuracy <= result.no_change_accuracy:
+        answerer = "The champion" if has_champion else "The live model"
+        remarks += [f"{answerer} is right no more often than repeating the last label."]
+    return remarks
+
+
 def _scores_text(result: StreamResult) -> str:
     lines = {
         "accuracy": percent(result.accuracy),
@@ -103,6 +156,7 @@ def _scores_text(result: StreamResult) -> str:
     }
     if not math.isnan(result.mean_chunk_accuracy):
         lines["mean over chunks"] = percent(result.mean_chunk_accuracy)
+    lines |= _class_lines(result)
     lines["mean comparisons"] = _number(result.mean_comparisons, ".1f")
     lines["changes of concept"] = f"{result.concept_changes:,}"
     lines |= {_COUNTED[name]: f"{count:,}" for name, count in result.counts.items() if count}
@@ -114,6 +168,7 @@ def _scores_text(result: StreamResult) -> str:
         [
             f"Test-then-train, with {scored}:",
             *(f"  {name:<{width}}  {value:>7}" for name, value in lines.items()),
+            *(textwrap.fill(remark, _TEXT_WIDTH) for remark in _remarks(result)),
         ]
     )
 
@@ -151,14 +206,13 @@ def _stream_page(source: str, result: StreamResult) -> Page:
         f"{result.scored:,} rows were each predicted before the model saw the label and learned "
         f"from it. {_verdict(result)}",
         [
-            (f"{result.accuracy:.1%}", "predicted right"),
-            (f"{result.no_change_accuracy:.1%}", "by repeating the last label"),
-            (f"{result.majority_accuracy:.1%}", "by guessing the commonest"),
+            *_headline(result),
             (f"{result.concept_changes:,}", "changes of pattern"),
             (f"{result.mean_comparisons:.1f}", "comparisons, on average"),
         ],
         [
             Section("", [over_time, *_columns_picture(result.snapshots, changes)]),
+            Section(f"Finding {result.positive}", _class_blocks(result)),
             ending,
             Section("The rule of each period", _period_blocks(result) if changes else []),
             Section("All scores", scores),
@@ -166,7 +220,36 @@ def _stream_page(source: str, result: StreamResult) -> Page:
     )
 
 
+def _headline(result: StreamResult) -> list[tuple[str, str]]:
+    if result.positive is None:
+        return [
+            (f"{result.accuracy:.1%}", "predicted right"),
+            (f"{result.no_change_accuracy:.1%}", "by repeating the last label"),
+            (f"{result.majority_accuracy:.1%}", "by guessing the commonest"),
+        ]
+    return [
+        (percent(result.recall), f"of {result.positive} found"),
+        (percent(result.precision), "of alerts right"),
+        (_number(result.average_precision, ".3f"), "average precision"),
+    ]
+
+
+def _class_blocks(result: StreamResult) -> list[Block]:
+    if result.positive is None or math.isnan(result.average_precision):
+        return []
+    caption = (
+        "Each point is a threshold on the risk, and the dot is where the model decided. Guessing "
+        "would stay on the dotted line, the true rate."
+    )
+    decided = result.recall, result.precision
+    chart = timeline.precision_by_recall(*result.by_risk, decided, result.positive_rate)
+    return [Picture("Precision against recall", caption, chart)]
+
+
 def _verdict(result: StreamResult) -> str:
+    if result.positive is not None:
+        alerts, rate = (_number(result[key], ".2%") for key in ("alert_rate", "positive_rate"))
+        return f"It called {alerts} of them {result.positive}, and {rate} were."
     baseline, way = max(
         (result.no_change_accuracy, "repeating the last label"),
         (result.majority_accuracy, "guessing the commonest label"),
@@ -209,7 +292,8 @@ def _period_title(period: Period, ending: Change | None) -> str:
     rows = f"Rows {period.first_row:,} to {period.last_row:,}"
     if ending is None:
         return rows
+    verb = "scored" if ending.positive is None else f"singled out, of {ending.positive},"
     return (
-        f"{rows}; after that it scored {ending.old_accuracy_since:.0%}, "
+        f"{rows}; after that it {verb} {ending.old_accuracy_since:.0%}, "
         f"and the adapting model {ending.accuracy_since:.0%}"
     )

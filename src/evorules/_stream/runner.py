@@ -1,13 +1,15 @@
-"""The one loop of test-then-train. The command and the estimators of both kinds drive it."""
+"""The loop as users and the other faces drive it: with any rows, and from a checkpoint."""
 
 import copy
+import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import timedelta
-from itertools import compress, product
+from itertools import product
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,61 +19,55 @@ from evorules._common.checks import check_integer
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike
 from evorules._common.phrases import listed
+from evorules._data.frames import as_batches
 from evorules._data.labels import as_labels
+from evorules._data.names import not_found, places_of
 from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._learning.columns import StreamColumns
 from evorules._learning.schema import Schema, SchemaState
-from evorules._learning.stopwatch import wall_clock
 from evorules._learning.stream import (
-    LEARN_FIRST,
-    Examples,
-    Forecast,
     LearnerSetup,
-    LearnerState,
     StreamSettings,
 )
 from evorules._learning.weights import stream_weights
-from evorules._model.model import Model
+from evorules._model.inputs import Matcher
+from evorules._model.model import Model, as_model, load
 from evorules._model.prediction import label_array
 from evorules._stream import checkpoint
 from evorules._stream.clock import Wait
-from evorules._stream.events import EventLog, split_at_updates
+from evorules._stream.events import EventLog
+from evorules._stream.frozen import (
+    ROWS_A_COPY_LASTS,
+    Champion,
+    ChampionFile,
+    check_fits,
+    expect,
+)
+from evorules._stream.keys import KeyedLearners
 from evorules._stream.logs import FileLog
-from evorules._stream.matching import ById, Records, as_ids
+from evorules._stream.loop import Answers, Loop
+from evorules._stream.matching import as_ids
+from evorules._stream.positive import ClassTally, Positive
 from evorules._stream.reading import Piece, read_data
 from evorules._stream.result import StreamResult
 from evorules._stream.state import RunState
 from evorules._stream.timeline import Snapshots
 from evorules._stream.waiting import (
-    LABEL,
     MAX_WAITING,
-    MODEL,
-    N_NOTES,
-    ROW,
-    ByContent,
-    Correction,
     Delay,
     NotedRows,
-    Plan,
     content_key,
 )
 
-_ROWS_BETWEEN_METRICS = 1000
+_LOG = logging.getLogger("evorules")
+
 _ROWS_TO_JUDGE_BY = 20
 
 # An aligned table of one row, and its `content_key`.
 KeyedRow = tuple[Floats, bytes]
 
 
-class Answers(NamedTuple):
-    """For each record, a class code, its probability and the model's version; or -1, NaN and 0."""
-
-    labels: Ints
-    confidences: Floats
-    versions: Ints
-
-
-class StreamRunner:
+class StreamRunner(Loop):
     """Predicts each row of a stream, and scores and learns it when its label comes.
 
     It gives the numbers that `evorules stream` gives, however the stream is cut into calls.
@@ -88,6 +84,16 @@ class StreamRunner:
         Score and learn each row this long after its time, such as "3d", and no sooner.
     default_label : label, default=None
         The class of a row that has no label when its wait ends.
+    positive : label, default=None
+        The class that matters. Its risk is given and scored, and changes are judged on it too.
+    threshold : float, default=None
+        Say the positive class beyond this risk of it.
+    champion : Model or path, default=None
+        This model answers, and the learner is scored beside it. A file may be replaced at any time.
+    start_from : Model or path, default=None
+        The learner begins with this scorecard.
+    by : str, default=None
+        Keep a learner for each value of this column, beside a shared one.
     events : path, default=None
         Append metrics, changes of concept and each version that predicts, as JSON Lines.
 
@@ -112,23 +118,36 @@ class StreamRunner:
         max_waiting: int = MAX_WAITING,
         wait: str | float | timedelta | None = None,
         default_label: Label | None = None,
+        positive: Label | None = None,
+        threshold: float | None = None,
+        champion: Model | PathLike | None = None,
+        start_from: Model | PathLike | None = None,
+        by: str | None = None,
         events: PathLike | None = None,
     ) -> None:
         check_integer("delay", delay, 0, 10**9)
         check_integer("max_waiting", max_waiting, 1)
-        self.setup = LearnerSetup.of(estimator)
-        self.rhythm = self.setup.settings.rhythm()
-        self.state = RunState(Delay(int(delay)), int(max_waiting))
-        self.schema = Schema(SchemaState())
         if delay and (wait is not None or default_label is not None):
             raise InputError("delay imitates late labels, so it takes no wait or default label")
-        self.state.wait = None if wait is None else Wait.of(wait)
+        schema, state = Schema(SchemaState()), RunState(Delay(int(delay)), int(max_waiting), by=by)
+        state.wait = None if wait is None else Wait.of(wait)
+        state.positive = Positive.of(positive, threshold)
+        # The models that say how the stream's columns are to be read, until its first row.
+        self.expected: list[Model] = []
+        if start_from is not None:
+            self.expected = [
+                load(start_from)
+                if isinstance(start_from, str | os.PathLike)
+                else as_model(start_from, "start_from")
+            ]
+            expect(self.expected[0], schema)
         if default_label is not None:
-            self.schema.codes_of(as_labels([default_label]).classes)
-            self.state.default_label = next(iter(self.schema.classes), None)
-        self.learner = self.setup.start(self.schema)
-        # Only a report needs these, and a face that has none saves their time.
-        self.snapshots: Snapshots | None = Snapshots()
+            codes = schema.codes_of(as_labels([default_label]).classes)
+            state.default_label = schema.classes[codes[0]] if len(codes) else None
+        super().__init__(LearnerSetup.of(estimator), schema, state)
+        for model in self.expected:
+            self.learner.start_from(model)
+        self._follow(champion)
         self._model: tuple[object, Model | None] = (None, None)
         self.rows_after_job = 0
         self._open_events(events)
@@ -143,11 +162,18 @@ class StreamRunner:
             predictions=self._labels(answers.labels),
             confidences=answers.confidences,
             versions=answers.versions,
+            risks=answers.risks,
         )
 
     def predict(self, X: Any, *, ids: Any = None, times: Any = None) -> NDArray[Any]:
         """Each row's label, or None while there is no model. Rows with ids wait for `learn`."""
         return self._labels(self._call(X, None, ids, times, None).labels)
+
+    def predict_risk(self, X: Any, *, ids: Any = None, times: Any = None) -> Floats:
+        """In place of `predict`: the positive class's probability, or NaN without a model."""
+        if self.state.positive is None:
+            raise InputError("a risk is of one class; give the runner its positive class")
+        return self._call(X, None, ids, times, None).risks
 
     def learn(self, ids: Any, y: Any, *, times: Any = None, sample_weight: Any = None) -> None:
         """Label the rows with these ids, or correct them. Any other id counts as `unmatched`."""
@@ -161,13 +187,30 @@ class StreamRunner:
 
     @property
     def model(self) -> Model | None:
-        """The model that predicts the next row, if there is one yet."""
+        """The learner's model, which predicts the next row unless there is a champion."""
         return self.early_model() if self.learner.version else None
 
     @property
-    def version(self) -> int:
-        """The `model_version` of `model`, and 0 before there is one."""
-        return self.learner.version + self.state.versions.offset
+    def models_by_key(self) -> dict[str, Model]:
+        """Under `by`, the lasting model for each key that has a learner of its own."""
+        models = self.learner.lasting_models() if isinstance(self.learner, KeyedLearners) else {}
+        return {key: self.described(model) for key, model in models.items()}
+
+    def promote(self, model: Model) -> None:
+        """Make this model the champion, which answers from the next row on."""
+        model, state = as_model(model, "promote"), self.state
+        if state.champion and state.champion.model == model:
+            return
+        if state.rows:
+            check_fits(model, self.schema)
+            self.schema.codes_of(model.classes)
+        else:
+            expect(model, self.schema)
+            self.expected.append(model)
+        version = 1 + max(self.version, state.champion.version if state.champion else 0)
+        state.champion = Champion(model, version, state.rows, model.features)
+        if state.rows:
+            _LOG.info(f"Row {state.rows:,}: a new champion answers, as version {version}.")
 
     def result(self, *, final: bool = True) -> StreamResult:
         """The run so far. If `final`, as if it ended here, so that the delayed labels came."""
@@ -190,9 +233,14 @@ class StreamRunner:
             model_changes=max(0, self.learner.version - 1),
             concept_changes=state.timeline.n_changes,
             learn_seconds=state.learn_seconds,
-            counts=state.counts(),
-            model=model,
+            counts=self.counts(),
+            class_scores=state.class_scores(self.schema),
+            positive=state.positive_label,
+            by_risk=state.class_tallies.get("", ClassTally()).curve(),
+            model=self.lasting_model if self.scores_copies else model,
+            live_model=model,
             model_version=self.version,
+            rows_a_copy_lasts=max(ROWS_A_COPY_LASTS, self.rhythm.drift_check_every),
             curves=state.timeline.curves(),
             changes=list(state.timeline.changes),
             periods=state.timeline.periods(state.rows, model) if model else [],
@@ -213,10 +261,18 @@ class StreamRunner:
         checkpoint.write_checkpoint(path, saved)
 
     @classmethod
-    def load(cls, path: PathLike, estimator: Any = None, *, events: PathLike | None = None) -> Self:
+    def load(
+        cls,
+        path: PathLike,
+        estimator: Any = None,
+        *,
+        champion: Model | PathLike | None = None,
+        events: PathLike | None = None,
+    ) -> Self:
         """Go on from any face's checkpoint, which has its own seed.
 
         An `estimator` must have the saved parameters. It gives `n_jobs`, or a detector of your own.
+        The saved champion goes on answering, unless another is given.
         """
         saved = checkpoint.read_checkpoint(path)
         if estimator is None:
@@ -228,6 +284,7 @@ class StreamRunner:
             checkpoint.check_settings(path, saved.settings, given)
         with checkpoint.blaming(path):
             runner.resume(saved)
+        runner._follow(champion)
         runner._open_events(events)
         return runner
 
@@ -236,6 +293,9 @@ class StreamRunner:
     def resume(self, saved: checkpoint.Checkpoint) -> None:
         self.setup, self.state = self.setup._replace(seed=saved.seed), saved.run
         self.schema, self._model = Schema(saved.schema), (None, None)
+        self.expected, self.learner = [], self._new_learner()
+        if self.champion_file:
+            self.champion_file.forget()
         self.snapshots = self.snapshots and Snapshots(first_row=saved.run.rows)
         if saved.learner.search_name == self.learner.search_name:
             self._restore(saved.learner)
@@ -248,12 +308,18 @@ class StreamRunner:
         moment = learner.version or -learner.n_learned, schema.names, schema.description
         if self._model[0] != moment:
             model = learner.early_model()
-            self._model = moment, model and schema.described(model)
+            self._model = moment, model and self.described(model)
         return self._model[1]
 
-    @property
-    def rows_until_check(self) -> int:
-        return self.rhythm.drift_check_every - self.state.rows % self.rhythm.drift_check_every
+    def look_for_champion(self) -> None:
+        if self.champion_file:
+            self.champion_file.offer(self.promote, has_champion=self.state.champion is not None)
+
+    def stop_delaying(self) -> None:
+        """Learn the labels that the delay holds back, and hold back no more."""
+        if self.state.delay.rows:
+            self._carry_out(self.state.delay.plan_end(), self._no_rows())
+            self.state.delay, self.state.waiting = Delay(), NotedRows()
 
     def feed(
         self,
@@ -268,6 +334,7 @@ class StreamRunner:
         """Take in records, or refuse them all. Labels that come `at_once` are not delayed."""
         state = self.state
         self._check_timing(ids is not None, times is not None or at_once)
+        self.look_for_champion()
         labels = labels and self.schema.recognise(labels)
         pieces = [X] if isinstance(X, Piece) else self._read(X, is_question=labels is None)
         n_rows = sum(len(piece.table) for piece in pieces)
@@ -276,7 +343,7 @@ class StreamRunner:
             if entries is not None and len(entries) != n_rows:
                 raise InputError(f"there are {n_rows:,} rows, but {name} has {len(entries):,}")
         weights = stream_weights(sample_weight, n_rows)
-        answers = Answers(*(np.zeros(n_rows, kind) for kind in (np.int64, float, np.int64)))
+        answers = Answers(*(np.zeros(n_rows, kind) for kind in (int, float, int, float)))
         if ids is None and not at_once and (state.wait or state.default_label is not None):
             ids = [""] * n_rows
         times, start = np.full(n_rows, np.nan) if times is None else times, 0
@@ -287,19 +354,19 @@ class StreamRunner:
                 weights[start : start + len(left)] = stream_weights(piece.table.weights, len(left))
             while len(values := left[: self.rows_until_check]):
                 span, left = slice(start, start + len(values)), left[len(values) :]
-                block = values, labels.take(span), weights[span]
-                if ids is None:
-                    plan = (Delay() if at_once else state.delay).plan(len(values))
-                    parts = [self._carry_out(plan, self._noted(*block))]
-                else:
-                    parts = list(self._match(*block, ids[span], times[span]))
+                its_ids, delay = ids and ids[span], Delay() if at_once else state.delay
+                parts = self._take(
+                    values, labels.take(span), weights[span], its_ids, times[span], delay
+                )
                 for whole, said in zip(answers, zip(*parts, strict=True), strict=True):
                     whole[span] = np.concatenate(said)
-                if state.rows % self.rhythm.drift_check_every == 0:
-                    self._check_for_drift()
                 start = span.stop
         self._forget_categories()
         return answers
+
+    def skip_used_versions(self, events: Iterable[bytes]) -> None:
+        # The learners of keys may be at any version, however far the shared one has come.
+        self.state.versions.skip_used(0 if self.state.by else self.learner.version, events)
 
     def align_row(self, x: Mapping[Any, Any], *, is_question: bool) -> KeyedRow:
         """A dict for `predict_row` and `learn_row`, which keep no scores: those take too long."""
@@ -317,12 +384,11 @@ class StreamRunner:
         self.schema.columns = columns
         if learned is None:
             return
-        for (name, convert), values in product(
-            revisions, [learned.window["values"], self.state.waiting.values]
-        ):
+        windows = [array for name, array in learned.window.items() if name.endswith("values")]
+        for (name, convert), values in product(revisions, [*windows, self.state.waiting.values]):
             if (position := columns.names.index(name)) < values.shape[1]:
                 values[:, position] = convert(values[:, position])
-        self.state.monitor.forget_references()
+        self.state.forget_frozen_models()
         self._regrow(learned)
 
     def predict_row(self, row: KeyedRow) -> tuple[int, list[float]]:
@@ -337,9 +403,13 @@ class StreamRunner:
         self.learner.learn_row(row[0], label, weight, self.state.by_content.take(row[1]))
         self.state.baselines.count(label)
 
-    def add_metrics(self, scores: Mapping[str, Any], version: int) -> None:
-        if self.events:
-            self.events.add("metrics", self.state.rows, version, {**scores, **self.state.counts()})
+    def _follow(self, champion: Model | PathLike | None) -> None:
+        """A file is first read with the first row, as by then a checkpoint may have a champion."""
+        self.champion_file: ChampionFile | None = None
+        if isinstance(champion, str | os.PathLike):
+            self.champion_file = ChampionFile(Path(champion))
+        elif champion is not None:
+            self.promote(champion)
 
     def _check_timing(self, has_ids: bool, has_times: bool) -> None:
         if has_ids and self.state.delay.rows:
@@ -360,118 +430,12 @@ class StreamRunner:
         return label_array(classes + [None] * bool((codes == NO_LABEL).any()))[codes]
 
     def _open_events(self, path: PathLike | None) -> None:
-        self.events: EventLog | None = None
+        self.events = None
         if path is not None:
             log = FileLog(Path(path), None)
             self.events = EventLog(log, has_versions=True, has_times=True)
-            self.state.versions.skip_used(self.learner.version, log.lines_after(None))
+            self.skip_used_versions(log.lines_after(None))
             self.events.add_start(self.state.rows, self.version, self.setup, self.schema.target)
-
-    def _noted(self, values: Floats, labels: Labels | None, weights: Floats) -> NotedRows:
-        notes = np.full((len(values), N_NOTES), NO_LABEL, order="F")
-        notes[:, ROW] = self.state.rows + 1 + np.arange(len(values))
-        if labels is not None:
-            notes[:, LABEL] = self.schema.encode(labels, weights > 0)
-        return NotedRows(values, weights, notes)
-
-    def _no_rows(self) -> NotedRows:
-        return NotedRows(np.zeros((0, len(self.schema.names))))
-
-    def _match(
-        self, values: Floats, labels: Labels, weights: Floats, ids: Sequence[str], times: Floats
-    ) -> Iterator[Answers]:
-        """A correction cuts the block, since it must find the learner as it is just then."""
-        state, classes, start = self.state, [*labels.classes, None], 0
-        state.by_id = state.by_id or ById()
-        given = [classes[code] for code in labels.codes.tolist()]
-        records = Records(state.rows, values, ids, given, weights, times)
-        for n_records, plan in state.by_id.plans(records, state.patience):
-            span = slice(start, start := start + n_records)
-            yield self._carry_out(plan, self._noted(values[span], None, weights[span]))
-            if plan.correction:
-                self._correct(plan.correction)
-
-    def _plan_end(self) -> Plan | None:
-        """The end of the input brings the delayed labels, and ends waits that have no length."""
-        state = self.state
-        if state.delay.rows and state.delay.n_seen:
-            return state.delay.plan_end()
-        if state.by_id and state.default_label is not None and not state.wait:
-            return state.by_id.plan_end(state.default_label)
-        return None
-
-    def _correct(self, correction: Correction) -> None:
-        """The row is learned anew, as the learner may no longer have it."""
-        state, slots = self.state, np.array([correction.slot])
-        if (before := state.waiting.notes.item(correction.slot, LABEL)) == NO_LABEL:
-            return  # its weight is 0
-        labels = self.schema.codes_of([correction.label])
-        nothing = self._no_rows()
-        nothing.cached_scores = self.learner.empty_forecast(0).cached_scores
-        row = nothing.followed_by(state.waiting, slots)
-        self.learner.unlearn(row.values[0], before)
-        forecast = self.learner.empty_forecast(1)._replace(cached_scores=row.cached_scores)
-        self._process(Examples(row.values, labels, row.weights), LEARN_FIRST, forecast)
-        state.correct(row, labels.item(), self.schema.code_of)
-        state.waiting.put(slots, row, np.zeros(1, np.int64))
-
-    def _carry_out(self, plan: Plan, new: NotedRows) -> Answers:
-        """Predict, learn and score as planned."""
-        state, n_new = self.state, len(new.values)
-        factors = np.array([factor for _, factor in plan.given])
-        own_weights = np.concatenate([new.weights, state.waiting.weights[plan.fetched]])
-        is_used = own_weights[plan.labelled] * factors > 0
-        codes = self.schema.codes_of([label for label, _ in compress(plan.given, is_used)])
-        new.cached_scores = self.learner.empty_forecast(n_new).cached_scores
-        rows = new.followed_by(state.waiting, plan.fetched)
-        forecast = self.learner.empty_forecast(len(rows.values))
-        forecast = forecast._replace(cached_scores=rows.cached_scores)
-        labels, weights, steps = rows.notes[:, LABEL], rows.weights, plan.steps
-        labels[plan.labelled[is_used]] = codes
-        weights[plan.labelled] *= factors
-        if (teaches_nothing := (labels == NO_LABEL) | (weights == 0)).any():
-            steps = steps[(steps >= 0) | ~teaches_nothing[np.maximum(steps, ~steps)]]
-
-        self._process(Examples(rows.values, labels.copy(), weights), steps, forecast)
-        said, versions, sizes = forecast.answers[:, :n_new]
-        rows.notes[:n_new, MODEL], answered = said, np.flatnonzero(said != NO_LABEL)
-        state.tally.count_predictions(sizes[answered])
-        state.score(rows, steps, self.schema.code_of)
-        state.waiting.put(plan.slots, rows, plan.kept)
-        state.rows += n_new
-        confidences = np.full(n_new, np.nan)
-        confidences[answered] = forecast.probabilities[answered, said[answered]]
-        versions[answered] += state.versions.offset
-        return Answers(said, confidences, versions)
-
-    def _process(self, examples: Examples, steps: Ints, forecast: Forecast) -> None:
-        learner, versions = self.learner, self.state.versions
-        with wall_clock() as clock:
-            if self.events and self.events.has_versions:
-                for part in split_at_updates(steps, learner.n_learned, self.rhythm.update_every):
-                    is_new = learner.version != versions.recorded and (part >= 0).any()
-                    if is_new and (model := self.model):
-                        self.events.add_version(learner.version, model, versions)
-                    learner.process(examples, part, forecast)
-            else:
-                learner.process(examples, steps, forecast)
-        self.state.learn_seconds += clock.seconds
-
-    def _check_for_drift(self) -> None:
-        state = self.state
-        if self.learner.version and (change := state.monitor.check(state.rows, self._frozen_model)):
-            state.timeline.add_change(change)
-            if self.events:
-                self.events.add_change(self.version, change)
-        if self.snapshots:
-            self.snapshots.offer(state.rows, self.learner.model)
-        if self.events and state.rows % _ROWS_BETWEEN_METRICS == 0:
-            self.add_metrics(asdict(state.scores()), self.version)
-
-    def _frozen_model(self) -> Model:
-        model = self.learner.model()
-        assert model is not None
-        return model
 
     def _category_codes(self) -> list[Floats]:
         waiting = self.schema.category_codes(self.state.waiting.values)
@@ -484,6 +448,8 @@ class StreamRunner:
     def _read(self, X: Any, *, is_question: bool) -> list[Piece]:
         """A question in none of the columns is refused, unless the stream's rows are sparse."""
         names, pieces = self.schema.names, read_data(self.schema.columns, X)
+        if pieces and not self.state.rows and pieces[-1].columns.names:
+            self._check_first_columns(X, pieces[-1].columns.names)
         if is_question and pieces and (new := pieces[-1].columns.names[len(names) :]) and names:
             is_strange = all(np.isnan(p.table.values[:, : len(names)]).all() for p in pieces)
             if is_strange and self.learner.n_learned >= _ROWS_TO_JUDGE_BY and self._is_dense():
@@ -496,23 +462,11 @@ class StreamRunner:
     def _is_dense(self) -> bool:
         return bool(np.isnan(self.learner.state().window["values"]).mean() < 0.5)
 
-    def _restore(self, learned: LearnerState) -> None:
-        self.learner = self.setup.start(self.schema)
-        self.learner.restore(learned)
-
-    def _regrow(self, learned: LearnerState) -> None:
-        self.learner = self.setup.start(self.schema)
-        self.learner.regrow(learned)
-        # What the old learner noted of the waiting rows would mislead this one.
-        self.state.waiting.forget_scores()
-        self.state.by_content = ByContent()
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"learner": self.learner.state(), "events": None}
-
-    def __setstate__(self, attributes: Mapping[str, Any]) -> None:
-        vars(self).update(attributes)
-        self._restore(attributes["learner"])
+    def _check_first_columns(self, X: Any, names: tuple[str, ...]) -> None:
+        for model in self.expected:
+            Matcher(model).places(as_batches(X)[0].header)
+        if (by := self.state.by) and places_of([by], dict.fromkeys(names, 0))[0] < 0:
+            raise InputError(f"X: {not_found(by, 'for by', names)}")
 
 
 def run_stream(
@@ -526,6 +480,6 @@ def run_stream(
 ) -> StreamResult:
     """Test-then-train on a whole table, for its scores."""
     runner = StreamRunner(LearnerSetup(settings, seed, jobs), delay=delay)
-    runner.snapshots = None
+    runner.snapshots, runner.scores_copies = None, False
     runner.feed(table, labels)
     return runner.result()

@@ -1,6 +1,5 @@
 """The running scores of a stream, and the two baselines that they are read against."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,6 +7,7 @@ import numpy as np
 from evorules._common.arrays import Bools, Ints, enlarged, running_leader
 from evorules._data.table import NO_LABEL
 from evorules._learning import metrics
+from evorules._stream.positive import share
 from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE, PLACE
 
 RECENT_ROWS = 1000
@@ -101,7 +101,3 @@ class Tally:
             no_change_accuracy=no_change_accuracy,
             mean_comparisons=share(self.comparisons, self.predicted),
         )
-
-
-def share(part: float, whole: float) -> float:
-    return part / whole if whole else math.nan

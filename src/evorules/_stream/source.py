@@ -83,6 +83,7 @@ def read_stream(
     *,
     id_column: str | None = None,
     time_column: str | None = None,
+    key_column: str | None = None,
     wait: Wait | None = None,
     classes: Sequence[str] = (),
     resume: Position | None = None,
@@ -97,7 +98,9 @@ def read_stream(
     If a file `may_grow`, a last record without its line end or closing quote `is_unfinished`.
     """
     position = resume or Position()
-    source = Source(path, options, cache(note), side=id_column, time=time_column, live=True)
+    source = Source(
+        path, options, cache(note), side=id_column, time=time_column, key=key_column, live=True
+    )
     if source.is_pipe:
         source = replace(source, known_header=position.header)
     position = structs.replace(position, checksum=0 if may_grow and not source.is_pipe else None)
@@ -192,7 +195,7 @@ class _Reader:
         if not header.names or (self.header and header.names == self.header.names):
             return
         fixed, saved = header.names if header.absent is None else (), self.position
-        if saved.target is not None and saved.header != fixed:
+        if saved.header and fixed and saved.header != fixed:
             raise self.mismatch(f"has other columns: {_difference(saved.header, fixed)}")
         known = saved.columns.names
         if (
@@ -344,15 +347,17 @@ class _Reader:
             "--target": [self.roles.target],
             "--id": [self.roles.side],
             "--time": [self.roles.time],
+            "--by": [self.source.key],
         }
         for option, kind in (
             ("--numeric", "number"),
             ("--categorical", "category"),
             ("--ignore", "unused"),
         ):
-            named[option] = [name for name, asked in self.roles.kinds.items() if asked == kind]
-        for option, names in named.items():
-            for name in filter(None, names):
+            names = (name for name, asked in self.roles.kinds.items() if asked == kind)
+            named[option] = [name for name in names if name != self.source.key]
+        for option, wanted in named.items():
+            for name in filter(None, wanted):
                 if role.find_name(so_far, name) is None:
                     cause = not_found(name, f"for {option}", so_far.names)
                     if mistyped(name, so_far.names) and not self.is_resumed:
@@ -364,7 +369,7 @@ class _Reader:
             raise self.source.error("it has no rows of data")
         # The labels and ids of a resumed run may all have been in its earlier input.
         needed = {"--target": not self.book.classes, "--id": not self.is_resumed}
-        needed["--time"] = not self.is_resumed
+        needed["--time"] = needed["--by"] = not self.is_resumed
         for option, cause in self.absent_keys() if self.header else ():
             if needed.get(option):
                 raise self.source.error(cause)
@@ -373,8 +378,6 @@ class _Reader:
 
 
 def _difference(saved: Sequence[str], now: Sequence[str]) -> str:
-    if not saved or not now:
-        return f"they are in another format, and were {listed(saved) or 'named in each record'}"
     kept = set(saved) & set(now)
     parts = {"lacks": saved, "adds": now}
     changes = {verb: [name for name in names if name not in kept] for verb, names in parts.items()}

@@ -16,10 +16,11 @@ from evorules._data.table import NO_LABEL, Label
 
 MAX_WAITING = 100_000
 
-# The columns of a row's notes: its number, its class, what the model and the baselines said, and
-# its place among the scored rows.
-ROW, LABEL, MODEL, MAJORITY, NO_CHANGE, PLACE = range(6)
-N_NOTES = 6
+# The columns of a row's notes: its number, its class, what the model and the baselines said, its
+# place among the scored rows, and what the learner's frozen copy said, and the live learner if the
+# model was a champion. The same three have a risk of the positive class.
+ROW, LABEL, MODEL, MAJORITY, NO_CHANGE, PLACE, COPY, LIVE = range(N_NOTES := 8)
+MODEL_RISK, COPY_RISK, LIVE_RISK = range(N_RISKS := 3)
 
 _NO_ROWS = np.zeros(0, np.int64)
 _LONGEST_KEY = 256
@@ -37,6 +38,7 @@ class NotedRows:
     weights: Floats = field(default_factory=lambda: np.zeros(0))
     notes: Ints = field(default_factory=lambda: np.zeros((0, N_NOTES), np.int64))
     cached_scores: Floats32 = field(default_factory=lambda: np.zeros((0, 0), np.float32))
+    risks: Floats = field(default_factory=lambda: np.zeros((0, N_RISKS)))
 
     def followed_by(self, waiting: "NotedRows", slots: Ints) -> "NotedRows":
         if not len(slots):
@@ -55,7 +57,7 @@ class NotedRows:
         self.cached_scores = self.cached_scores[:, :0]
 
     def _arrays(self) -> tuple[np.ndarray, ...]:
-        return self.values, self.weights, self.notes, self.cached_scores
+        return self.values, self.weights, self.notes, self.cached_scores, self.risks
 
     def _make_room(self, n_slots: int, like: "NotedRows") -> None:
         """Rows only ever get wider, as columns and classes turn up."""

@@ -25,7 +25,8 @@ def test_electricity_ends_with_a_rule_that_beats_both_baselines(call, data_dir):
     model = evorules.load("m.json")
     assert output.out.startswith(str(model))
     assert model.classes == ("DOWN", "UP")
-    scores = dict(line.strip().rsplit(maxsplit=1) for line in output.out.splitlines()[-8:])
+    lines = [line for line in output.out.split("Test-then-train")[1].splitlines() if "  " in line]
+    scores = dict(line.strip().rsplit(maxsplit=1) for line in lines)
     assert (scores["majority baseline"], scores["no-change baseline"]) == ("57.5%", "85.3%")
     assert float(scores["accuracy"].rstrip("%")) > 88
     assert "\x1b" not in output.err

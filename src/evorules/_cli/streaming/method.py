@@ -6,7 +6,7 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from evorules._cli.settings import find_method, parse_assignments
-from evorules._cli.streaming.options import DETECTORS, Learning
+from evorules._cli.streaming.options import DETECTORS, Answering, LateLabels, Learning
 from evorules._common.errors import InputError
 from evorules._learning.stream import StreamSettings
 from evorules._methods import STREAM_METHODS, setting_names, vary
@@ -39,16 +39,8 @@ def choose_settings(learning: Learning, seed: int) -> StreamSettings:
 
 def option_for(setting: str) -> str:
     """How the command line names a setting."""
-    own = [field.name for field in fields(Learning)] + [
-        "seed",
-        "delay",
-        "max_waiting",
-        "id",
-        "time",
-        "wait",
-        "default_label",
-        "ignore",
-    ]
+    groups = fields(Learning) + fields(LateLabels) + fields(Answering)
+    own = [*(field.name for field in groups), "seed", "id", "ignore"]
     return "--" + setting.replace("_", "-") if setting in own else f"--set {setting}"
 
 

@@ -30,6 +30,8 @@ def _panel(title: str) -> Any:
 _adaptive = _panel("The adaptive method")
 _paper = _panel("The 2018 paper's methods")
 _late = _panel("Late labels")
+_rare = _panel("A rare class")
+_models = _panel("Models")
 _output = _panel("Files to write")
 
 
@@ -87,11 +89,28 @@ class LateLabels:
 
 
 @dataclass(frozen=True)
+class Answering:
+    """Each field is the `StreamRunner`'s parameter of the same name."""
+
+    positive: Annotated[
+        str | None, _rare("CLASS", "Give this class's risk on each line, and score it.")
+    ] = None
+    threshold: Annotated[
+        float | None, _rare("RISK", "Say the positive class beyond this risk of it.")
+    ] = None
+    champion: Annotated[
+        Path | None, _models("MODEL", "This model answers; replace the file to promote another.")
+    ] = None
+    start_from: Annotated[Path | None, _models("MODEL", "Begin with this scorecard.")] = None
+    by: Annotated[str | None, _models("COLUMN", "Keep a learner for each of its values.")] = None
+
+
+@dataclass(frozen=True)
 class Files:
     predictions: Annotated[
         Path | None, _output("FILE", "A CSV line for each row; - is standard output.")
     ] = None
-    model: Annotated[Path | None, _output("FILE", "The current model, as JSON.")] = None
+    model: Annotated[Path | None, _output("FILE", "The model that lasts, as JSON.")] = None
     report: Annotated[
         Path | None, _output("FILE.html", "A self-contained HTML report, when the run ends.")
     ] = None

@@ -29,7 +29,10 @@ class MalformedError(Exception):
 class Source:
     """A file and how it is wanted.
 
-    `side` and `time` name columns that are kept apart from the features. A `live` source may be a
+    `side` and `time` name columns that are kept apart from the features, and `key` one that
+    sorts the rows into groups, so that it holds categories.
+
+    A `live` source may be a
     pipe that must not be waited on, and that may resume without sending its `known_header` again.
     With `hold_back`, a last record that may be half written is left out, and that is called.
     """
@@ -39,6 +42,7 @@ class Source:
     note: Note
     side: str | None = None
     time: str | None = None
+    key: str | None = None
     live: bool = False
     known_header: tuple[str, ...] = ()
     hold_back: Callable[[], None] | None = None

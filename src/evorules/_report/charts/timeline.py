@@ -16,6 +16,7 @@ from evorules._report.charts.chart import (
     COLOURS,
     FULL_WIDTH,
     GREY,
+    HALF,
     PALE,
     RED,
     Axes,
@@ -73,6 +74,24 @@ def accuracy_over_time(
         tidy(ax, percent="y")
 
     return Chart(draw, (FULL_WIDTH, 4.0))
+
+
+def precision_by_recall(
+    recalls: Floats, precisions: Floats, decided: tuple[float, float], rate: float
+) -> Chart:
+    """`decided` is the recall and precision of the labels, and `rate` is the class's."""
+
+    def draw(ax: Axes) -> None:
+        ax.step([0, *recalls], [*precisions[:1], *precisions], where="pre", color=BLUE, lw=2)
+        ax.axhline(rate, color=GREY, lw=1, ls=":")
+        ax.plot(*decided, "o", color=RED)
+        ax.set(
+            xlabel="rows of the class found (recall)", ylabel="alerts that are right (precision)"
+        )
+        ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        tidy(ax, percent="xy")
+
+    return Chart(draw, HALF)
 
 
 def columns_over_time(
