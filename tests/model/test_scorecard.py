@@ -19,6 +19,7 @@ TABLE = as_table(
     {
         "x": list(range(20)),
         "gappy": [None, *range(19)],
+        "job": [None, None, *["aaa", "bbb"] * 9],
         "few": ["aaa"] * 16 + ["bbb", "bbb", "ccc", "ccc"],
         "many": ["top"] * 11 + [f"other {n}" for n in range(9)],
     }
@@ -44,6 +45,8 @@ def card_of(rule):
         ("x > 2", "x <= 2", -5, Support(3, 2)),
         ("gappy > 1", "NOT (gappy > 1)", -5, Support(3, 2)),
         ("x > 1 AND x <= 17", "x > 17 OR x <= 1", -5, Support(4, 2)),
+        ("x rises from 0 to 30", "x rises from 0 to 30", 5, Support(5, 3)),
+        ('job in {"aaa", "bbb"}', "job is missing", -5, Support(2, 1)),
         ('few = "aaa"', 'few in {"bbb", "ccc"}', -5, Support(4, 2)),
         ('few != "aaa"', 'few in {"bbb", "ccc"}', 5, Support(4, 2)),
         ('few != "bbb"', 'few = "bbb"', -5, Support(2, 1)),
@@ -55,9 +58,9 @@ def test_the_exception_earns_the_points_and_an_unknown_category_none(rule, worde
     [term] = model.terms
     assert (expression_text(term.expression), term.points) == (worded, (0, points))
     assert term.support == support
-    assert model.points({"x": None, "gappy": 9, "few": "new", "many": "new"}).tolist() == [
-        [*model.start]
-    ]
+    assert model.points(
+        {"x": None, "gappy": 9, "job": "new", "few": "new", "many": "new"}
+    ).tolist() == [[*model.start]]
 
 
 def test_a_kept_rule_keeps_its_wording():

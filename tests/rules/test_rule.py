@@ -46,7 +46,7 @@ def test_the_limit_is_hard_and_each_rule_knows_its_support(limit):
     model = Rules(max_comparisons=limit).fit(Training(table, labels)).model
     assert 1 <= model.n_comparisons <= limit
     for term in model.terms:
-        covered = labels.codes[evaluate(term.expression, table) > 0]
+        covered = labels.codes[evaluate(term.expression, table) >= 0.5]
         assert term.support.covered == len(covered)
         assert term.support.right == (covered == np.argmax(term.points)).sum()
 

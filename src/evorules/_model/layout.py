@@ -188,9 +188,9 @@ def _signed_card(model: ModelSpec, notation: Notation) -> Layout:
         if isinstance(line, Ramp):
             score = f"0 {notation.word('to')} {score}"
         card.append(CardRow(notation.rule(line), gains, points, evidence, score))
-    notes = ["The score is the sum of the points of the lines that are true."]
+    notes = ["The score adds up the points of the true lines."]
     if any(row.evidence for row in card):
-        notes.append(f"Rate is the share of {label} in the training rows that get a line's points.")
+        notes.append(f"Rate is the share of {label} in a line's training rows.")
     return Layout(
         card=card,
         scored=label,
@@ -286,12 +286,13 @@ def _conventions(model: ModelSpec) -> Iterator[str]:
     if kinds & {Comparison, PairComparison, InSet}:
         yield "A comparison is false if a value is missing."
     if Ramp in kinds and is_card:
-        yield "Where a column rises, points go evenly from none to all, and stay level outside."
-        yield "A missing value gets none."
+        yield "Where a column rises, points go evenly from none to all; a missing value gets none."
+        if any(term.support for term in model.terms):
+            yield "Its Rows are those at least halfway up."
     elif Ramp in kinds:
         yield "ramp(x, a, b) rises evenly from 0 at a to 1 at b, and is 0 if x is missing."
     if model.special_codes:
-        yield "A special code counts as no number: only a test for that very code is true of it."
+        yield "A special code is no number: only a test for that very code is true of it."
     if any(isinstance(node, Rule) for node in nodes) and not is_card:
         yield "A rule in square brackets is 1 if true and 0 if false."
     if Feature in kinds:

@@ -50,7 +50,7 @@ def refitted(model: Spec, X: Any, y: Any, sample_weight: Any) -> Spec:
     terms = [Term(term.expression, its) for term, its in zip(model.terms, points, strict=True)]
     if is_scorecard(terms):
         terms = [
-            with_support(term, codes[its > 0]) for term, its in zip(terms, values[1:], strict=True)
+            with_support(term, its, codes) for term, its in zip(terms, values[1:], strict=True)
         ]
     # The same risk still decides, though a point may now be worth less.
     cuts = (_exact(its * (model.log_odds_per_point / unit)) for its in model.decision_points)

@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from evorules._common.arrays import Bools, Ints
+from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.table import Labels, Table
 from evorules._model.evaluation import Evaluator
 from evorules._model.expressions import (
@@ -14,6 +14,7 @@ from evorules._model.expressions import (
     Comparison,
     Expression,
     InSet,
+    Missing,
     Not,
     Or,
     PairComparison,
@@ -54,7 +55,7 @@ def as_scorecard(model: M, table: Table, labels: Labels, keep: Collection[Expres
         merged = tuple(replace(term, points=_for_positive(model, term.points)) for term in merged)
     codes = labels.codes_in(model.classes)
     counted = [
-        with_support(term, codes[wording.evaluator.value(term.expression) > 0])
+        with_support(term, wording.evaluator.value(term.expression), codes)
         for term in by_column(merged)
     ]
     used = {name for term in counted for name in columns_of(term.expression)}
@@ -62,8 +63,9 @@ def as_scorecard(model: M, table: Table, labels: Labels, keep: Collection[Expres
     return replace(model, start=start, terms=tuple(counted), columns=columns)
 
 
-def with_support(term: Term, covered: Ints) -> Term:
-    """`covered` has the class of each row on which the term gives any points."""
+def with_support(term: Term, values: Floats, codes: Ints) -> Term:
+    """From each row's value and class. A ramp covers its upper half, as most rows are on it."""
+    covered = codes[values >= 0.5]
     right = np.count_nonzero(covered == favourite(term.points))
     return replace(term, support=Support(len(covered), int(right)))
 
@@ -106,6 +108,8 @@ class _Wording:
             choices.append(self._listed(next(columns_of(rule)), truth))
         if isinstance(rule, Not) and isinstance(rule.operand, Comparison | PairComparison):
             choices.append(opposite(rule.operand))
+        if isinstance(rule, Not):
+            choices.append(Missing(next(columns_of(rule))))
         for choice in choices:
             is_as_short = count_comparisons(choice) <= count_comparisons(rule)
             if is_as_short and np.array_equal(self.evaluator.truth(choice), truth):

@@ -13,7 +13,7 @@ from evorules._model.spec import (
     ModelSpec,
     single_rule_classes,
 )
-from evorules._model.wrapping import Phrase, Text, enclose, listed, pad, wrap
+from evorules._model.wrapping import Phrase, Text, listed, pad, wrap
 
 WIDTH = 100
 _POINTS_WIDTH = 40
@@ -40,7 +40,7 @@ def describe(model: ModelSpec) -> str:
             list(align(list(zip(("Score", "Risk"), *layout.risks, strict=True)), n_texts=1))
         )
     if layout.notes:
-        paragraphs.append(wrap(enclose("Notes: ", Phrase(layout.notes)), WIDTH))
+        paragraphs.append(wrap(Phrase(" ".join(["Notes:", *layout.notes]).split(" ")), WIDTH))
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 

@@ -1,6 +1,6 @@
 """What an analyst asks of a card: directions, special codes and rules to keep."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -67,7 +67,7 @@ class Constraints:
         codes = {name: tuple(map(float, given)) for name, given in (special or {}).items()}
         for name in codes:
             _check_numeric(table, name, "to have special codes")
-        kept = {_kept_line(text, table): text for text in texts or ()}
+        kept = {_kept_line(text, table, codes): text for text in texts or ()}
         constraints = cls(directions, codes, tuple(kept), special is not False)
         for line, text in kept.items():
             if len(required_signs(line, directions, constraints.codes)) > 1:
@@ -119,9 +119,9 @@ def _check_numeric(table: Table, name: str, purpose: str) -> None:
         )
 
 
-def _kept_line(text: str, table: Table) -> CardLine:
+def _kept_line(text: str, table: Table, coded: Iterable[str]) -> CardLine:
     """A slip in a name or a category would leave a rule that is never true, so it is refused."""
-    line, purpose = parse_rule(text), f"for the rule {shown(text)}"
+    line, purpose = parse_rule(text, coded), f"for the rule {shown(text)}"
     for name in columns_of(line):
         if name not in table.names:
             raise InputError(not_found(name, purpose, table.names))
