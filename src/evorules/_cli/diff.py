@@ -78,7 +78,7 @@ def _rereadable(data: Path) -> Iterator[Path]:
         yield data
         return
     with TemporaryDirectory() as folder:
-        copy = Path(folder, "input" if is_standard_input else data.name)
+        copy = Path(folder, "standard input" if is_standard_input else data.name)
         with (
             copy.open("wb") as file,
             sys.stdin.buffer if is_standard_input else data.open("rb") as pipe,

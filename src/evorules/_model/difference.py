@@ -89,7 +89,7 @@ class Difference(Struct, frozen=True):
             for flip in self.flips[:_FLIPS_SHOWN]
         ]
         if rows:
-            yield from align([("Row", "Before", "After", "Its probability"), *rows], n_texts=3)
+            yield from align([("Row", "Before", "After", "Probability of it"), *rows], n_texts=3)
         if n_more := len(self.flips) - len(rows):
             yield f"and {n_more:,} more; --json lists all of them, as does `flips` in Python"
 
