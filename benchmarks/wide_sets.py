@@ -1,5 +1,6 @@
-"""Wide tables for benchmarks: the 2019 paper's five, and generated ones that are harder."""
+"""Wide tables for benchmarks: the 2019 paper's five, harder ones, cohorts, and generated ones."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,20 @@ import numpy as np
 from benchmarks.data import DATA_DIR
 from evorules._data.dataset import read_dataset
 from evorules._data.options import ReadOptions
+from evorules._evaluation.data import Data
 from evorules._evaluation.splits import Scheme
 
 REAL = ("armstrong", "leukemia", "dlbcl", "yeoh", "lung")
+HARD = ("alizadeh", "bittner", "nutt_glioblastoma", "nutt_oligo", "west_er", "west_nodes", "yagi")
+MORE_CLASSES = ("bredel", "dyrskjot", "lapointe", "tomlins")
+
+# The cohorts to learn from and to score on, and what the second's values are multiplied by.
+MOVES = {
+    "Golub, training to test": ("golub_train", "golub_test", 1.0),
+    "the same, halved": ("golub_train", "golub_test", 0.5),
+    "Golub to Armstrong": ("shared_genes_golub", "shared_genes_armstrong", 1.0),
+    "Armstrong to Golub": ("shared_genes_armstrong", "shared_genes_golub", 1.0),
+}
 
 # How many features are shifted in the rare class, and by how many standard deviations.
 SHIFTS = ((10, 1.3), (60, 0.9), (300, 0.6))
@@ -26,13 +38,35 @@ class Task(NamedTuple):
     test: np.ndarray
 
 
+def read(folder: str, name: str, group: str | None = None) -> Data:
+    path = DATA_DIR / folder / f"{name}.csv.gz"
+    return Data.of(read_dataset(path, ReadOptions(), group=group, note=lambda _: None))
+
+
 def real_tasks(name: str, runs: int) -> list[Task]:
     """The stratified 70/30 splits that `evorules evaluate` draws."""
-    path = DATA_DIR / "wide" / f"{name}.csv.gz"
-    dataset = read_dataset(path, ReadOptions(), note=lambda _: None)
-    X, y = dataset.table.values, dataset.labels.codes
-    splits = (Scheme().split(dataset.labels, None, 0, number) for number in range(runs))
-    return [Task(X, y, split.train, split.test) for split in splits]
+    return _splits(read("wide" if name in REAL else "hard_wide", name), runs)
+
+
+def _splits(data: Data, runs: int) -> list[Task]:
+    splits = (Scheme().split(data.labels, data.groups, 0, number) for number in range(runs))
+    return [Task(data.table.values, data.labels.codes, each.train, each.test) for each in splits]
+
+
+def move_task(source: str, target: str, factor: float) -> Task:
+    first, second = read("cohorts", source), read("cohorts", target)
+    assert (first.table.names, first.labels.classes) == (second.table.names, second.labels.classes)
+    X = np.vstack([first.table.values, factor * second.table.values])
+    y = np.append(first.labels.codes, second.labels.codes)
+    return Task(X, y, *np.split(np.arange(len(y)), [len(first.table)]))
+
+
+def count_tasks(runs: int, depth: float) -> Iterator[Task]:
+    """Raw counts, split by patient. The test samples keep each read with the chance `depth`."""
+    for seed, task in enumerate(_splits(read("cohorts", "cervical_counts", "patient"), runs)):
+        X = task.X.copy()
+        X[task.test] = np.random.default_rng(seed).binomial(X[task.test].astype(int), depth)
+        yield task._replace(X=X)
 
 
 def shifted_task(
