@@ -113,7 +113,10 @@ class Generator(random.Random):
             return self.ramp()
         if kind < 0.1:
             scaling = self.choice([(0.0, 1.0), (0.0, 1.0), (0.1, 3.0), (-2.0, 1e-60), (1.0, 1.0)])
-            feature = Feature(self.choice(self.numeric), *scaling)
+            is_count = self.rich and kind > 0.08
+            feature = Feature(
+                self.choice(self.numeric), *scaling, tuple(self.numeric[:3] * is_count)
+            )
             return Clip(feature, 2.0) if self.random() < self.share_clipped else feature
         if kind < 0.135:
             return Constant(self.choice([0.0, 1.0, -1.0, 0.1, 1e90, self.uniform(-1, 1)]))

@@ -123,6 +123,11 @@ static double scaled(double value, double centre, double scale)
 {
     return isnan(value) ? 0.0 : bound((bound(value) - centre) / scale);
 }""",
+    "per_depth": """
+static double per_depth(double count, double depth)
+{
+    return depth > 0 ? bound(count) / depth : NAN;
+}""",
     "ramp": """
 static double ramp(double value, double low, double high)
 {
@@ -148,6 +153,7 @@ static double clip(double value, double limit)
 
 _TEMPLATES = {
     "key": "{0}",
+    "declaration": "double {0} = {1}",
     "true": "1",
     "false": "0",
     "and": "&&",

@@ -30,6 +30,7 @@ def to_dot(model: Model) -> str:
             for term in model.terms
         ]
     root += map(str, special_codes(model, notation))
+    root += map(str, notation.depth())
     lines = [
         "graph [ordering=out, rankdir=LR, nodesep=0.15]",
         'node [shape=box, style=rounded, fontname="Helvetica"]',

@@ -137,6 +137,10 @@ def divide(left, right):
 def scaled(value, centre, scale):
     return 0.0 if math.isnan(value) else bound((bound(value) - centre) / scale)
 """,
+    "per_depth": """
+def per_depth(count, depth):
+    return bound(count) / depth if depth > 0 else math.nan
+""",
     "ramp": """
 def ramp(value, low, high):
     value = bound(value)
@@ -160,6 +164,7 @@ _READERS = {None: "number", "date": "days", "duration": "duration"}
 
 _TEMPLATES = {
     "key": "{1}",
+    "declaration": "{0} = {1}",
     "true": "True",
     "false": "False",
     "and": "and",

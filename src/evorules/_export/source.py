@@ -25,6 +25,7 @@ from evorules._model.expressions import (
     Ramp,
     Rule,
     Xor,
+    counted_features,
 )
 from evorules._model.model import Model
 
@@ -65,6 +66,9 @@ class SourceWriter(ABC):
 
     def statements(self) -> Iterator[str]:
         """The statements that add each term to the array `total`."""
+        for feature in counted_features(term.expression for term in self.model.terms)[:1]:
+            depth = " + ".join(f"bound({self._ordinary[name]})" for name in feature.references)
+            yield self._fill("declaration", "depth", depth)
         for term in self.model.terms:
             yield f"value = {self._number(term.expression)}"
             for index, weight in enumerate(term.points):
@@ -78,8 +82,10 @@ class SourceWriter(ABC):
         match node:
             case Constant(value):
                 return repr(value)
-            case Feature(column, centre, scale):
-                return f"scaled({self._ordinary[column]}, {centre!r}, {scale!r})"
+            case Feature(column, centre, scale, references):
+                cell = self._ordinary[column]
+                cell = f"per_depth({cell}, depth)" if references else cell
+                return f"scaled({cell}, {centre!r}, {scale!r})"
             case Ramp(column, low, high):
                 return f"ramp({self._ordinary[column]}, {low!r}, {high!r})"
             case Arithmetic("/", left, right):

@@ -197,11 +197,11 @@ class _Writer:
                 return self._literal(value)
             case Feature(column) if node == Feature(column):
                 return self._fill("COALESCE({0}, 0e0)", self._bound(self._cell(column)))
-            case Feature(column):
-                return self._bound(self._scale(node, self._bound(self._cell(column))))
-            case Clip(Feature(column) as feature, limit) if is_plain_scaling(feature, limit):
+            case Feature():
+                return self._bound(self._scale(node, self._bound(self._input(node))))
+            case Clip(Feature() as feature, limit) if is_plain_scaling(feature, limit):
                 # The input is still clipped, as PostgreSQL raises an error on overflow.
-                scaled = self._scale(feature, self._clip(self._cell(column), LARGEST))
+                scaled = self._scale(feature, self._clip(self._input(feature), LARGEST))
                 return self._clip(scaled, limit)
             case Ramp(column, low, high):
                 limits = map(self._literal, (low, high))
@@ -294,6 +294,13 @@ class _Writer:
 
     def _clip(self, value: Sql, limit: float) -> Sql:
         return self._fill(_CLIP, value, self._literal(limit), self._literal(-limit))
+
+    def _input(self, feature: Feature) -> Sql:
+        if not feature.references:
+            return self._cell(feature.column)
+        count, *others = (self._bound(self._cell(n)) for n in (feature.column, *feature.references))
+        depth = self.stages.name(self._join(others, " + "), hint="depth")
+        return self._fill("CASE WHEN {1} > 0 THEN {0} / {1} END", count, depth)
 
     def _scale(self, feature: Feature, cell: Sql) -> Sql:
         centre, scale = self._literal(feature.centre), self._literal(feature.scale)

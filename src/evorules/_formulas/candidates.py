@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
+from evorules._formulas.counts import Counts
 from evorules._formulas.interactions import Interaction
 from evorules._formulas.screening import best_of_each, informatively_missing
 from evorules._formulas.signature import Imitation
@@ -87,6 +88,9 @@ class ScaledColumns:
         terminals = Terminals.of(table).with_gap_tests(informatively_missing(table, labels))
         if not most_columns:
             terminals = terminals.take(np.flatnonzero(is_kept_column[terminals.columns]))
+        elif counts := Counts.find(table, labels.codes, is_kept_column, most_columns):
+            terminals = replace(terminals, counts=counts)
+            most_columns -= int(np.sum(~is_kept_column[counts.references]))
         # With few rows, outliers mislead most.
         limit = 1.5 if len(table) < len(terminals) else 2.0
         terminals = scaled_robustly(terminals, limit, training.jobs)

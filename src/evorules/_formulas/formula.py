@@ -103,7 +103,7 @@ class Formulas(Deciding):
         columns = ScaledColumns.of(training, is_kept, self.max_features_used)
         scores = _held_out(columns, classes, random)
         search = InteractionSearch(
-            columns.terminals, columns.values, columns.is_kept, self.max_features_used, training
+            columns.terminals, columns.values, columns.is_kept, columns.most_columns, training
         )
         if interactions := search.run(classes, best_slope(scores, classes) * scores):
             columns = columns.with_interactions(interactions)

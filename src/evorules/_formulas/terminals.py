@@ -10,6 +10,7 @@ import numpy as np
 from evorules._common.arrays import Bools, Floats, Floats32, Ints
 from evorules._common.bounds import LARGEST, SMALLEST
 from evorules._data.table import Table
+from evorules._formulas.counts import Counts
 from evorules._formulas.one_vs_rest import short, shortest_near
 from evorules._learning.threads import map_on_threads
 from evorules._model.evaluation import evaluate
@@ -40,7 +41,8 @@ _GOLDEN_RATIO = (1 + math.sqrt(5)) / 2
 class Terminals:
     """Each is `(column - centre) / scale` held within ±`limit`, or a test that is 1 or 0.
 
-    `categories` has the code of the category tested for, `_GAP`, or NaN for a number.
+    `categories` has the code of the category tested for, `_GAP`, or NaN for a number. The
+    columns that are `counts` are divided by each row's depth first.
     """
 
     table: Table
@@ -49,6 +51,7 @@ class Terminals:
     centres: Floats
     scales: Floats
     limit: float = _LARGEST_INPUT
+    counts: Counts | None = None
 
     @classmethod
     def of(cls, table: Table) -> Self:
@@ -102,6 +105,8 @@ class Terminals:
         tests = np.flatnonzero(self.is_test)
         cells, wanted = inputs[tests], self.categories[tests, None]
         inputs[tests] = np.where(wanted == _GAP, np.isnan(cells), cells == wanted)
+        if self.counts:
+            inputs[self.counts.is_count[self.columns] & ~self.is_test] /= self.counts.depths
         inputs[np.abs(inputs) < SMALLEST] = 0.0
         return inputs.clip(-LARGEST, LARGEST, out=inputs)
 
@@ -131,17 +136,27 @@ class Terminals:
 
     def evaluate(self, expression: Expression, terminals: Ints) -> Floats:
         """The value on each row of an expression over `terminals`, as a model works it out."""
-        return evaluate(expression, self.table.select(np.unique(self.columns[terminals])))
+        columns = np.concatenate([self.columns[terminals], *map(self.references_of, terminals)])
+        return evaluate(expression, self.table.select(np.unique(columns)))
+
+    def references_of(self, terminal: int) -> Ints:
+        """The columns whose sum the terminal is divided by."""
+        if self.counts and self.counts.is_count[self.columns[terminal]]:
+            return self.counts.references
+        return np.empty(0, np.int64)
 
     def expression(self, terminal: int) -> Expression:
         name = self.table.names[self.columns[terminal]]
         if np.isnan(code := float(self.categories[terminal])):
-            feature = Feature(name, float(self.centres[terminal]), float(self.scales[terminal]))
+            scaling = float(self.centres[terminal]), float(self.scales[terminal])
+            references = (self.table.names[at] for at in self.references_of(terminal))
+            feature = Feature(name, *scaling, tuple(references))
             return Clip(feature, self.limit) if self.limit < _LARGEST_INPUT else feature
         return Missing(name) if code == _GAP else Comparison(name, "=", self.table.categories[code])
 
     def _unlimited(self) -> Floats:
-        if not (self.is_test.any() or self.centres.any() or (self.scales != 1).any()):
+        is_scaled = self.counts or self.centres.any() or (self.scales != 1).any()
+        if not (is_scaled or self.is_test.any()):
             return self.table.values[:, self.columns].T
         scaled = self.inputs()
         scaled -= self.centres[:, None]

@@ -1,7 +1,7 @@
 """What an expression means: its value on each row, in float64."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -133,8 +133,15 @@ class Evaluator:
             case Missing(column):
                 return np.isnan(self._raw[column])
 
+    def per_depth(self, column: str, references: Sequence[str]) -> Floats:
+        """The column over the sum of the references, and NaN unless that is above 0."""
+        depth = reduce(operator.add, (bound_each(self._columns[name]) for name in references))
+        return bound_each(self._columns[column]) / np.where(depth > 0, depth, np.nan)
+
     def _scale(self, feature: Feature) -> Floats:
-        scaled = bound_each(self._columns[feature.column]) - feature.centre
+        column, references = feature.column, feature.references
+        inputs = self.per_depth(column, references) if references else self._columns[column]
+        scaled = bound_each(inputs) - feature.centre
         scaled /= feature.scale
         scaled[np.isnan(scaled)] = 0.0
         return bound_each(scaled)

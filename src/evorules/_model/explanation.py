@@ -8,14 +8,16 @@ from functools import cache
 
 import numpy as np
 
-from evorules._common.arrays import Ints
+from evorules._common.arrays import Floats, Ints
 from evorules._data.table import category_code
 from evorules._model.evaluation import Evaluator
 from evorules._model.expressions import (
     And,
     CardLine,
+    Clip,
     Comparison,
     Condition,
+    Feature,
     InSet,
     Missing,
     Not,
@@ -138,6 +140,9 @@ class _Explainer:
     def _describe(self, terms: dict[int, Term], evaluator: Evaluator) -> list[str]:
         """What is true of each row in the columns that these terms read."""
         expressions = [term.expression for term in terms.values()]
+        match expressions:
+            case [Clip(Feature(name, references=references) as feature)] if references:
+                return self._shares(feature, evaluator.per_depth(name, references))
         names = list(dict.fromkeys(columns_of(expressions[0])))
         if len(names) == 1 and not (column := self._columns[names[0]]).is_categorical:
             return self._values(column, evaluator)
@@ -156,6 +161,13 @@ class _Explainer:
 
         values, which = np.unique(evaluator.cells(column.name), return_inverse=True)
         return np.array(list(map(text, values.tolist())), object)[which].tolist()
+
+    def _shares(self, feature: Feature, shares: Floats) -> list[str]:
+        subject = self._notation.unscaled(feature)
+        return [
+            f"{subject} is missing" if math.isnan(share) else f"{subject} = {share:.3g}"
+            for share in shares.tolist()
+        ]
 
     def _formulas(self, numbers: list[int], names: list[str], evaluator: Evaluator) -> list[str]:
         """The formulas by name, with their columns and each row's gaps among those."""

@@ -1,7 +1,7 @@
 """The nodes that rules and formulas are made of. Columns are referred to by name."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from msgspec import Struct
@@ -94,12 +94,17 @@ class Constant(Node, frozen=True):
     value: float
 
 
-class Feature(Node, frozen=True):
-    """`(column - centre) / scale` on the bounded input, bounded in turn; 0 on a missing value."""
+class Feature(Node, frozen=True, omit_defaults=True):
+    """`(column - centre) / scale` on the bounded input, bounded in turn; 0 on a missing value.
+
+    With `references`, the input is a count divided by its row's depth, which is their sum. It is
+    missing unless that is above 0. A model has only one set of references.
+    """
 
     column: str
     centre: float = 0.0
     scale: float = 1.0
+    references: tuple[str, ...] = ()
 
 
 class Ramp(Node, frozen=True):
@@ -171,6 +176,14 @@ def columns_of(expression: Expression) -> Iterator[str]:
             yield node.column
         if isinstance(node, PairComparison):
             yield node.other
+        if isinstance(node, Feature):
+            yield from node.references
+
+
+def counted_features(expressions: Iterable[Expression]) -> list[Feature]:
+    """The features that are divided by depth."""
+    nodes = (node for expression in expressions for node in walk(expression))
+    return [node for node in nodes if isinstance(node, Feature) and node.references]
 
 
 def count_nodes(expression: Expression) -> int:

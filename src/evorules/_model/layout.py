@@ -11,7 +11,10 @@ from evorules._model.expressions import (
     Always,
     Arithmetic,
     CardLine,
+    Clip,
     Comparison,
+    Condition,
+    Expression,
     Feature,
     IfNegative,
     InSet,
@@ -242,34 +245,41 @@ def _card_by_class(model: ModelSpec, notation: Notation) -> Layout:
 
 
 def _formulas(model: ModelSpec, notation: Notation) -> Layout:
-    formulas = [
-        enclose(f"{notation.word(f'f{number}')} = ", notation.formula(term.expression))
-        for number, term in enumerate(model.terms, start=1)
-    ]
+    """A single score of plain columns is written out. Otherwise each term gets a name."""
+    names, formulas = [notation.formula(term.expression) for term in model.terms], []
+    if not has_one_score(model) or not all(_is_plain(term.expression) for term in model.terms):
+        texts, names = names, [notation.word(f"f{n}") for n in range(1, len(names) + 1)]
+        formulas = [enclose(f"{name} = ", text) for name, text in zip(names, texts, strict=True)]
     scales = notation.scales()
-    details = [formulas, [notation.scaling()]] if scales else [formulas]
+    details = [formulas, [*notation.depth(), notation.scaling()] if scales else []]
     score, points = notation.word("score"), [model.start, *(term.points for term in model.terms)]
     if has_one_score(model):
         summary = [
             _decision(model, notation),
-            _total(score, [lead(model, p) for p in points], notation),
+            _total(score, [lead(model, p) for p in points], names, notation),
         ]
         about = [facts.risk_formula(model, notation)]
     else:
         summary = [
-            _total(f"{score}({notation.label(label)})", its, notation)
+            _total(f"{score}({notation.label(label)})", its, names, notation)
             for label, its in zip(model.classes, zip(*points, strict=True), strict=True)
         ]
         about = list(facts.of_vote(model, "highest score", notation))
-    return Layout(paragraphs=[summary, *details], scales=scales, facts=about)
+    return Layout(paragraphs=[summary, *filter(None, details)], scales=scales, facts=about)
 
 
-def _total(name: str, points: Sequence[float], notation: Notation) -> Text:
+def _is_plain(expression: Expression) -> bool:
+    if isinstance(expression, Clip):
+        return isinstance(expression.operand, Feature)
+    return isinstance(expression, Condition)
+
+
+def _total(name: str, points: Sequence[float], terms: Sequence[Text], notation: Notation) -> Text:
     """`points` are the start and then each formula's weight."""
     start, *weights = points
     addends = [
-        notation.addend(weight, notation.word(f"f{number}"))
-        for number, weight in enumerate(weights, start=1)
+        notation.addend(weight, str(term))
+        for term, weight in zip(terms, weights, strict=True)
         if weight
     ]
     if start or not addends or addends[0].startswith("-"):
@@ -297,6 +307,8 @@ def _conventions(model: ModelSpec) -> Iterator[str]:
         yield "A rule in square brackets is 1 if true and 0 if false."
     if Feature in kinds:
         yield "A missing number counts as 0 after scaling."
+    if any(isinstance(node, Feature) and node.references for node in nodes):
+        yield "Raw counts are divided by depth, and are missing unless that is above 0."
     if any(isinstance(node, Arithmetic) and node.operator == "/" for node in nodes):
         yield "Division by 0 gives 1."
     if IfNegative in kinds:

@@ -43,7 +43,7 @@ PLAIN_LABEL = re.compile(r"[\w.+\-<>=/]+")
 # A column or label that is spelled like one of the model's own words is quoted.
 _RULE_WORDS = re.compile("IF|THEN|ELSE|AND|OR|XOR|NOT|ALWAYS|always|never|Rows|Right")
 _CARD_WORDS = re.compile(f"{_RULE_WORDS.pattern}|score|risk")
-_FORMULA_WORDS = re.compile(rf"{_CARD_WORDS.pattern}|f\d+|z\d*|centre|scale|clip|ramp|if")
+_FORMULA_WORDS = re.compile(rf"{_CARD_WORDS.pattern}|f\d+|z\d*|depth|centre|scale|clip|ramp|if")
 
 
 def number_text(number: float) -> str:
@@ -105,6 +105,7 @@ class Notation:
         self._scalings: dict[str, list[Feature]] = {}
         for feature in dict.fromkeys(feature for feature, _ in uses):
             self._scalings.setdefault(feature.column, []).append(feature)
+        self._references = next((f.references for f, _ in uses if f.references), ())
 
     @classmethod
     def of(cls, model: ModelSpec) -> Self:
@@ -204,6 +205,17 @@ class Notation:
         clipped = scaled if self._limit is None else self._clip(scaled, self._limit)
         return f"{self.word('z')}({x}) = {clipped}"
 
+    def depth(self) -> list[Text]:
+        """The definition of `depth`, if any count is divided by it."""
+        if not self._references:
+            return []
+        total = joined("+", list(map(self.column, self._references)))
+        return [enclose(f"{self.word('depth')} = ", total)]
+
+    def unscaled(self, feature: Feature) -> str:
+        column = self.column(feature.column)
+        return f"{column} / {self.word('depth')}" if feature.references else column
+
     def scales(self) -> list[tuple[str, str, str]]:
         """Each `z(column)` with its centre and scale."""
         features = (feature for features in self._scalings.values() for feature in features)
@@ -274,10 +286,10 @@ class Notation:
 
     def _z(self, feature: Feature) -> str:
         nth = self._scalings[feature.column].index(feature) + 1
-        return f"{self.word(f'z{nth}' if nth > 1 else 'z')}({self.column(feature.column)})"
+        return f"{self.word(f'z{nth}' if nth > 1 else 'z')}({self.unscaled(feature)})"
 
     def _scaling(self, feature: Feature) -> str:
-        text = self.column(feature.column)
+        text = self.unscaled(feature)
         if feature.centre:
             text += f" {'-' if feature.centre > 0 else '+'} {self.number(abs(feature.centre))}"
         if feature.scale == 1:

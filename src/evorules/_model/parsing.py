@@ -343,14 +343,22 @@ def _scaling(draft: _Draft, statement: Scanner) -> None:
     statement.take(r"centre\s+scale")
 
 
+def _depth(draft: _Draft, statement: Scanner) -> None:
+    draft.once("the definition of depth", statement)
+    statement.words("depth =")
+    while not draft.names.references or statement.take(r"\+"):
+        draft.names.references += (statement.numeric(),)
+
+
 def _scale(draft: _Draft, statement: Scanner) -> None:
     function, column = statement.take(r"z\d*\(")[:-1], statement.name()
     draft.once(f"{function} of {shown(column)}", statement)
+    references = statement.references()
     statement.words(")")
     centre, scale = statement.number("a centre"), statement.number("a scale")
     if not scale:
         raise statement.error("a scale cannot be 0")
-    draft.names.scalings[function, column] = Feature(column, centre, scale)
+    draft.names.scalings[function, column] = Feature(column, centre, scale, references)
 
 
 def _formula(draft: _Draft, statement: Scanner) -> None:
@@ -474,7 +482,8 @@ _CARD: tuple[_Kind, ...] = (
 )
 _FORMULAS = (
     _Kind(0, r"z\(x'*\)\s*=", _scaling),
-    _Kind(0, r"z\d*\(", _scale),
+    _Kind(0, r"depth\s*=", _depth),
+    _Kind(1, r"z\d*\(", _scale),
     _Kind(1, r"IF\s", _decision),
     _Kind(2, r"f\d+\s*=", _formula),
     _Kind(4, r"score\s*[(=]", _score),

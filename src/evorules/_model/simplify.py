@@ -119,8 +119,8 @@ def _simplify_formula(
     match node:
         case Constant(value):
             return Constant(bound(value))
-        case Feature(column, centre, scale):
-            return Feature(str(column), bound(centre), bound(scale) or 1.0)
+        case Feature(column, centre, scale, references):
+            return Feature(str(column), bound(centre), bound(scale) or 1.0, references)
         case Ramp(column, low, high):
             return Ramp(str(column), bound(low), bound(high))
         case Arithmetic(operator, left, right):

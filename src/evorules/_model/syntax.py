@@ -62,6 +62,7 @@ class Names:
     scalings: dict[tuple[str, str], Feature] = field(default_factory=dict)
     limit: float | None = None
     coded: set[str] = field(default_factory=set)  # the columns that have special codes
+    references: tuple[str, ...] = ()
 
 
 class Scanner:
@@ -193,6 +194,15 @@ class Scanner:
             )
         return Feature(self.numeric())
 
+    def references(self) -> tuple[str, ...]:
+        """Those that `/ depth` stands for, if that comes next."""
+        if not self.take("/"):
+            return ()
+        self.words("depth")
+        if not self.names.references:
+            raise self.error("no line defines depth, such as: depth = ACTB + GAPDH")
+        return self.names.references
+
     def limit(self) -> float:
         """The last two arguments of `clip`."""
         self.words(",")
@@ -285,6 +295,10 @@ class Scanner:
         column = self.numeric()
         if (feature := self.names.scalings.get((function, column))) is None:
             raise self.error(f"the table of scales has no line for {function} of {shown(column)}")
+        if self.references() != feature.references:
+            raise self.error(
+                f"divide {shown(column)} by depth both here and in the table of scales"
+            )
         return feature if self.names.limit is None else Clip(feature, self.names.limit)
 
 

@@ -20,6 +20,7 @@ from evorules._model.expressions import (
     Ramp,
     children,
     columns_of,
+    counted_features,
     walk,
 )
 from evorules._model.spec import Column, ModelSpec
@@ -54,6 +55,9 @@ def check(model: ModelSpec) -> None:
     used = {name for term in model.terms for name in columns_of(term.expression)}
     odd = sorted(used ^ set(is_categorical))
     require(not odd, f"its columns and its terms do not both have {odd[:3]!a}")
+
+    counted = counted_features(term.expression for term in model.terms)
+    require(len({each.references for each in counted}) <= 1, "it has several sets of references")
 
     for number, term in enumerate(model.terms, start=1):
         check_depth(term.expression)
@@ -110,8 +114,9 @@ def _is_sound(node: Expression, is_categorical: dict[str, bool]) -> bool:
         case Ramp(column, low, high):
             is_in_range = _is_bounded(low) and _is_bounded(high) and low < high
             return not is_categorical[column] and is_in_range
-        case Feature(column, centre, scale):
-            return not is_categorical[column] and _is_bounded(centre) and _is_positive(abs(scale))
+        case Feature(column, centre, scale, references):
+            numeric = not any(is_categorical[name] for name in (column, *references))
+            return numeric and _is_bounded(centre) and _is_positive(abs(scale))
         case Constant(value):
             return _is_bounded(value)
         case Clip(_, limit):
