@@ -153,10 +153,33 @@ class Reading:
         if name == "ramp":
             value, low = self.until(",", self.cell()[1]), self.until(",", self.formula())
             return self.ramp(value, low, self.formula())
-        centre, scale = self.scales[f"{name}({self.waiting[-1]})"]
-        _, value = self.cell()
+        column, (_, value) = self.waiting[-1], self.cell()
+        if self.next_is("/"):
+            column += f" {self.take()} {self.take('depth')}"
+            value = self.per_depth(value)
+        centre, scale = self.scales[f"{name}({column})"]
         scaled = 0.0 if value is None else bound((bound(value) - centre) / scale)
         return max(-self.limit, min(scaled, self.limit))
+
+    def per_depth(self, count):
+        names, depth = self.scales["depth"][::2], 0.0
+        references = [Reading([name], self.row, special=self.special).cell()[1] for name in names]
+        if None in (count, *references):
+            return None
+        for reference in references:
+            depth += bound(reference)
+        return bound(count) / depth if depth > 0 else None
+
+    def score(self, formulas):
+        """Weighted terms, each written out or one of the `formulas`, whose values are given."""
+        total, sign = 0.0, "+"
+        while sign:
+            factors = []
+            while not factors or (self.next_is("*") and self.take()):
+                factors.append(formulas[self.take()] if self.next_is(*formulas) else self.operand())
+            total = SIGNS[sign](total, math.prod(factors))
+            sign = self.waiting and self.take()
+        return total
 
 
 def read_rule(text, special=None):
@@ -226,6 +249,7 @@ def read_formulas(text, special):
     formulas = {name: TOKEN.findall(rest) for name, rest in re.findall(r"(?m)^(f\d+) = (.*)", text)}
     rows = re.findall(rf"(?m)^(z\d*\(.*\)) +({NUMBER}) +({NUMBER})$", text)
     scales = {name: (float(centre), float(scale)) for name, centre, scale in rows}
+    scales["depth"] = TOKEN.findall("".join(re.findall(r"(?m)^depth = (.*)", text)))
     clipped = re.search(rf"(?m)^z\(x'*\) = clip\(.*, ({NUMBER})\)$", text)
     limit = float(clipped[1]) if clipped else math.inf
     scores = re.findall(rf"(?m)^score(?:\(({LABEL})\))? = (.*)", text)
@@ -234,14 +258,9 @@ def read_formulas(text, special):
         values = {
             f: Reading(its, row, scales, limit, special).formula() for f, its in formulas.items()
         }
-        return {label: add_up(score, values) for label, score in scores}
+        return {
+            label: Reading(TOKEN.findall(score), row, scales, limit, special).score(values)
+            for label, score in scores
+        }
 
     return totals
-
-
-def add_up(score, values):
-    total = 0.0
-    for addend in re.split(r" (?=[+-] )", score):
-        factors = addend.removeprefix("+ ").replace("- ", "-1 * ").split(" * ")
-        total += math.prod(values[name] if name in values else float(name) for name in factors)
-    return total
