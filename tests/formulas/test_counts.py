@@ -66,6 +66,19 @@ def test_the_division_is_printed_parsed_saved_and_explained(tmp_path):
         assert np.array_equal(other.predict_proba(X), model.predict_proba(X))
 
 
+def test_a_deeper_cohort_is_not_a_shifted_one_but_other_shares_are():
+    X, y = sequenced(varied(60))
+    model = evorules.FormulaClassifier(random_state=0).fit(X, y).model_
+    X, y = sequenced(30 * varied(100), seed=1)
+    assert mean_recall(model, X, y) > 0.95
+    assert mean_recall(model.recentred(X), X, y) > 0.95
+    feature, *_ = counted_features(term.expression for term in model.terms)
+    X[:, [int(name[1:]) for name in feature.references]] *= 5
+    with pytest.warns(UserWarning, match="recentred"):
+        model.predict(X)
+    assert mean_recall(model.recentred(X), X, y) > 0.95
+
+
 def test_a_sample_without_reads_is_like_one_without_values():
     X, y = sequenced(varied(60))
     X[0] = 0

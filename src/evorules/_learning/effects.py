@@ -17,7 +17,7 @@ from evorules._data.table import NO_LABEL, Table, category_code
 from evorules._model.expressions import Comparison, Ramp, columns_of, walk
 from evorules._model.inputs import UsedColumns, own_rows, used_columns
 from evorules._model.model import Model
-from evorules._model.prediction import points
+from evorules._model.prediction import at_unit_depth, points
 from evorules._model.spec import Column, named_categories
 
 _SAMPLE_SIZE, _BACKGROUND_ROWS, _GRID_POINTS = 2000, 100, 60
@@ -43,9 +43,8 @@ class Probe:
     def of(cls, model: Model, table: Table, actual: Ints) -> Self:
         """On the table that the model was trained on, or on a part of."""
         rows = _sample_order(np.arange(len(table)))
-        return cls(
-            model, used_columns(model, own_rows(model, table).take(rows)).values, actual[rows]
-        )
+        values = used_columns(model, own_rows(model, table).take(rows)).values
+        return cls(model, at_unit_depth(model, values), actual[rows])
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -105,7 +104,8 @@ class Sampler:
         new = new[_sample_order(self._n_rows + new)]
         kept = _sample_order(rows := np.append(self._rows, self._n_rows + new))
         self._n_rows, self._rows, old = self._n_rows + len(actual), rows[kept], self.probe
-        values, actual = np.vstack([old.values, values[new]]), np.append(old.actual, actual[new])
+        values = np.vstack([old.values, at_unit_depth(old.model, values[new])])
+        actual = np.append(old.actual, actual[new])
         self.probe = Probe(old.model, values[kept], actual[kept])
 
 

@@ -15,6 +15,7 @@ from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.errors import CohortWarning
 from evorules._common.phrases import shown
 from evorules._model.inputs import UsedColumns, is_matched, used_columns
+from evorules._model.prediction import at_unit_depth
 from evorules._model.reference import Reference, sizes_of
 from evorules._model.spec import ModelSpec
 
@@ -79,13 +80,14 @@ def warn_if_unlike(model: ModelSpec, X: Any, values: Floats) -> None:
 
 def problem_with(model: ModelSpec, values: Floats) -> str | None:
     """The verdict's problem, found quickly for a service that asks about a row at a time."""
-    if len(values) < _FEWEST_ROWS and not _are_far_out(model, values):
+    if len(values) < _FEWEST_ROWS and not _are_far_out(model, at_unit_depth(model, values)):
         return None
     return judge(model, sample_of(values)).problem
 
 
 def judge(model: ModelSpec, values: Floats) -> Verdict:
     """`values` is (rows, the model's columns)."""
+    values = at_unit_depth(model, values)
     notes = _gap_notes(model, values)
     if (reference := Reference.of(model, values)) is None:
         return Verdict(None, notes)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import Label
 from evorules._model.evaluation import Evaluator
+from evorules._model.expressions import counted_features
 from evorules._model.inputs import UsedColumns
 from evorules._model.spec import ModelSpec
 
@@ -42,6 +43,27 @@ def points(model: ModelSpec, columns: UsedColumns) -> Floats:
                 if weight:
                     total[rows] += weight * value
     return totals.T
+
+
+def count_places(model: ModelSpec) -> list[int]:
+    """Those of the model's columns that are raw counts, references included."""
+    counted = counted_features(term.expression for term in model.terms)
+    names = {name for feature in counted for name in (feature.column, *feature.references)}
+    return [place for place, name in enumerate(model.features) if name in names]
+
+
+def at_unit_depth(model: ModelSpec, values: Floats) -> Floats:
+    """The model's columns with the counts divided by depth, so that rows can be compared.
+
+    The references then add up to 1, so the model gives these rows the same points.
+    """
+    if not (counted := counted_features(term.expression for term in model.terms)):
+        return values
+    evaluator = Evaluator(dict(zip(model.features, values.T, strict=True)), len(values))
+    shares = values.astype(np.float64)
+    for place in count_places(model):
+        shares[:, place] = evaluator.per_depth(model.features[place], counted[0].references)
+    return shares
 
 
 def winners(model: ModelSpec, points: Floats) -> Ints:

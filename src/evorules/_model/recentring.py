@@ -20,6 +20,7 @@ from evorules._model.expressions import (
     PairComparison,
     Ramp,
 )
+from evorules._model.prediction import at_unit_depth
 from evorules._model.reference import Reference, known_scales, scaled_columns, sizes_of
 from evorules._model.spec import Column, ModelSpec, Summary
 
@@ -52,6 +53,7 @@ class Change(NamedTuple):
 
 def recentred(model: M, values: Floats) -> tuple[M, str]:
     """The model, and a line on what was done. `values` is (rows, the model's columns)."""
+    values = at_unit_depth(model, values)
     if (reference := Reference.of(model, values)) is None:
         if (
             scaled_columns(model)

@@ -12,7 +12,7 @@ from evorules._data.cells import MISSING, category_key
 from evorules._data.table import Table, Time
 from evorules._model.evaluation import bound, bound_each
 from evorules._model.inputs import own_rows, used_columns
-from evorules._model.prediction import blocks
+from evorules._model.prediction import at_unit_depth, blocks, count_places
 from evorules._model.reference import known_scales, ordinary, sizes_of, squashed
 from evorules._model.spec import ClassSummary, Column, ModelSpec, Summary, Term
 
@@ -70,11 +70,14 @@ def summary_of(values: Floats, special: Collection[float] = ()) -> Summary | Non
 
 
 def with_classes(model: ModelSpec, table: Table, codes: Ints) -> tuple[Column, ...]:
-    """The model's columns, with each class's numbers."""
-    scales, numbers = known_scales(model), ordinary(model, own_rows(model, table).values)
+    """The model's columns, with each class's numbers. Counts are described as shares of depth."""
+    rows, columns = at_unit_depth(model, own_rows(model, table).values), list(model.columns)
+    for place in count_places(model):
+        columns[place] = replace(columns[place], summary=summary_of(rows[:, place]))
+    scales, numbers = known_scales(replace(model, columns=tuple(columns))), ordinary(model, rows)
     return tuple(
         _with_classes(column, its, scales.get(column.name), codes, len(model.classes))
-        for column, its in zip(model.columns, numbers.T, strict=True)
+        for column, its in zip(columns, numbers.T, strict=True)
     )
 
 
