@@ -12,6 +12,7 @@ from evorules._data.sparse import SparseValues
 from evorules._learning.batch import Fitted, Training
 from evorules._learning.candidates import candidates
 from evorules._learning.decisions import Deciding, positive_code
+from evorules._learning.threads import one_blas_thread
 from evorules._learning.weights import ClassWeight, check_class_weight, class_weights, row_weights
 from evorules._model.expressions import CardLine, count_comparisons
 from evorules._model.logistic import for_each_class
@@ -55,16 +56,18 @@ class Rules(Deciding):
         return sum(map(count_comparisons, set(map(parse_rule, self.keep_rules or ()))))
 
     def fit(self, training: Training) -> Fitted:
-        search = self._search(training)
-        return Fitted(self._model(search, search.evolve(), training))
+        with one_blas_thread():
+            search = self._search(training)
+            return Fitted(self._model(search, search.evolve(), training))
 
     def alternatives(self, model: Model, training: Training, count: int) -> list[Model]:
         """Up to `count` cards that fit nearly as well as `model`, without some of its columns."""
-        search = self._search(training)
         lines = [term.expression for term in model.terms if isinstance(term.expression, CardLine)]
-        if not {*model.features} <= {*search.names}:
-            raise InputError("these are not the columns that the model was fitted to")
-        return [self._model(search, its, training) for its in search.alternatives(lines, count)]
+        with one_blas_thread():
+            search = self._search(training)
+            if not {*model.features} <= {*search.names}:
+                raise InputError("these are not the columns that the model was fitted to")
+            return [self._model(search, its, training) for its in search.alternatives(lines, count)]
 
     def _search(self, training: Training) -> TableSearch:
         self.positive_code(training.labels)

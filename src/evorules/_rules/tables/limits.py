@@ -11,10 +11,9 @@ from evorules._model.expressions import (
     Comparison,
     Expression,
     SpecialCodes,
-    count_comparisons,
 )
 from evorules._model.logistic import RIDGE, Outcomes
-from evorules._rules.tables.shapes import count_turns, required_signs
+from evorules._rules.tables.shapes import count_turns, required_signs, size_of
 
 # These are in penalties for one comparison. A special code was not searched for, so it is cheap.
 _CODE_COST = 0.25
@@ -55,7 +54,7 @@ class Limits:
 
     def costs(self, lines: Sequence[CardLine]) -> Floats:
         def cost(line: CardLine) -> float:
-            n_joined = count_comparisons(line) - 1
+            n_joined = size_of(line) - 1
             return _CODE_COST if self.is_code(line) else 1 + _JOINED_COST * n_joined
 
         return self.penalty * np.array([0, *map(cost, lines)])

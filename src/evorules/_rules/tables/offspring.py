@@ -18,8 +18,6 @@ from evorules._model.expressions import (
     Or,
     Ramp,
     Rule,
-    columns_of,
-    count_comparisons,
 )
 from evorules._model.logistic import Regression
 from evorules._rules.decoding import decode_gene
@@ -29,7 +27,7 @@ from evorules._rules.kernels.evolution import Buffers
 from evorules._rules.kernels.fitness import N_PLANES
 from evorules._rules.tables.limits import Limits
 from evorules._rules.tables.sample import Sample, among
-from evorules._rules.tables.shapes import categories_of
+from evorules._rules.tables.shapes import categories_of, names_in, size_of
 
 LONGEST_RULE = 5
 
@@ -78,7 +76,7 @@ class Breeder:
             yield from (self._mutated(line), self._mutated(line))
             if isinstance(line, Ramp):
                 yield from self._neighbours(line)
-        read = {name for line in lines for name in columns_of(line)}
+        read = {name for line in lines for name in names_in(line)}
         codes = [(name, code) for name, code in sorted(self._limits.special) if name in read]
         for name, code in random.sample(codes, min(len(codes), _BEST_COLUMNS)):
             yield Comparison(name, "=", code)
@@ -107,7 +105,7 @@ class Breeder:
             rule = _opposite(rule)
         join = random.choice((And, Or))
         branch = rule if random.random() < 0.7 else random.choice(tests_of(rule))
-        if count_comparisons(rule) >= LONGEST_RULE:
+        if size_of(rule) >= LONGEST_RULE:
             return
         for child in self._fill(
             lambda new: replaced(rule, branch, join((branch, new))), derivatives

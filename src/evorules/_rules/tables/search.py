@@ -10,8 +10,6 @@ import numpy as np
 from evorules._common.arrays import Floats
 from evorules._model.expressions import (
     CardLine,
-    columns_of,
-    count_comparisons,
     walk,
 )
 from evorules._model.logistic import Regression, regress_with_signs
@@ -19,7 +17,7 @@ from evorules._rules.tables.limits import Limits
 from evorules._rules.tables.offspring import LONGEST_RULE, Breeder
 from evorules._rules.tables.sample import Sample
 from evorules._rules.tables.selection import Pool
-from evorules._rules.tables.shapes import required_signs
+from evorules._rules.tables.shapes import names_in, required_signs, size_of
 
 # In a generation, this many lines of earlier cards and of other searches get another chance.
 _IMMIGRANTS = 24
@@ -79,8 +77,8 @@ class Search:
         """The card without the lines of a few of its columns, and those lines."""
         free = card.lines[len(self._limits.kept) :]
         chosen = self._random.sample(free, min(len(free), self._random.randint(1, _COLUMNS_SHAKEN)))
-        names = {self._random.choice(list(columns_of(line))) for line in chosen}
-        exiles = [line for line in free if not names.isdisjoint(columns_of(line))]
+        names = {self._random.choice(names_in(line)) for line in chosen}
+        exiles = [line for line in free if not names.isdisjoint(names_in(line))]
         staying = [0] + [place for place, line in enumerate(card.lines, 1) if line not in exiles]
         lines = [card.lines[place - 1] for place in staying[1:]]
         return self._fitted(lines, card.fitted.weights[:, staying] * 0.5), exiles
@@ -103,11 +101,11 @@ class Search:
     def _allows(self, line: CardLine) -> bool:
         limits = self._limits
         return (
-            0 < count_comparisons(line) <= min(LONGEST_RULE, limits.max_comparisons)
+            0 < size_of(line) <= min(LONGEST_RULE, limits.max_comparisons)
             and len(required_signs(line, limits.directions, limits.special)) < 2
             and not self._sample.stands_in_for_gaps(line)
             and not (limits.special and any(map(limits.is_code, islice(walk(line), 1, None))))
-            and (not limits.banned or limits.banned.isdisjoint(columns_of(line)))
+            and (not limits.banned or limits.banned.isdisjoint(names_in(line)))
         )
 
     def _fitted(self, lines: list[CardLine], weights: Floats | None = None) -> Card:
@@ -120,5 +118,5 @@ class Search:
         costs += limits.costs_of_signs(
             fitted.weights[0], limits.trends(lines, values, sample.outcomes)
         ).sum()
-        fits = sum(map(count_comparisons, lines)) <= limits.max_comparisons
+        fits = sum(map(size_of, lines)) <= limits.max_comparisons
         return Card(lines, fitted, fitted.loss + costs if fits else np.inf)

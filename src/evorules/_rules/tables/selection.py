@@ -17,13 +17,11 @@ from evorules._model.expressions import (
     Comparison,
     InSet,
     Ramp,
-    columns_of,
-    count_comparisons,
 )
 from evorules._model.logistic import Reals, Regression, curvatures, precisions
 from evorules._rules.tables.limits import Limits
 from evorules._rules.tables.sample import Sample
-from evorules._rules.tables.shapes import overlap
+from evorules._rules.tables.shapes import names_in, overlap, size_of
 
 # Two lines that share a column may correlate this much, and no more.
 _NEAR_DUPLICATE = 0.92
@@ -59,7 +57,7 @@ class Pool:
         self._clashes = _clashes(lines, matrix.sum(axis=0))
         self._matrix = matrix + np.diag(precisions(len(values), limits.ridge))
         self._diagonal = np.einsum("cii->ci", self._matrix)
-        self._sizes = np.array([0, *map(count_comparisons, lines)])
+        self._sizes = np.array([0, *map(size_of, lines)])
         self._costs = limits.costs(lines)
         self._signs = limits.signs(lines)
         self._trends = limits.trends(lines, values, outcomes)
@@ -153,9 +151,9 @@ def _clashes(lines: Sequence[CardLine], matrix: Floats) -> Bools:
     covariances = matrix - np.outer(matrix[0], matrix[0]) / max(matrix[0, 0], 1e-20)
     spreads = np.sqrt(np.maximum(np.diag(covariances), 1e-9))
     numbers: dict[str, int] = {}
-    reads = np.zeros((len(matrix), sum(map(count_comparisons, lines)) * 2), np.float32)
+    reads = np.zeros((len(matrix), sum(map(size_of, lines)) * 2), np.float32)
     for row, line in enumerate(lines, 1):
-        for name in columns_of(line):
+        for name in names_in(line):
             reads[row, numbers.setdefault(name, len(numbers))] = 1
     reads = reads[:, : len(numbers)]
     are_alike = np.abs(covariances) > _NEAR_DUPLICATE * np.outer(spreads, spreads)

@@ -1,7 +1,8 @@
-"""Which way a card's points go as a column rises."""
+"""The shapes of a card's lines: their sizes, and which way their points go as a column rises."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from evorules._model.expressions import (
@@ -15,12 +16,26 @@ from evorules._model.expressions import (
     SpecialCodes,
     Xor,
     children,
+    columns_of,
+    count_comparisons,
 )
 
 _SLOPES = {">": (1,), ">=": (1,), "<": (-1,), "<=": (-1,), "=": (1, -1), "!=": (1, -1)}
 
 # A number, with 0 for just before it and 1 for just after.
 _Place = tuple[float, int]
+
+
+# The same lines come up in one generation after another.
+@lru_cache(maxsize=4096)
+def size_of(line: CardLine) -> int:
+    return count_comparisons(line)
+
+
+@lru_cache(maxsize=4096)
+def names_in(line: CardLine) -> tuple[str, ...]:
+    """The columns that the line reads, each once."""
+    return tuple(dict.fromkeys(columns_of(line)))
 
 
 def slopes(node: Expression, special: SpecialCodes) -> Iterator[tuple[str, int]]:

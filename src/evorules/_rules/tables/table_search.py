@@ -37,7 +37,7 @@ _BASE_PENALTY, _PENALTY_GROWTH = 1.6, 0.03
 # What choosing the best of many adds to a line's Wald statistic, roughly.
 _LUCK = 4.0
 
-_N_ISLANDS, _GENERATIONS_APART, _GENERATIONS_TOGETHER = 2, 15, 20
+_N_ISLANDS, _GENERATIONS_APART, _GENERATIONS_TOGETHER = 2, 8, 14
 _GENERATIONS_TO_MEND = 6
 
 # An alternative may give up this share of the log-likelihood that the card gains.

@@ -23,7 +23,7 @@ from evorules._rules.tables.limits import Limits
 from evorules._rules.tables.sample import Grid, Sample
 from evorules._rules.tables.search import Search
 
-_N_FOLDS, _GENERATIONS, _FEWEST_COMPARISONS = 5, 8, 30
+_N_FOLDS, _GENERATIONS, _FEWEST_COMPARISONS = 5, 5, 30
 _N_COPIES, _SWAPPED_SHARE = 3000, 1 / 3
 
 # From strong to weak. A fold's model has only the lines that say most on their own.
