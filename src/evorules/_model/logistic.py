@@ -23,7 +23,7 @@ _NEWTON_STEPS, _CONJUGATE_STEPS, _HALVINGS = 40, 8, 12
 _LONGEST_ODDS = 30.0
 
 # The curvature only steers a step, so a sample of the rows will do: so many in all, or to a class.
-_CURVATURE_ROWS, _CURVATURE_ROWS_PER_CLASS = 12_000, 1000
+_CURVATURE_ROWS, _CURVATURE_ROWS_PER_CLASS = 12_000, 500
 
 
 class Outcomes(NamedTuple):

@@ -40,6 +40,9 @@ _LUCK = 4.0
 _N_ISLANDS, _GENERATIONS_APART, _GENERATIONS_TOGETHER = 2, 8, 14
 _GENERATIONS_TO_MEND = 6
 
+# Work grows with the classes. Beyond these there is no teacher, and there are fewer generations.
+_MOST_CLASSES_TAUGHT, _MOST_CLASSES_IN_FULL = 12, 50
+
 # An alternative may give up this share of the log-likelihood that the card gains.
 _NEAR_EQUAL = 0.03
 
@@ -69,7 +72,8 @@ class TableSearch:
         self._immigrants: list[CardLine] = []
         # Lines are chosen on the thinned rows as they are, but points are for the true mix.
         self._true_outcomes = outcomes._replace(row_weights=(weights / chances).astype(np.float32))
-        self._is_taught = len(training.table) < _ROWS_WITHOUT_TEACHER
+        is_small = len(training.table) < _ROWS_WITHOUT_TEACHER
+        self._is_taught = is_small and len(outcomes.targets) <= _MOST_CLASSES_TAUGHT
         if self._is_taught:
             self._sample, self._limits, self._immigrants = teach(
                 self._sample, self._limits, training
@@ -79,15 +83,17 @@ class TableSearch:
     def evolve(self, start: Sequence[CardLine] = ()) -> list[CardLine]:
         """Cards evolve apart from `start`, and then the best goes on with the others' lines."""
         should_stop = self._training.out_of_time
+        effort = min(_MOST_CLASSES_IN_FULL / len(self._sample.outcomes.targets), 1) ** 0.5
+        apart, together = round(effort * _GENERATIONS_APART), round(effort * _GENERATIONS_TOGETHER)
         islands = [self._search(self._limits, start) for _ in range(_N_ISLANDS)]
         cards = map_on_threads(
-            lambda search: search.evolve(_GENERATIONS_APART, should_stop),
+            lambda search: search.evolve(apart, should_stop),
             islands,
             self._training.jobs,
         )
         self._immigrants += [line for card in cards for line in card.lines]
         best = min(cards, key=lambda card: card.loss)
-        last = self._search(self._limits, best.lines).evolve(_GENERATIONS_TOGETHER, should_stop)
+        last = self._search(self._limits, best.lines).evolve(together, should_stop)
         return min(last, best, key=lambda card: card.loss).lines
 
     def alternatives(self, lines: Sequence[CardLine], count: int) -> Iterator[list[CardLine]]:
