@@ -24,7 +24,7 @@ from evorules._rules.tables.constraints import Constraints
 from evorules._rules.tables.limits import Limits
 from evorules._rules.tables.sample import Sample
 from evorules._rules.tables.search import Card, Search
-from evorules._rules.tables.teacher import teach
+from evorules._rules.tables.teacher import N_FOLDS, teach
 
 # A scorecard has so few numbers to fit that more rows than these would not change it.
 _MOST_ROWS = 100_000
@@ -72,7 +72,7 @@ class TableSearch:
         self._immigrants: list[CardLine] = []
         # Lines are chosen on the thinned rows as they are, but points are for the true mix.
         self._true_outcomes = outcomes._replace(row_weights=(weights / chances).astype(np.float32))
-        is_small = len(training.table) < _ROWS_WITHOUT_TEACHER
+        is_small = N_FOLDS <= len(training.table) < _ROWS_WITHOUT_TEACHER
         self._is_taught = is_small and len(outcomes.targets) <= _MOST_CLASSES_TAUGHT
         if self._is_taught:
             self._sample, self._limits, self._immigrants = teach(

@@ -23,7 +23,7 @@ from evorules._rules.tables.limits import Limits
 from evorules._rules.tables.sample import Grid, Sample
 from evorules._rules.tables.search import Search
 
-_N_FOLDS, _GENERATIONS, _FEWEST_COMPARISONS = 5, 5, 30
+N_FOLDS, _GENERATIONS, _FEWEST_COMPARISONS = 5, 5, 30
 _N_COPIES, _SWAPPED_SHARE = 3000, 1 / 3
 
 # From strong to weak. A fold's model has only the lines that say most on their own.
@@ -54,8 +54,8 @@ class Lesson(NamedTuple):
 def teach(sample: Sample, limits: Limits, training: Training) -> Lesson:
     """Each member leaves out one fold of the rows, on which the ridge and the blend are chosen."""
     random, outcomes = np.random.default_rng(training.seed), sample.outcomes
-    folds = np.argsort(np.lexsort((random.random(sample.n_rows), *outcomes.targets))) % _N_FOLDS
-    seeds, mixed = random.integers(2**32, size=_N_FOLDS).tolist(), _with_copies(sample, random)
+    folds = np.argsort(np.lexsort((random.random(sample.n_rows), *outcomes.targets))) % N_FOLDS
+    seeds, mixed = random.integers(2**32, size=N_FOLDS).tolist(), _with_copies(sample, random)
     roomy = replace(limits, max_comparisons=max(limits.max_comparisons, _FEWEST_COMPARISONS))
 
     def card_and_scores(fold: int) -> tuple[list[CardLine], Floats32]:
@@ -64,7 +64,7 @@ def teach(sample: Sample, limits: Limits, training: Training) -> Lesson:
         lines, fitted, _ = search.evolve(_GENERATIONS, training.out_of_time)
         return lines, fitted.weights.astype(np.float32) @ mixed.values(lines)
 
-    cards = map_on_threads(card_and_scores, range(_N_FOLDS), training.jobs)
+    cards = map_on_threads(card_and_scores, range(N_FOLDS), training.jobs)
     by_cards = np.array([scores for _, scores in cards])
     lines = [line for its, _ in cards for line in its]
     by_ridge = _ridge_scores(sample, mixed, folds, training.out_of_time)
@@ -150,10 +150,10 @@ def _ridge_scores(
 def _strongest_in_each_fold(sample: Sample, lines: list[CardLine], folds: Ints) -> Ints:
     """(folds, lines): those that on their own say most about the labels outside each fold."""
     targets, row_weights = sample.outcomes
-    weights = (folds != np.arange(_N_FOLDS)[:, None]) * row_weights
+    weights = (folds != np.arange(N_FOLDS)[:, None]) * row_weights
     totals = np.maximum(weights.sum(axis=1), 1e-30)
     errors = (targets - (weights @ targets.T / totals[:, None])[:, :, None]) * weights[:, None]
-    strengths = np.empty((_N_FOLDS, len(lines)))
+    strengths = np.empty((N_FOLDS, len(lines)))
     for first in range(0, len(lines), _MOST_RIDGE_LINES):  # a wide table has too many to hold
         batch = slice(first, first + _MOST_RIDGE_LINES)
         values = sample.values(lines[batch])[1:].T
