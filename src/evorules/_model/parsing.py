@@ -6,27 +6,22 @@ A statement is a line and the indented ones after it. Its first words say what k
 import re
 import textwrap
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 from evorules._common.errors import InputError
-from evorules._common.phrases import listed, shown
+from evorules._common.phrases import shown
 from evorules._data.table import Label
-from evorules._model.expressions import Always, Expression, Feature, columns_of
+from evorules._model.draft import Draft, Gains
+from evorules._model.expressions import Always, Feature
 from evorules._model.facts import TIME_UNITS
 from evorules._model.spec import (
-    Column,
     ModelSpec,
-    Points,
-    Term,
-    added,
     cut_off_at,
-    decide,
 )
-from evorules._model.syntax import COLUMN, END, NUMBER, OPERATOR, Names, Scanner
+from evorules._model.syntax import COLUMN, END, NUMBER, OPERATOR, Scanner
 from evorules._model.validation import check
 
 M = TypeVar("M", bound=ModelSpec)
-Gains = dict[Label, float]
 
 # A model's notes and the closing lines of `evorules fit` are for people.
 _CLOSING = re.compile(r"Notes:|Size:")
@@ -38,8 +33,6 @@ _CARD_LINE = re.compile(
 _TARGET = re.compile(rf"Target: ({COLUMN})\.$")
 _EVIDENCE = r"\d[\d,]*\s+([\d.]+%|-(?!\S))"
 
-# A rule that comes without points has odds of e to 1 either way, until it is refitted.
-_DEFAULT_LEAD = 1.0
 # A risk that is given beside a score may have been rounded this much, in log odds.
 _ROUNDING = 0.06
 
@@ -50,7 +43,7 @@ def parse_model(text: str, model_type: type[M]) -> M:
         raise InputError(
             "this is not an evorules model, which is JSON, or text that starts with When or IF"
         )
-    draft = _Draft()
+    draft = Draft()
     statements = list(_statements(lines, draft))
     if any(statement.sees(_CARD_HEADING) for statement in statements):
         kinds = _CARD
@@ -67,115 +60,7 @@ def parse_model(text: str, model_type: type[M]) -> M:
     return model
 
 
-class _Draft:
-    """What the statements have said so far."""
-
-    def __init__(self) -> None:
-        self.names = Names()
-        self.said: dict[str, Scanner] = {}  # the statements that may come only once
-        self.classes: list[Label] = []
-        self.positive: Label | None = None
-        self.start: Gains = {}
-        self.terms: list[tuple[Expression, Gains]] = []
-        self.formulas: dict[str, Gains] = {}
-        self.decision_points: Gains = {}
-        self.log_odds_per_point = 1.0
-        self.headed: list[Label] = []  # the classes over a card's columns of points
-        self.outcomes: list[Label] = []  # the labels of ALWAYS, or of THEN and ELSE
-        self.rule_gains: Gains = {}
-        self.columns: dict[str, dict[str, Any]] = {}
-        self.n_inputs = 0
-        self.target: str | None = None
-
-    def once(self, what: str, statement: Scanner) -> None:
-        if self.said.setdefault(what, statement) is not statement:
-            raise statement.error(f"{what} is given twice")
-
-    def label(self, statement: Scanner) -> Label:
-        """Once the classes have been listed, there are no others."""
-        label = statement.label()
-        if label not in self.classes:
-            if "the list of classes" in self.said:
-                raise statement.error(
-                    f"{shown(label)} is not among the classes {listed(self.classes)}"
-                )
-            self.classes.append(label)
-        return label
-
-    def gains(self, statement: Scanner) -> Gains:
-        gains: Gains = {}
-        while not gains or statement.take(","):
-            points = statement.number("points, such as +5 for a class")
-            statement.words("for")
-            label = self.label(statement)
-            gains[label] = gains.get(label, 0.0) + points
-        return gains
-
-    def column(self, statement: Scanner, *, is_categorical: bool) -> dict[str, Any]:
-        return self.columns.setdefault(
-            statement.use(statement.name(), is_categorical=is_categorical), {}
-        )
-
-    def model(self, model_type: type[M]) -> M:
-        if not (self.terms or self.outcomes or self.start):
-            raise InputError("the text has no rule and no formula")
-        for name, gains in self.formulas.items():
-            if not gains:
-                raise self.said[name].error(f"no score uses {name}")
-        if "the list of classes" not in self.said:
-            self.classes.sort(key=lambda label: (isinstance(label, str), label))
-        is_bare = self.terms or "the worth of a point" not in self.said
-        if self.outcomes and is_bare and not (self.start or self.rule_gains):
-            self.start[self.outcomes[-1]] = _DEFAULT_LEAD
-            self.rule_gains[self.outcomes[0]] = 2 * _DEFAULT_LEAD
-        terms = tuple(Term(expression, self._points(gains)) for expression, gains in self.terms)
-        model = model_type(
-            method="text",
-            classes=tuple(self.classes),
-            start=self._points(self.start),
-            terms=terms,
-            log_odds_per_point=self.log_odds_per_point,
-            columns=self._columns(terms),
-            n_inputs=self.n_inputs,
-            target=self.target,
-            positive=self.positive,
-            decision_points=self._points(self.decision_points) if self.decision_points else (),
-        )
-        self._check_outcomes(model)
-        return model
-
-    def _points(self, gains: Gains) -> Points:
-        return tuple(gains.get(label, 0.0) for label in self.classes)
-
-    def _columns(self, terms: tuple[Term, ...]) -> tuple[Column, ...]:
-        names = dict.fromkeys(name for term in terms for name in columns_of(term.expression))
-        positions = {name: position for position, name in enumerate(names)}
-        for name in names if self.n_inputs else ():
-            if not re.fullmatch(r"x(0|[1-9][0-9]{0,8})", name) or int(name[1:]) >= self.n_inputs:
-                raise self.said["the range of columns"].error(f"{shown(name)} is not among these")
-            positions[name] = int(name[1:])
-        return tuple(
-            Column(
-                name,
-                positions[name],
-                bool(self.names.is_categorical[name]),
-                **self.columns.get(name, {}),
-            )
-            for name in sorted(names, key=positions.__getitem__)
-        )
-
-    def _check_outcomes(self, model: ModelSpec) -> None:
-        if not self.outcomes:
-            return
-        totals = [*(added(model.start, term.points) for term in model.terms), model.start]
-        if (labels := [model.classes[decide(model, total)] for total in totals]) != self.outcomes:
-            raise self.said["the model's first line"].error(
-                f"the points below give {listed(labels)}, not {listed(self.outcomes)}; change "
-                "them, or delete the lines 'Every row gets' and 'The rule adds'"
-            )
-
-
-def _statements(lines: list[str], draft: _Draft) -> Iterator[Scanner]:
+def _statements(lines: list[str], draft: Draft) -> Iterator[Scanner]:
     lines = [
         "" if line.lstrip().startswith("#") or line.strip() == "Points for" else line
         for line in lines
@@ -201,7 +86,7 @@ def _statements(lines: list[str], draft: _Draft) -> Iterator[Scanner]:
             draft.target = Scanner(target[1], draft.names, number).name()
 
 
-def _heading(draft: _Draft, statement: Scanner) -> None:
+def _heading(draft: Draft, statement: Scanner) -> None:
     draft.once("the model's first line", statement)
     statement.words("When")
     if statement.take(r"Points\s+for\b"):
@@ -216,7 +101,7 @@ def _heading(draft: _Draft, statement: Scanner) -> None:
     statement.take(r"Rows\s+(Right|Rate)")
 
 
-def _card_line(draft: _Draft, statement: Scanner) -> None:
+def _card_line(draft: Draft, statement: Scanner) -> None:
     line = statement.card_line()
     if draft.headed:
         statement.take(r"0\s+to\b")
@@ -235,7 +120,7 @@ def _card_line(draft: _Draft, statement: Scanner) -> None:
         draft.terms.append((line, gains))
 
 
-def _decision(draft: _Draft, statement: Scanner) -> None:
+def _decision(draft: Draft, statement: Scanner) -> None:
     """`IF score > -14 (risk > 19.8%) THEN a ELSE b`, with either of the two tests or both."""
     draft.once("the decision", statement)
     draft.once("the list of classes", statement)
@@ -270,7 +155,7 @@ def _risk(statement: Scanner) -> float:
     return risk
 
 
-def _risk_formula(draft: _Draft, statement: Scanner) -> None:
+def _risk_formula(draft: Draft, statement: Scanner) -> None:
     statement.words("risk = 1 / (1 + exp(-")
     scale = 1.0
     if not statement.sees("score"):
@@ -280,20 +165,20 @@ def _risk_formula(draft: _Draft, statement: Scanner) -> None:
     _set_scale(draft, statement, scale)
 
 
-def _log_odds(draft: _Draft, statement: Scanner) -> None:
+def _log_odds(draft: Draft, statement: Scanner) -> None:
     statement.words("A point is")
     _set_scale(draft, statement, statement.number())
     statement.words("in log odds")
 
 
-def _set_scale(draft: _Draft, statement: Scanner, scale: float) -> None:
+def _set_scale(draft: Draft, statement: Scanner, scale: float) -> None:
     draft.once("the worth of a point", statement)
     if scale <= 0:
         raise statement.error("the worth of a point must be above 0")
     draft.log_odds_per_point = scale
 
 
-def _one_rule(draft: _Draft, statement: Scanner) -> None:
+def _one_rule(draft: Draft, statement: Scanner) -> None:
     draft.once("the model's first line", statement)
     if statement.take("ALWAYS"):
         draft.outcomes = [draft.label(statement)]
@@ -305,7 +190,7 @@ def _one_rule(draft: _Draft, statement: Scanner) -> None:
         draft.outcomes.append(draft.label(statement))
 
 
-def _points_fact(draft: _Draft, statement: Scanner) -> None:
+def _points_fact(draft: Draft, statement: Scanner) -> None:
     words = statement.take(_POINTS_FACT)
     draft.once(f"'{words}'", statement)
     if words.startswith("For"):
@@ -318,7 +203,7 @@ def _points_fact(draft: _Draft, statement: Scanner) -> None:
         )
 
 
-def _classes(draft: _Draft, statement: Scanner) -> None:
+def _classes(draft: Draft, statement: Scanner) -> None:
     draft.once("the list of classes", statement)
     statement.take(_CLASSES)
     draft.classes = statement.each(statement.label)
@@ -326,12 +211,12 @@ def _classes(draft: _Draft, statement: Scanner) -> None:
         raise statement.error("a class is listed twice")
 
 
-def _positive(draft: _Draft, statement: Scanner) -> None:
+def _positive(draft: Draft, statement: Scanner) -> None:
     statement.words("The positive class is")
     draft.positive = draft.label(statement)
 
 
-def _scaling(draft: _Draft, statement: Scanner) -> None:
+def _scaling(draft: Draft, statement: Scanner) -> None:
     draft.once("the definition of z", statement)
     x = re.escape(statement.take(r"z\(x'*\)")[2:-1])
     statement.words("=")
@@ -343,14 +228,14 @@ def _scaling(draft: _Draft, statement: Scanner) -> None:
     statement.take(r"centre\s+scale")
 
 
-def _depth(draft: _Draft, statement: Scanner) -> None:
+def _depth(draft: Draft, statement: Scanner) -> None:
     draft.once("the definition of depth", statement)
     statement.words("depth =")
     while not draft.names.references or statement.take(r"\+"):
         draft.names.references += (statement.numeric(),)
 
 
-def _scale(draft: _Draft, statement: Scanner) -> None:
+def _scale(draft: Draft, statement: Scanner) -> None:
     function, column = statement.take(r"z\d*\(")[:-1], statement.name()
     draft.once(f"{function} of {shown(column)}", statement)
     references = statement.references()
@@ -361,7 +246,7 @@ def _scale(draft: _Draft, statement: Scanner) -> None:
     draft.names.scalings[function, column] = Feature(column, centre, scale, references)
 
 
-def _formula(draft: _Draft, statement: Scanner) -> None:
+def _formula(draft: Draft, statement: Scanner) -> None:
     name = statement.take(r"f\d+")
     draft.once(name, statement)
     statement.words("=")
@@ -369,7 +254,7 @@ def _formula(draft: _Draft, statement: Scanner) -> None:
     draft.terms.append((statement.checked(statement.formula), draft.formulas[name]))
 
 
-def _score(draft: _Draft, statement: Scanner) -> None:
+def _score(draft: Draft, statement: Scanner) -> None:
     """A number, and then formulas with their weights: each by its name, or written in place."""
     statement.words("score")
     if statement.take(r"\("):
@@ -391,7 +276,7 @@ def _score(draft: _Draft, statement: Scanner) -> None:
         sign = statement.take("[-+]")
 
 
-def _gains_of_addend(draft: _Draft, statement: Scanner) -> Gains:
+def _gains_of_addend(draft: Draft, statement: Scanner) -> Gains:
     if not (name := statement.take(rf"f\d+{END}")):
         draft.terms.append((statement.checked(statement.factor), {}))
         return draft.terms[-1][1]
@@ -400,7 +285,7 @@ def _gains_of_addend(draft: _Draft, statement: Scanner) -> Gains:
     return draft.formulas[name]
 
 
-def _scored_class(draft: _Draft, statement: Scanner) -> Label:
+def _scored_class(draft: Draft, statement: Scanner) -> Label:
     if "the decision" not in draft.said or draft.positive is None:
         raise statement.error("a score needs a line such as: IF risk > 50% THEN yes ELSE no")
     if "the worth of a point" not in draft.said and "risk" in draft.said["the decision"].text:
@@ -408,7 +293,7 @@ def _scored_class(draft: _Draft, statement: Scanner) -> Label:
     return draft.positive
 
 
-def _special_codes(draft: _Draft, statement: Scanner) -> None:
+def _special_codes(draft: Draft, statement: Scanner) -> None:
     statement.words("Special codes")
     codes = statement.each(lambda: statement.number(is_bounded=False))
     statement.words("in")
@@ -418,7 +303,7 @@ def _special_codes(draft: _Draft, statement: Scanner) -> None:
         column["special"] = tuple(sorted({*column.get("special", ()), *codes}))
 
 
-def _categories(draft: _Draft, statement: Scanner) -> None:
+def _categories(draft: Draft, statement: Scanner) -> None:
     statement.words("Categories of")
     column = draft.column(statement, is_categorical=True)
     statement.words(":")
@@ -427,24 +312,24 @@ def _categories(draft: _Draft, statement: Scanner) -> None:
     column["other_share"] = float(None in texts and bool(column["categories"]))
 
 
-def _time(draft: _Draft, statement: Scanner) -> None:
+def _time(draft: Draft, statement: Scanner) -> None:
     column = draft.column(statement, is_categorical=False)
     column["time"] = "date" if statement.sees(r"is a date") else "duration"
     statement.words(f"is {TIME_UNITS[column['time']]}")
 
 
-def _positions(draft: _Draft, statement: Scanner) -> None:
+def _positions(draft: Draft, statement: Scanner) -> None:
     draft.once("the range of columns", statement)
     statement.words("The columns are x0 to")
     draft.n_inputs = int(statement.expect(r"x[0-9]{1,9}", "the last column, such as x9")[1:]) + 1
 
 
-def _unknown(_: _Draft, statement: Scanner) -> None:
+def _unknown(_: Draft, statement: Scanner) -> None:
     line = statement.take(".*")
     raise statement.error(f"{shown(line)} is no part of this model; start a comment with #")
 
 
-def _risk_table(_: _Draft, statement: Scanner) -> None:
+def _risk_table(_: Draft, statement: Scanner) -> None:
     statement.take(".*")
 
 
@@ -459,7 +344,7 @@ class _Kind(NamedTuple):
 
     round: int
     start: str
-    read: Callable[[_Draft, Scanner], None]
+    read: Callable[[Draft, Scanner], None]
 
 
 _FACTS = (
