@@ -98,6 +98,8 @@ def layout_of(model: ModelSpec, notation_type: type[Notation] = Notation) -> Lay
         layout = _card_by_class(model, notation)
     layout.facts.extend(facts.of_columns(model, notation))
     layout.notes.extend(_conventions(model))
+    if any(term.support and isinstance(term.expression, Ramp) for term in model.terms):
+        layout.notes.append("A rising line's Rows are those at least halfway up.")
     return layout
 
 
@@ -297,8 +299,6 @@ def _conventions(model: ModelSpec) -> Iterator[str]:
         yield "A comparison is false if a value is missing."
     if Ramp in kinds and is_card:
         yield "Where a column rises, points go evenly from none to all; a missing value gets none."
-        if any(term.support for term in model.terms):
-            yield "Its Rows are those at least halfway up."
     elif Ramp in kinds:
         yield "ramp(x, a, b) rises evenly from 0 at a to 1 at b, and is 0 if x is missing."
     if model.special_codes:
