@@ -16,7 +16,7 @@ from evorules._common.checks import check_choice
 from evorules._common.errors import InputError, import_extra
 from evorules._data.labels import as_labels
 from evorules._data.table import NO_LABEL, Labels, Table
-from evorules._learning.effects import Probe, Sampler, effect
+from evorules._learning.effects import Probe, Sampler, chosen_features, effect
 from evorules._learning.predictions import Predictions
 from evorules._model.inputs import matched
 from evorules._model.model import Model
@@ -91,7 +91,7 @@ def calibration(model: Model, X: Any, y: Any, *, ax: Axes | None = None) -> Axes
 
 def column_points(model: Model, X: Any, column: str, *, ax: Axes | None = None) -> Axes:
     """The points that one column gives. `X` sets its range, and any others in its terms."""
-    check_choice("column", column, _checked(model).features)
+    check_choice("column", column, chosen_features(_checked(model)))
     table = matched(model, X)
     probes = [_probe(model, table, np.zeros(len(table), np.int64))]
     positive = model.positive_index
@@ -119,7 +119,7 @@ def confusion_matrix(model: Model, X: Any, y: Any, *, ax: Axes | None = None) ->
 
 def feature_counts(models: Iterable[Model], *, ax: Axes | None = None) -> Axes:
     """How many of the models, such as those of a cross-validation, use each feature."""
-    features = [_checked(model).features for model in models]
+    features = [chosen_features(_checked(model)) for model in models]
     if not features:
         raise InputError("models is empty, so there is nothing to draw")
     counts = Counter(name for names in features for name in names)

@@ -99,6 +99,25 @@ def test_a_weight_is_the_log_odds_between_the_quartiles_and_a_product_has_no_dir
     assert effects.weight([product], "a", 1).agreement < 0.7
 
 
+def test_counts_are_shown_per_depth_and_references_are_not_features():
+    random = np.random.default_rng(0)
+    shares, depth = random.random(300), 10 ** random.uniform(2, 5, 300)
+    table = as_table({"r1": 0.4 * depth, "gene": shares * depth, "r2": 0.6 * depth})
+    model = simplified_model(
+        method="formula",
+        names=table.names,
+        is_categorical=table.is_categorical,
+        classes=("no", "yes"),
+        start=(0.0, 0.0),
+        terms=[Term(Feature("gene", references=("r1", "r2")), (0.0, 4.0))],
+    )
+    probe = Probe.of(model, table, np.zeros(300, np.int64))
+    assert effects.most_swaying([probe]) == effects.chosen_features(model) == ["gene"]
+    assert np.sort(probe.seen("gene")) == pytest.approx(np.sort(shares))
+    between = np.ptp(np.quantile(shares, [0.25, 0.75]))
+    assert effects.weight([probe], "gene", 1).log_odds == pytest.approx(4 * between)
+
+
 def test_the_sample_is_bounded_and_the_same_however_rows_come():
     model = probe_of((Feature("a"), 1.0)).model
     values, actual = np.arange(9000.0)[:, None], np.arange(9000) % 3 - 1

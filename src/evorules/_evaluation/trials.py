@@ -14,6 +14,7 @@ from evorules._evaluation.data import Data
 from evorules._evaluation.splits import Scheme, shuffle_labels
 from evorules._learning import metrics
 from evorules._learning.batch import BatchLearner
+from evorules._learning.effects import chosen_features
 from evorules._learning.predictions import Predictions
 from evorules._learning.stopwatch import work_seconds
 from evorules._learning.stream import LearnerSetup, StreamSettings
@@ -100,7 +101,7 @@ class HoldOutTrial:
             auc=held_out.auc,
             log_loss=held_out.log_loss,
             model=with_training(model, train.table) if is_shown else None,
-            features=tuple(model.features),
+            features=tuple(chosen_features(model)),
             n_features=len(model.features),
             n_nodes=model.n_nodes,
             rows=split.test.tobytes() if self.keep_predictions else b"",

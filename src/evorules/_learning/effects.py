@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from evorules._common.arrays import Floats, Ints
 from evorules._data.table import NO_LABEL, Table, category_code
-from evorules._model.expressions import Comparison, Ramp, columns_of, walk
+from evorules._model.expressions import Comparison, Ramp, columns_of, counted_features, walk
 from evorules._model.inputs import UsedColumns, own_rows, used_columns
 from evorules._model.model import Model
 from evorules._model.prediction import at_unit_depth, points
@@ -29,6 +29,19 @@ _GOLDEN_RATIO = (1 + 5**0.5) / 2
 def _sample_order(rows: Ints) -> Ints:
     """The places of a sample of these row numbers, of which any first few are evenly spread."""
     return np.argsort(rows * _GOLDEN_RATIO % 1, kind="stable")[:_SAMPLE_SIZE]
+
+
+def references(model: Model) -> tuple[str, ...]:
+    """The columns whose sum is a row's depth, in a model of raw counts."""
+    counted = counted_features(term.expression for term in model.terms)
+    return counted[0].references if counted else ()
+
+
+def chosen_features(model: Model) -> list[str]:
+    """Those that the model reads for their own sake, and not only to measure depth."""
+    counted = counted_features(term.expression for term in model.terms)
+    for_depth = set(references(model)) - {feature.column for feature in counted}
+    return [name for name in model.features if name not in for_depth]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,11 +61,13 @@ class Probe:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        return {column.name: column for column in self.model.columns}
+        """Those of `chosen_features`."""
+        chosen = set(chosen_features(self.model))
+        return {column.name: column for column in self.model.columns if column.name in chosen}
 
     @cached_property
     def _places(self) -> dict[str, int]:
-        return {name: place for place, name in enumerate(self.columns)}
+        return {name: place for place, name in enumerate(self.model.features)}
 
     def seen(self, name: str) -> Floats:
         return self.values[:, self._places[name]]
@@ -104,13 +119,15 @@ class Sampler:
         new = new[_sample_order(self._n_rows + new)]
         kept = _sample_order(rows := np.append(self._rows, self._n_rows + new))
         self._n_rows, self._rows, old = self._n_rows + len(actual), rows[kept], self.probe
-        values = np.vstack([old.values, at_unit_depth(old.model, values[new])])
-        actual = np.append(old.actual, actual[new])
+        values, actual = (
+            np.vstack([old.values, at_unit_depth(old.model, values[new])]),
+            np.append(old.actual, actual[new]),
+        )
         self.probe = Probe(old.model, values[kept], actual[kept])
 
 
 def most_swaying(probes: Sequence[Probe]) -> list[str]:
-    """Every column that a model reads, those first that move the answers most."""
+    """Every column that a model chose, those first that move the answers most."""
     totals: dict[str, float] = {}
     for probe in probes:
         for name in probe.columns:
@@ -216,20 +233,28 @@ class Weight(NamedTuple):
 def weight(probes: Sequence[Probe], name: str, positive: int | None) -> Weight:
     """Over the models that read the column. Without `positive`, for the class it moves most."""
     users = [probe for probe in probes if name in probe.columns]
-    column, usual, category = users[0].columns[name], users[0].usual(name), None
+    column, category = users[0].columns[name], None
     if column.is_categorical:
         pair = [*column.categories, "(any other)", "(any other)"][:2]
-        ends, category = np.array(list(map(category_code, pair))), pair[1]
+        ends, category = [np.array(list(map(category_code, pair)))] * len(users), pair[1]
     else:
-        ends = np.quantile(usual if len(usual) else [0.0], [0.25, 0.75, 0, 1])
-        ends = ends[:2] if ends[0] < ends[1] else ends[2:]
-    by_row = [np.diff(_against_rest(user, name, ends), axis=0)[0] for user in users]
+        ends = [_quartiles(user.usual(name)) for user in users]
+    by_row = [
+        np.diff(_against_rest(user, name, its), axis=0)[0]
+        for user, its in zip(users, ends, strict=True)
+    ]
     changes = by_row[0] if len(probes) == 1 else np.array([each.mean(axis=0) for each in by_row])
     means = changes.mean(axis=0)
     code = int(np.abs(means).argmax()) if positive is None else positive
     signs = np.sign(changes[:, code].round(9)) * np.sign(means[code])
     agreement = float(np.mean(signs[signs != 0] > 0)) if signs.any() else 0.0
     return Weight(name, code, float(means[code]), agreement, category)
+
+
+def _quartiles(values: Floats) -> Floats:
+    """The lower and the upper or, if those are equal, the two extremes."""
+    ends = np.quantile(values if len(values) else [0.0], [0.25, 0.75, 0, 1])
+    return ends[:2] if ends[0] < ends[1] else ends[2:]
 
 
 def _against_rest(probe: Probe, name: str, settings: Floats) -> Floats:

@@ -19,12 +19,14 @@ from evorules._report.page import Block, Picture, Section
 _MOST_PICTURES, _MOST_PICTURES_OF_SPLITS, _MOST_GENES = 30, 12, 30
 _FEWEST_FOR_A_FORMULA, _FEWEST_FOR_ANY_MODEL = 50, 1000
 _ONE_WAY = 0.9
+_PER_DEPTH = "Here each count is divided by the sum of the reference features that measure depth."
 
 
 def is_signature(model: Model) -> bool:
     """Whether it picks a few of very many like columns, such as genes."""
     is_formula = model.method == "formula" or model.method.startswith("gp")
-    return model.n_inputs >= (_FEWEST_FOR_A_FORMULA if is_formula else _FEWEST_FOR_ANY_MODEL)
+    fewest = _FEWEST_FOR_A_FORMULA if is_formula else _FEWEST_FOR_ANY_MODEL
+    return model.n_inputs >= fewest or bool(effects.references(model))
 
 
 def columns_section(probe: Probe, predictions: Predictions, *, is_training: bool) -> Section:
@@ -36,6 +38,8 @@ def columns_section(probe: Probe, predictions: Predictions, *, is_training: bool
         _genes_grid(weights, classes, n_features),
         _heat_map([probe], weights, classes, is_training),
     ]
+    if references := effects.references(probe.model):
+        blocks.insert(0, f"{_PER_DEPTH} They are {listed(references, len(references))}.")
     return Section("The signature", blocks)
 
 
@@ -61,13 +65,15 @@ def section_of_splits(
         "A feature in nearly every model carries a signal that does not hang on a few rows. One "
         f"that is seldom chosen may have a twin. {len(times_chosen):,} were chosen at least once."
     )
-    if not is_signature(probes[0].model):
+    if not any(is_signature(probe.model) for probe in probes):
         chart = feature_counts(times_chosen, n_splits)
         counts = Picture("How often each feature was chosen", caption, chart)
         return Section(title, [counts, *points_pictures(probes, positive)])
     classes = probes[0].model.classes
     weights = [effects.weight(probes, name, positive) for name in names[:_MOST_GENES]]
     chosen = {name: f"{count} of {n_splits}" for name, count in times_chosen.items()}
+    if any(effects.references(probe.model) for probe in probes):
+        caption += f" {_PER_DEPTH} Being one of those does not count as being chosen."
     table = _genes_grid(weights, classes, len(times_chosen), chosen)
     return Section(title, [caption, table, _heat_map(probes, weights, classes, is_training=True)])
 
