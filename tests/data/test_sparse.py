@@ -14,7 +14,9 @@ from sklearn.datasets import dump_svmlight_file
 import evorules
 from evorules import FormulaClassifier, InputError, RuleClassifier, read_table
 from evorules._data import sparse as limits
+from evorules._data.dataset import read_dataset
 from evorules._data.formats import single_cell
+from evorules._data.options import ReadOptions
 from evorules._data.sparse import SparseValues
 from evorules._data.table import Labels
 from evorules._data.tabulate import as_table
@@ -29,8 +31,8 @@ N_CANDIDATES = 30
 
 
 def keep_sparse(monkeypatch, n_columns):
-    for module in limits, candidates:
-        monkeypatch.setattr(module, "DENSE_CELLS", 0)
+    for module, cells in (limits, "DENSE_CELLS"), (candidates, "CANDIDATE_CELLS"):
+        monkeypatch.setattr(module, cells, 0)
         monkeypatch.setattr(module, "DENSE_COLUMNS", n_columns)
 
 
@@ -84,6 +86,13 @@ def test_an_h5ad_file_gives_its_genes_and_the_columns_of_obs_that_are_asked_for(
         "obs.CD3E": [0.5, None, 1.5],
         "->": ["T", "B", "T"],
     }
+
+
+def test_a_column_of_obs_that_is_wanted_has_its_own_kind():
+    options = ReadOptions(target="donor")
+    found = read_dataset(SAMPLES / "csr.h5ad", options, wanted=["age", "site"], note=len).table
+    assert found.names == (*GENES, "age", "site")
+    assert found.is_categorical[-2:].tolist() == [False, True]
 
 
 def test_obs_is_no_feature_and_no_label_by_default(read):

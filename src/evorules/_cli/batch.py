@@ -165,8 +165,11 @@ def check_methods(names: Sequence[str]) -> None:
         find_method(name, {AUTO: None, **BATCH_METHODS})
 
 
-def read_data(path: Path, reading: Reading, group: str | None = None) -> "Data":
+def read_data(
+    path: Path, reading: Reading, group: str | None = None, kept: list[str] | None = None
+) -> "Data":
     from evorules._data.dataset import read_dataset
     from evorules._evaluation.data import Data
 
-    return Data.of(read_dataset(path, reading.options(), group=group, note=say), group)
+    dataset = read_dataset(path, reading.options(), group=group, wanted=kept or (), note=say)
+    return Data.of(dataset, group)

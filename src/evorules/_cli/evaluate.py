@@ -64,7 +64,7 @@ def evaluate(
     check_methods(method or [])
     check_outputs(reading.files(data), [predictions, report])
     check_report(report)
-    rows = read_data(data, reading, group)
+    rows = read_data(data, reading, group, learning.keep_feature)
     methods = learning.methods(method or [AUTO], rows)
     refuse_hidden_groups(rows, reading.categorical or ())
     with workers.runner() as runner:

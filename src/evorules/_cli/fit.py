@@ -52,7 +52,7 @@ def fit(
     ]
     check_outputs(reading.files(data), [model_file, *other_files, report])
     check_report(report)
-    rows = read_data(data, reading)
+    rows = read_data(data, reading, kept=learning.keep_feature)
     if for_rules and method == AUTO:
         say(f"Method: rule, which {for_rules} is for.")
     [chosen] = learning.methods(["rule" if for_rules else method], rows)

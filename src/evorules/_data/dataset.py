@@ -4,7 +4,7 @@ import logging
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any, Literal
@@ -103,10 +103,14 @@ def read_dataset(
     options: ReadOptions,
     *,
     group: str | None = None,
+    wanted: Collection[str] = (),
     note: Note,
     summary: Note | None = None,
 ) -> Dataset:
-    """Read a whole labelled table. The lines on what was read go to `summary`, if it is given."""
+    """Read a whole labelled table. The lines on what was read go to `summary`, if it is given.
+
+    The `wanted` columns are used even if the format has them only as descriptions of the samples.
+    """
     source = Source(path, options, cache(note), side=group)
     batches, header = _read_all(source)
     if len(batches) == len(batches[0]) == 1 and source.suffix == ".json":
@@ -128,7 +132,8 @@ def read_dataset(
     unlabelled = (np.flatnonzero(found == NO_LABEL).tolist() for found in all_codes)
     batches = [replace(b, skipped=rows) for b, rows in zip(batches, unlabelled, strict=True)]
     _refuse_totals(batches, labels)
-    table = _features(source, header, roles, batches)
+    kinds = {n: k for n, k in header.kinds.items() if n not in wanted or header.unit != "sample"}
+    table = _features(source, replace(header, kinds=kinds), roles, batches)
     groups = None if roles.side is None else _group_numbers(batches, roles.side)
 
     summary = summary or note

@@ -131,7 +131,8 @@ def _dense_table(
         n: kind for n, kind in declared if kind == "date" or kind == "duration"
     }
     for at, column in texts.items():
-        kind, is_asked = kinds.get(column.name) or column.judge(are_quoted), column.name in asked
+        kind, is_asked = kinds.get(column.name, "unused"), column.name in asked
+        kind = column.judge(are_quoted) if kind == "unused" else kind
         if kind == "category":
             is_categorical[at], values[:, at] = True, column.categories(categories, is_asked)
             times.pop(column.name, None)

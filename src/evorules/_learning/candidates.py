@@ -10,9 +10,12 @@ from msgspec import structs
 
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.bounds import LARGEST
-from evorules._data.sparse import DENSE_CELLS, DENSE_COLUMNS, SparseValues
+from evorules._data.sparse import DENSE_COLUMNS, SparseValues
 from evorules._learning.batch import Fitted, Training
 from evorules._model.model import Model
+
+# A learner needs several times the memory of its table.
+CANDIDATE_CELLS = 5_000_000
 
 Learner = TypeVar("Learner")
 Fit = Callable[[Learner, Training], Fitted]
@@ -45,7 +48,7 @@ def candidates(training: Training, required: Ints) -> Ints:
     for scores in _rankings(table.values.matrix, training):
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
         best_place[order] = np.minimum(best_place[order], np.arange(len(order)))
-    chosen = np.argsort(best_place, kind="stable")[: max(DENSE_CELLS // len(table), DENSE_COLUMNS)]
+    chosen = np.argsort(best_place, kind="stable")[: max(CANDIDATE_CELLS // len(table), DENSE_COLUMNS)]
     return np.union1d(chosen, np.append(required, np.flatnonzero(table.is_categorical)))
 
 
