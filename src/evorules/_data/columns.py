@@ -150,7 +150,10 @@ def id_columns(table: Table, by_values: bool = True) -> list[str]:
     if len(table) < _FEWEST_NAMES:
         return []
     values = table.values
-    suspects = np.flatnonzero(~table.is_categorical & (values[0] == np.floor(values[0])))
+    # A sparse table's columns must be ruled out before many rows of them are written out.
+    is_filled = np.count_nonzero(np.asarray(values[:_FEWEST_NAMES]), axis=0) > _FEWEST_NAMES / 2
+    is_whole = values[0] == np.floor(values[0])
+    suspects = np.flatnonzero(~table.is_categorical & is_filled & is_whole)
     suspects = suspects[_are_distinct(values[:_ROWS_TO_SCREEN, suspects])]
     names, numbers = np.array(table.names, object)[suspects], values[:, suspects]
     is_id = np.array([bool(_ID_NAME.fullmatch(name)) for name in names], bool)
