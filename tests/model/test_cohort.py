@@ -134,6 +134,20 @@ def test_recentring_keeps_a_cohort_of_one_class_that_moved_as_a_whole(signature,
     assert np.mean(signature.recentred(X / 3).predict(X / 3) == y) > 0.93
 
 
+def test_raw_counts_pass_at_any_depth_but_not_from_another_platform():
+    def counts(seed, depth):
+        random, (X, y) = np.random.default_rng(seed), samples(seed)
+        return random.poisson(X * depth * random.lognormal(0, 0.6, (len(y), 1))), y
+
+    model = FormulaClassifier(random_state=0).fit(*counts(0, 1)).model_
+    for depth in 0.2, 30:
+        X, y = counts(1, depth)
+        assert np.mean(model.predict(X) == y) > 0.9
+    with pytest.warns(CohortWarning, match="per depth"):
+        model.predict(X := X * BATCH)
+    assert np.mean(model.recentred(X).predict(X) == y) > 0.9
+
+
 def test_pairs_of_genes_need_no_scale():
     model, X = card_of(PairComparison("debt", -1.0, "income", ">", 0.0)), loans(1)
     assert (model.predict_proba(np.log1p(X)) == model.predict_proba(X)).all()

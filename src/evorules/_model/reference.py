@@ -9,7 +9,15 @@ import numpy as np
 from evorules._common.arrays import Floats, Ints
 from evorules._common.bounds import LARGEST
 from evorules._model import prediction
-from evorules._model.expressions import Clip, Comparison, Feature, PairComparison, Ramp, walk
+from evorules._model.expressions import (
+    Clip,
+    Comparison,
+    Feature,
+    PairComparison,
+    Ramp,
+    counted_features,
+    walk,
+)
 from evorules._model.inputs import UsedColumns
 from evorules._model.spec import ClassSummary, Column, ModelSpec
 
@@ -40,8 +48,8 @@ def sizes_of(numbers: Floats) -> Floats:
 
 def counted_columns(model: ModelSpec) -> dict[str, tuple[str, ...]]:
     """The columns that the model divides by a row's depth, with the references that measure it."""
-    nodes = (node for term in model.terms for node in walk(term.expression))
-    return {n.column: getattr(n, "references") for n in nodes if getattr(n, "references", ())}  # noqa: B009
+    features = counted_features(term.expression for term in model.terms)
+    return {feature.column: feature.references for feature in features}
 
 
 def _depths(model: ModelSpec, values: Floats) -> Floats:
@@ -113,11 +121,11 @@ class Reference:
     @classmethod
     def of(cls, model: ModelSpec, values: Floats) -> Self | None:
         """For the columns that have a known scale, and a number among these `values`."""
-        scales, is_empty = known_scales(model), np.isnan(ordinary(model, values)).all(axis=0)
+        scales, n_numbers = known_scales(model), (~np.isnan(ordinary(model, values))).sum(axis=0)
         places = [
             at
             for at, column in enumerate(model.columns)
-            if column.name in scales and not is_empty[at]
+            if column.name in scales and n_numbers[at]
         ]
         if not (columns := [model.columns[at] for at in places]):
             return None
