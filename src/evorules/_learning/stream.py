@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,7 +63,7 @@ class StreamLearner(ABC):
     """It reads its `schema`, which may have gained columns and classes since the last call."""
 
     schema: Schema
-    search_name: ClassVar[str]
+    search_name: str
     # The 2018 paper's score, if the learner has chunks and has scored one.
     mean_chunk_accuracy: float | None = None
 

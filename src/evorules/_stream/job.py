@@ -17,13 +17,12 @@ from evorules._common.checks import check_number
 from evorules._common.errors import InputError
 from evorules._common.files import PathLike, remove_drafts
 from evorules._common.outputs import check_outputs
-from evorules._common.phrases import listed, shown
 from evorules._data.batch import Header
 from evorules._data.options import ReadOptions
-from evorules._data.table import MAX_CLASSES, NO_LABEL
 from evorules._learning.columns import StreamColumns
 from evorules._model.inputs import Matcher
 from evorules._stream import migration
+from evorules._stream.advice import advice_on, doubt_about, why_no_result
 from evorules._stream.checkpoint import blaming, check_settings, describe_settings, read_checkpoint
 from evorules._stream.events import EventLog
 from evorules._stream.logs import STANDARD_OUTPUT, hold, lock_for
@@ -49,8 +48,6 @@ SECONDS_BETWEEN_CHECKPOINTS = 30
 START_OVER = "to start over, delete the checkpoint or name another"
 
 _SECONDS_BETWEEN_MODELS = (1.0, 30.0)  # the one model, and those of many keys
-_SMALLEST_USEFUL_CHUNK = 10
-_LABELS_TO_JUDGE_BY = 200
 _LONGEST_KEY = 60
 _OF_LATE_LABELS = ("id", "time", "wait", "default_label", "max_waiting", "delay", "ignore")
 
@@ -299,7 +296,7 @@ class StreamJob:
                 self._save_checkpoint()
             if self.is_lasting:
                 self._save_model()
-            raise InputError(item.message + _advice(item, self.is_live))
+            raise InputError(item.message + advice_on(item, self.is_live))
         runner.schema.target = item.position.target
         if self._is_new_input:
             self._start_input(item)
@@ -353,7 +350,7 @@ class StreamJob:
             self._flush()
             if timeline.n_changes > n_changes:
                 _LOG.info(str(timeline.changes[-1]))
-            if self.is_lasting and (doubt := _doubt(runner)) and doubt not in self._doubts:
+            if self.is_lasting and (doubt := doubt_about(runner)) and doubt not in self._doubts:
                 self._doubts.add(doubt)
                 _LOG.warning(f"So far, {doubt}.")
             yield
@@ -372,7 +369,7 @@ class StreamJob:
     def _finish(self) -> None:
         self._save_last_checkpoint()
         result = self.runner.result(final=not self._is_stopped)
-        if reason := _why_too_short(self.runner, result):
+        if reason := why_no_result(self.runner, result):
             # A few rows of one class are a fair test of the plumbing, unless a model was asked for.
             is_trial = result.has_one_class and not (self._model or result.waiting)
             if not (self._has_checkpoint or self._is_stopped or self._failure or is_trial):
@@ -461,55 +458,3 @@ def _try_to(save: Callable[[], None]) -> bool:
         )
         return False
     return True
-
-
-def _advice(record: BadRecord, is_live: bool) -> str:
-    if record.is_unfinished:
-        return " (if it is still being written, run the command again later)"
-    if len(record.position.classes) == MAX_CLASSES:  # the fault is the target's
-        return ""
-    if is_live and record.position.records == 1 and record.position.header:
-        return " (on a pipe the first line with a separator is the header, so remove any title)"
-    return " (--on-error skip would go on without this record)"
-
-
-def _doubt(runner: StreamRunner) -> str | None:
-    """What a run that may last for months should not keep to itself until it ends."""
-    state = runner.state
-    if state.has_one_class and runner.learner.n_learned >= _LABELS_TO_JUDGE_BY:
-        return _one_class(runner)
-    if state.wait and state.by_id and len(state.by_id.deadlines) >= state.max_waiting:
-        return "more events come in one wait than --max-waiting, so only a sample is learned"
-    return None
-
-
-def _one_class(runner: StreamRunner) -> str:
-    counts, state = runner.state.baselines.counts, runner.state
-    label = runner.schema.classes[counts.argmax()] if counts.any() else state.default_label
-    problem = f"every label is {shown(str(label))}, so there is no score and no model to save"
-    if state.default_label is None:
-        return f"{problem}; if events without a label are of another class, give --default-label"
-    return f"{problem}; --default-label is for the class that is never labelled"
-
-
-def _why_too_short(runner: StreamRunner, result: StreamResult) -> str | None:
-    """What keeps a stream that has ended from giving a result, and what would do instead."""
-    first_model_after, chunk_size, _ = runner.rhythm
-    if not (n_labels := result.labels_learned):
-        if (wait := runner.state.wait) and result.waiting:
-            return f"no event has been followed by a time {wait} later, which would end its wait"
-        return "no row has a label to learn from" if result.rows else "there are no rows"
-    if result.has_one_class:
-        return _one_class(runner)
-    if (positive := runner.state.positive) and positive.code(runner.schema.classes) == NO_LABEL:
-        classes = listed(list(map(str, runner.schema.classes)))
-        return f"no label is the positive class {shown(str(positive.label))}; they are {classes}"
-    if first_model_after == 1 or result.scored:
-        return None
-    # The third chunk is the first to be scored, and its rows must come after the delay.
-    fitting = (n_labels - runner.state.delay.rows) // 3
-    advice = f"--chunk-size {fitting} or less, or " if fitting >= _SMALLEST_USEFUL_CHUNK else ""
-    return (
-        f"{n_labels:,} labelled rows are too few: the method learns from two chunks of "
-        f"{chunk_size:,} before it predicts; use {advice}--method adaptive"
-    )

@@ -51,7 +51,8 @@ class KeyedLearners(StreamLearner):
     def __init__(self, setup: LearnerSetup, schema: Schema, column: str) -> None:
         self._setup, self.schema, self._column = setup, schema, column
         self._shared = _Own(setup.start(schema), 0)
-        self.shared, self.search_name = self._shared.learner, self._shared.learner.search_name  # type: ignore[misc]
+        self.shared = self._shared.learner
+        self.search_name = self.shared.search_name
         self._own: dict[str, _Own] = {}
         self._n_labels: dict[str, int] = OrderedDict()
 
