@@ -48,7 +48,9 @@ def candidates(training: Training, required: Ints) -> Ints:
     for scores in _rankings(table.values.matrix, training):
         order = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores > 0)]
         best_place[order] = np.minimum(best_place[order], np.arange(len(order)))
-    chosen = np.argsort(best_place, kind="stable")[: max(CANDIDATE_CELLS // len(table), DENSE_COLUMNS)]
+    chosen = np.argsort(best_place, kind="stable")[
+        : max(CANDIDATE_CELLS // len(table), DENSE_COLUMNS)
+    ]
     return np.union1d(chosen, np.append(required, np.flatnonzero(table.is_categorical)))
 
 

@@ -20,7 +20,7 @@ RIDGE = 0.25
 _INTERCEPT_RIDGE = 0.01
 
 _NEWTON_STEPS, _CONJUGATE_STEPS, _HALVINGS = 40, 8, 12
-_LONGEST_ODDS = 30.0
+_LONGEST_ODDS, _TOLERANCE = 30.0, 1e-3
 
 # The curvature only steers a step, so a sample of the rows will do: so many in all, or to a class.
 _CURVATURE_ROWS, _CURVATURE_ROWS_PER_CLASS = 12_000, 500
@@ -96,9 +96,13 @@ def regress(
     start: Reals | None = None,
     *,
     ridge: float = RIDGE,
-    tolerance: float = 1e-3,
+    tolerance: float = 0.0,
 ) -> Regression:
-    """Step from `start` until a step lowers the loss by less than `tolerance`."""
+    """Step from `start` until a step lowers the loss by less than `tolerance`.
+
+    Many classes converge slowly and share what is left among many weights, so they stop sooner.
+    """
+    tolerance = max(tolerance, _TOLERANCE * len(outcomes.targets) ** 2)
     prior = precisions(len(values), ridge)
 
     def at(weights: Reals) -> Regression:
@@ -126,7 +130,7 @@ def regress_with_signs(
     start: Reals | None = None,
     *,
     ridge: float = RIDGE,
-    tolerance: float = 1e-3,
+    tolerance: float = 0.0,
 ) -> Regression:
     """Weights that would go against their entry of `signs` are held at zero, the worst first."""
     weights = np.zeros((len(outcomes.targets), len(values))) if start is None else start.copy()

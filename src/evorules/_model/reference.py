@@ -123,9 +123,7 @@ class Reference:
         """For the columns that have a known scale, and a number among these `values`."""
         scales, n_numbers = known_scales(model), (~np.isnan(ordinary(model, values))).sum(axis=0)
         places = [
-            at
-            for at, column in enumerate(model.columns)
-            if column.name in scales and n_numbers[at]
+            at for at, column in enumerate(model.columns) if column.name in scales and n_numbers[at]
         ]
         if not (columns := [model.columns[at] for at in places]):
             return None

@@ -38,7 +38,7 @@ _BASE_PENALTY, _PENALTY_GROWTH = 1.6, 0.03
 _LUCK = 4.0
 
 _N_ISLANDS, _GENERATIONS_APART, _GENERATIONS_TOGETHER = 2, 8, 14
-_GENERATIONS_TO_MEND = 6
+_USUAL_SIZE, _GENERATIONS_TO_MEND = 15, 6
 
 # Work grows with the classes. Beyond these there is no teacher, and there are fewer generations.
 _MOST_CLASSES_TAUGHT, _MOST_CLASSES_IN_FULL = 12, 50
@@ -83,7 +83,7 @@ class TableSearch:
     def evolve(self, start: Sequence[CardLine] = ()) -> list[CardLine]:
         """Cards evolve apart from `start`, and then the best goes on with the others' lines."""
         should_stop = self._training.out_of_time
-        effort = min(_MOST_CLASSES_IN_FULL / len(self._sample.outcomes.targets), 1) ** 0.5
+        effort = _effort(len(self._sample.outcomes.targets), self._limits.max_comparisons)
         apart, together = round(effort * _GENERATIONS_APART), round(effort * _GENERATIONS_TOGETHER)
         islands = [self._search(self._limits, start) for _ in range(_N_ISLANDS)]
         cards = map_on_threads(
@@ -145,6 +145,13 @@ class TableSearch:
             for name in columns_of(line):
                 totals[name] = totals.get(name, 0.0) + move
         return sorted(totals, key=totals.__getitem__, reverse=True)
+
+
+def _effort(n_scores: int, max_comparisons: int) -> float:
+    """A larger card takes more generations to settle, and many classes make each of them dear."""
+    if n_scores == 1:
+        return float(np.clip(max_comparisons / _USUAL_SIZE, 1, 4)) ** 0.5
+    return min(_MOST_CLASSES_IN_FULL / n_scores, 1) ** 0.5
 
 
 def _shrunk(
