@@ -306,9 +306,8 @@ def _conventions(model: ModelSpec) -> Iterator[str]:
     if any(isinstance(node, Rule) for node in nodes) and not is_card:
         yield "A rule in square brackets is 1 if true and 0 if false."
     if Feature in kinds:
-        yield "A missing number counts as 0 after scaling."
-    if any(isinstance(node, Feature) and node.references for node in nodes):
-        yield "Raw counts are divided by depth, and are missing unless that is above 0."
+        has_depth = any(isinstance(node, Feature) and node.references for node in nodes)
+        yield f"A missing number{', or a depth of 0,' * has_depth} counts as 0 after scaling."
     if any(isinstance(node, Arithmetic) and node.operator == "/" for node in nodes):
         yield "Division by 0 gives 1."
     if IfNegative in kinds:
