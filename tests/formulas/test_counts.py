@@ -122,6 +122,8 @@ def test_other_data_is_left_as_it_is(make):
 def test_real_counts_are_told_from_whole_intensities():
     for folder, name in ("cohorts", "golub_train"), ("hard_wide", "west_er"), ("wide", "dlbcl"):
         assert find(read(folder, name).table.values) is None
+    for X, y, train, _ in count_tasks(30, depth=1.0):
+        assert Counts.find(table_of(X[train]), y[train], np.zeros(714, bool), 20).is_count.all()
     scores = [
         mean_recall(fit(X[train], y[train]), X[test], y[test])
         for X, y, train, test in count_tasks(8, depth=0.25)

@@ -26,6 +26,8 @@ _REFERENCE_CANDIDATES = 200
 _LEAST_DEPTH = 20
 
 _STANDARD_ERRORS = 4.0
+# A gene that comes in bursts may seem not to follow depth, but it varies more than ages or grades.
+_MOST_VARIATION = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +108,7 @@ def _follows_depth(counts: Floats, totals: Floats, codes: Ints, is_kept: Bools) 
     is_flag = (counts.max(axis=0) <= 1) & (counts.mean(axis=0) > 0.25)
     is_gene = (slopes > 0.5) & (slopes > _STANDARD_ERRORS * errors)
     is_other = (np.abs(slopes) < 0.25) & (1 - slopes > _STANDARD_ERRORS * errors)
+    is_other &= counts.std(axis=0) < _MOST_VARIATION * counts.mean(axis=0)
     return is_gene | ~(is_other | is_flag | is_kept)
 
 
