@@ -57,6 +57,15 @@ def test_cold_starts_at_once_leave_a_cache_that_watches_only_what_a_kernel_impor
     assert output(start()) == "31 compiled"
 
 
+def test_a_cache_that_names_a_type_which_has_gone_is_passed_over(start, tmp_path):
+    caller = CALLER.replace("(10)", "(constants.BOX)").replace("scaled(x)", "scaled(x.x)")
+    (tmp_path / "engine" / "caller.py").write_text(f"from engine import constants{caller}")
+    for name in ("Before", "After"):
+        box = f"import typing\nclass {name}(typing.NamedTuple):\n    x: int\nBOX = {name}(10)\n"
+        (tmp_path / "engine" / "constants.py").write_text(f"{box}FACTOR = 2")
+        assert output(start()) == "21 compiled"
+
+
 def test_with_nowhere_to_write_it_compiles_afresh(start, tmp_path):
     # A file in a folder's place stops even a user whom permissions do not.
     blocked = tmp_path / "engine" / "__pycache__"

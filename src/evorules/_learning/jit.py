@@ -95,8 +95,10 @@ class _StepCompiler(Compiler):
 class _KernelCache(FunctionCache):
     """Numba watches only a kernel's own file; this also watches the files that it imports."""
 
-    def _index_key(self, signature: Any, codegen: Any) -> tuple[Any, ...]:
-        return (*super()._index_key(signature, codegen), _source_digest(self._py_func.__module__))
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        # An index of another version is not unpickled, which would fail if a type had been renamed.
+        self._cache_file._version += f"+{_source_digest(function.__module__)}"
 
 
 @functools.cache
