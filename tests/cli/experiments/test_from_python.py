@@ -74,7 +74,7 @@ def test_evaluate_takes_the_estimators_seed_and_a_reading_of_the_file(call, writ
     write("t.csv", {"a": 30, "b": 20}, 4, shift=1)
     X, y = evorules.read_table("t.csv")
     result = evorules.evaluate(RuleClassifier(random_state=5), X, y, runs=3)
-    assert as_json(result) == printed(call, "evaluate t.csv --runs 3 --seed 5") | {"target": None}
+    assert as_json(result) == printed(call, "evaluate t.csv --runs 3 --seed 5")
     assert as_json(result) != as_json(evorules.evaluate("auto", X, y, runs=3))
     assert "models of &lt;my table&gt; predict" in page_of(result)
 
