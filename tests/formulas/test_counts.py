@@ -129,3 +129,17 @@ def test_real_counts_are_told_from_whole_intensities():
         for X, y, train, test in count_tasks(8, depth=0.25)
     ]
     assert np.mean(scores) > 0.87
+
+
+def test_ties_between_shallow_counts_favour_no_class():
+    model = fit(*sequenced(varied(80)), within_sample=True)
+    all_tied, (X, y) = np.zeros((1, 300)), sequenced(varied(200), seed=1)
+    lead = np.diff(model.points(np.vstack([all_tied, X])))[:, 0]
+    low, high = lead[1:][y == 0].mean(), lead[1:][y == 1].mean()
+    assert 0.25 < (lead[0] - low) / (high - low) < 0.75
+
+
+def test_a_clinical_number_is_paired_with_no_gene():
+    X, y = sequenced(varied(80))
+    age = 15 + 30 * y + np.random.default_rng(3).integers(10, size=80)
+    assert "x300" not in fit(np.column_stack([X, age]), y, within_sample=True).features

@@ -13,6 +13,7 @@ from evorules._common.phrases import shown
 from evorules._data.table import Table
 from evorules._formulas.calibration import best_slope, fit_logistic, held_out_scores
 from evorules._formulas.candidates import Candidates, ScaledColumns, Signature
+from evorules._formulas.counts import Counts
 from evorules._formulas.interactions import InteractionSearch
 from evorules._formulas.one_vs_rest import build_model, positive_classes, short, user_weights
 from evorules._formulas.pairs import GenePairs
@@ -116,6 +117,8 @@ class Formulas(Deciding):
         """Pairs of genes to choose from, and their held-out scores."""
         table, kept = training.table, ScaledColumns.of(training, is_kept, most_columns=0)
         is_gene = ~table.is_categorical & ~is_kept & ~np.isin(table.names, list(table.times))
+        if counts := Counts.find(table, training.labels.codes, is_kept, self.max_features_used):
+            is_gene &= counts.is_count
         pairs = GenePairs.of(table, is_gene, kept, self.max_features_used)
         return pairs, _held_out(pairs, classes, random)
 

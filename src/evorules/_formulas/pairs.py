@@ -74,14 +74,17 @@ class GenePairs:
             most_terms=self.most_columns // 2,
         )
         chosen = imitation.best(random, deadline)
-        first, second = pairs[chosen[len(kept) :] - len(kept)].T
+        weights, best = imitation.weights(chosen), pairs[chosen[len(kept) :] - len(kept)]
+        is_turned = _turned_for_ties(weights[len(kept) :])
+        weights[len(kept) :][is_turned] *= -1
+        first, second = np.where(is_turned[:, None], best[:, ::-1], best).T
         is_above = self.ranks[first] > self.ranks[second]
         is_above &= ~self.is_missing[first] & ~self.is_missing[second]
         return Signature.of(
             np.append(np.arange(len(kept)), len(kept) + first * len(self.names) + second),
             np.vstack([kept, 2 * is_above.astype(np.float32)]),
             np.append(self.kept.units, np.full(len(first), 2.0)),
-            imitation.weights(chosen),
+            weights,
             classes,
         )
 
@@ -105,6 +108,18 @@ class GenePairs:
     def _expected(self, pairs: Ints) -> Floats32:
         """(pairs, rows), from −1 where the first gene is surely the lower to 1."""
         return np.tanh((self.ranks[pairs[:, 0]] - self.ranks[pairs[:, 1]]) / _RANK_NOISE)
+
+
+def _turned_for_ties(weights: Floats) -> Bools:
+    """The pairs to write the other way round, so that ties favour no class.
+
+    A tie fails a comparison, and shallow counts have many. `weights` is (pairs, positives).
+    """
+    is_turned, total = np.zeros(len(weights), np.bool_), np.zeros(weights.shape[1])
+    for pair in np.argsort(-np.abs(weights).max(axis=1), kind="stable"):
+        is_turned[pair] = total @ weights[pair] > 0
+        total += -weights[pair] if is_turned[pair] else weights[pair]
+    return is_turned
 
 
 def _ranks(sample: Floats) -> Floats:
