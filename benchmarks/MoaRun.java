@@ -7,25 +7,29 @@ import java.util.List;
 import moa.classifiers.Classifier;
 import moa.classifiers.meta.AdaptiveRandomForest;
 import moa.classifiers.trees.HoeffdingTree;
+import moa.core.Utils;
 import moa.options.ClassOption;
 import moa.streams.ArffFileStream;
 
 /**
- * Test-then-train with a MOA learner: LEARNER MOST_CPU_SECONDS FILE.arff...
+ * Test-then-train with a MOA learner: LEARNER MOST_CPU_SECONDS DELAY FILE.arff...
  *
  * <p>Prints a line of JSON for each file that it gets through in time. MOA's own tasks start a cold
- * virtual machine for every run; here the earlier files warm it up for the later ones.
+ * virtual machine for every run; here the earlier files warm it up for the later ones. With a delay
+ * in rows, the line also has each row's votes for the classes.
  */
 public class MoaRun {
     private static final ThreadMXBean THREADS = ManagementFactory.getThreadMXBean();
 
     public static void main(String[] arguments) throws Exception {
-        for (int index = 2; index < arguments.length; index++) {
-            run(arguments[0], Double.parseDouble(arguments[1]), arguments[index]);
+        int delay = Integer.parseInt(arguments[2]);
+        for (int index = 3; index < arguments.length; index++) {
+            run(arguments[0], Double.parseDouble(arguments[1]), delay, arguments[index]);
         }
     }
 
-    private static void run(String name, double mostSeconds, String path) throws Exception {
+    private static void run(String name, double mostSeconds, int delay, String path)
+            throws Exception {
         Classifier learner = (Classifier) ClassOption.cliStringToObject(name, Classifier.class, null);
         learner.prepareForUse();
         long cpuDeadline = THREADS.getCurrentThreadCpuTime() + (long) (mostSeconds * 1e9);
@@ -40,9 +44,16 @@ public class MoaRun {
 
         learner.setModelContext(stream.getHeader());
         int done = 0, right = 0;
+        List<String> votes = new ArrayList<>();
         for (Instance row : rows) {
-            right += learner.correctlyClassifies(row) ? 1 : 0;
-            learner.trainOnInstance(row);
+            double[] rowVotes = learner.getVotesForInstance(row);
+            right += Utils.maxIndex(rowVotes) == (int) row.classValue() ? 1 : 0;
+            if (delay > 0) {
+                votes.add(Arrays.toString(rowVotes));
+            }
+            if (done >= delay) {
+                learner.trainOnInstance(rows.get(done - delay));
+            }
             if (++done % 1024 == 0 && THREADS.getCurrentThreadCpuTime() > cpuDeadline) {
                 return;
             }
@@ -50,7 +61,8 @@ public class MoaRun {
         long learned = System.nanoTime();
         System.out.println("{\"right\": " + right + ", \"nodes\": " + nodes(learner)
                 + ", \"read_seconds\": " + (read - start) / 1e9
-                + ", \"learn_seconds\": " + (learned - read) / 1e9 + "}");
+                + ", \"learn_seconds\": " + (learned - read) / 1e9
+                + ", \"votes\": " + votes + "}");
     }
 
     private static long nodes(Classifier learner) {

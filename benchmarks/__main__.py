@@ -17,7 +17,7 @@ from benchmarks.data import RESULTS_DIR
 NAMES = (
     *("start_up", "stream_accuracy", "stream_speed", "row_by_row", "unattended", "genes"),
     *("tables", "wide_accuracy", "tree_speed", "reading", "predicting"),
-    *("sparse", "cohorts"),
+    *("stream_late", "sparse", "cohorts"),
 )
 
 

@@ -1,5 +1,6 @@
 """MOA's learners at their defaults, under Java. `make bench` puts `moa.jar` in its environment."""
 
+import hashlib
 import json
 import math
 import subprocess
@@ -19,13 +20,18 @@ _DRIVER = Path(__file__).with_name("MoaRun.java")
 
 
 class Run(NamedTuple):
+    """Only with a delay are there `votes`, for the classes in the order in which they turn up."""
+
     right: int
     nodes: int
     read_seconds: float
     learn_seconds: float
+    votes: list[list[float]]
 
 
-def run(learner: str, streams: Sequence[pd.DataFrame], most_seconds: float = 1e6) -> list[Run]:
+def run(
+    learner: str, streams: Sequence[pd.DataFrame], most_seconds: float = 1e6, delay: int = 0
+) -> list[Run]:
     """Test-then-train anew on each stream, all in one virtual machine that sees one core.
 
     A stream that takes more than `most_seconds` of processor time is left out of the result.
@@ -35,9 +41,13 @@ def run(learner: str, streams: Sequence[pd.DataFrame], most_seconds: float = 1e6
         for path, stream in dict(zip(paths, streams, strict=True)).items():
             _write_arff(path, stream)
         java = ["java", "-XX:ActiveProcessorCount=1", "--class-path", JAR, _DRIVER]
-        command = [*java, learner, str(most_seconds), *paths]
+        command = [*java, learner, str(most_seconds), str(delay), *paths]
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return [Run(**json.loads(line)) for line in output.splitlines()]
+
+
+def version() -> str:
+    return hashlib.sha256(JAR.read_bytes()).hexdigest()[:12]
 
 
 def _write_arff(path: Path, stream: pd.DataFrame) -> None:

@@ -1,6 +1,5 @@
 """Test-then-train with evorules and its peers, all scored alike."""
 
-import hashlib
 import math
 import statistics
 from collections import Counter
@@ -14,8 +13,9 @@ from river import forest, imblearn, tree
 from benchmarks import moa
 from benchmarks.cache import remembered
 from benchmarks.streams import features_and_labels
+from evorules._data.labels import as_labels
 from evorules._data.table import Labels, Table
-from evorules._estimators.arguments import labelled_table
+from evorules._data.tabulate import as_table
 from evorules._rules.adaptive import Adaptive
 from evorules._stream.result import StreamResult
 from evorules._stream.runner import run_stream
@@ -36,7 +36,8 @@ class Score(NamedTuple):
 
 
 def encode(stream: pd.DataFrame) -> tuple[Table, Labels]:
-    return labelled_table(*features_and_labels(stream))
+    features, labels = features_and_labels(stream)
+    return as_table(features), as_labels(labels)
 
 
 def score_result(result: StreamResult, labels: Labels) -> Score:
@@ -114,6 +115,5 @@ def moa_score(learner: str, stream: pd.DataFrame) -> Score:
             return Score(100 * run.right / len(stream), run.nodes)
         return Score(math.nan, math.nan)
 
-    version = hashlib.sha256(moa.JAR.read_bytes()).hexdigest()[:12]
-    method = f"MOA {version}, {learner}, at most {MOST_MOA_SECONDS} s"
+    method = f"MOA {moa.version()}, {learner}, at most {MOST_MOA_SECONDS} s"
     return Score(*remembered(method, stream, measure))

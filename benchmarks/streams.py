@@ -11,12 +11,16 @@ REAL = (
     "usenet2",
 )
 LONG = ("electricity", "sea", "bank")
+LATE = (
+    *("airlines_2007", "bank", "electricity", "insects_gradual", "nyc_flights", "occupancy"),
+    *("ozone", "rain_australia"),
+)
 
 
 def load(name: str) -> pd.DataFrame:
     if generate := (GENERATORS | SEVERAL_CLASSES).get(name):
         return pd.DataFrame([row | {"label": label} for row, label in generate()])
-    path = DATA_DIR / "streams" / f"{name}.csv.gz"
+    path = DATA_DIR / ("streams" if name in REAL else "late_streams") / f"{name}.csv.gz"
     return pd.read_csv(path, keep_default_na=False, na_values=[""])
 
 

@@ -47,12 +47,12 @@ def test_a_short_spell_of_errors_cuts_the_longest_window_only_with_prompt_labels
     runner = start(Adaptive(), delay=delay)
     noise = np.random.default_rng(1).random(5000) < 0.1
     runner.feed(as_table(rows), as_labels((rows[:, 0] > 0.5) ^ in_spell ^ noise))
-    assert (runner.learner._arrays.scales["since"][-1] > 2900) == is_cut
+    assert (runner.learner.short._arrays.scales["since"][-1] > 2900) == is_cut
 
 
 def test_a_card_whose_window_keeps_being_cut_gets_less_search():
     def effort_after(alarms):
-        scale = start(Adaptive()).learner._arrays.scales.view(np.recarray)[-1]
+        scale = start(Adaptive()).learner.short._arrays.scales.view(np.recarray)[-1]
         scale.alarms = alarms
         return effort_for(scale, is_error=True, weight=1.0, n_learned=0)
 

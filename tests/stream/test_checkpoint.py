@@ -106,7 +106,10 @@ def test_a_sample_from_the_command_goes_on_as_its_release_did(call, version, nam
         moved |= dict.fromkeys(["model_version", "model_changes"])
     else:
         assert lines == expected["predictions"]
-        assert card_in(json.loads(output.out)["rule"]) == card_in(expected["summary"]["rule"])
+        # The summary's rule has since become the model to save, and the sample's is the live one.
+        runner = StreamRunner.load("state")
+        runner.scores_copies = False
+        assert card_in(str(runner.result().model)) == card_in(expected["summary"]["rule"])
     kappa = pytest.approx(expected["summary"]["kappa"], 1e-12)  # summed in the classes' order
     found = {k: v for k, v in json.loads(output.out).items() if k in expected["summary"]} | moved
     assert found == expected["summary"] | moved | {"kappa": kappa}

@@ -40,7 +40,7 @@ def stream(
     from evorules._stream.waiting import MAX_WAITING
 
     announce_compiling()
-    setup = LearnerSetup(choose_settings(learning, seed), seed, jobs)
+    setup = LearnerSetup(choose_settings(learning, seed, answering.positive), seed, jobs)
     runner = StreamRunner(
         setup,
         delay=late.delay,

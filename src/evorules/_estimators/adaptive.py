@@ -20,6 +20,12 @@ class AdaptiveRuleClassifier(AdaptiveParameters, StreamClassifier):
         A hard limit on the comparisons in the printed model.
     class_weight : "balanced" or dict, default=None
         With "balanced", each class counts as much as any other, however rare it is.
+    monotonic_cst : dict or array-like, default=None
+        For columns by name, or for each in order: 1 if the probability of `classes_[1]` may never
+        fall as the column rises, -1 if it may never rise, and 0 for no constraint.
+    keep_rules : list of str, default=None
+        Rules that the card must have, written as it prints them. The stream sets their points.
+        With these or a constraint, the model changes only once in about 250 labels.
     random_state : int, RandomState or Generator, default=None
         A whole number fixes the result.
     n_jobs : int, default=None

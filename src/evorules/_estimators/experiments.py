@@ -193,7 +193,8 @@ def tune(
 
     def constructor(setting: Setting) -> str:
         [kind] = (each for each in _CLASSES if each._settings_class is type(method.settings))
-        return repr(kind(**asdict(configure(setting).settings)))
+        values = asdict(configure(setting).settings)
+        return repr(kind(**{name: values[name] for name in values.keys() & kind().get_params()}))
 
     runner, seed = _runner(n_jobs, scheduler, keep_trials), _seed(random_state, [estimator])
     return tuning.tune(

@@ -1,6 +1,6 @@
 """Constructors that only store their arguments, as both scikit-learn and river want them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral
 from typing import TypeVar, dataclass_transform
@@ -12,6 +12,7 @@ from evorules._learning.weights import ClassWeight
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.incremental_gep import IncrementalGEP
 from evorules._rules.retraining import Detector
+from evorules._rules.tables.constraints import Monotonic
 
 Instance = TypeVar("Instance")
 Settings = TypeVar("Settings")
@@ -24,9 +25,9 @@ def parameters(cls: type[Instance]) -> type[Instance]:
 
 
 def settings_from(holder: object, kind: Callable[..., Settings]) -> Settings:
-    """A learner's settings, from the attributes of the same names."""
+    """A learner's settings, from the attributes of the same names. Some only the command has."""
     named = fields(kind)  # type: ignore[arg-type]
-    return kind(**{field.name: getattr(holder, field.name) for field in named})
+    return kind(**{field.name: getattr(holder, field.name, field.default) for field in named})
 
 
 def jobs_from(n_jobs: int | None) -> int:
@@ -40,6 +41,8 @@ class AdaptiveParameters:
     update_every: int = Adaptive.update_every
     max_comparisons: int = Adaptive.max_comparisons
     class_weight: ClassWeight = Adaptive.class_weight
+    monotonic_cst: Monotonic = Adaptive.monotonic_cst
+    keep_rules: Sequence[str] | None = Adaptive.keep_rules
 
 
 @parameters

@@ -1,16 +1,22 @@
-"""Our default for streams: scorecards evolved at several time scales, under a metagene."""
+"""Our default for streams: a short memory that follows each label, and a long one that holds still.
 
-from dataclasses import dataclass
-from typing import Any
+Labels are learned by the short memory, and handed on to the long one at reviews. The long memory
+sleeps unless labels are late, a class is rare, or the user has asked for what only it can give.
+"""
+
+import math
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
+from msgspec import Struct, msgpack
 
-from evorules._common.arrays import Floats, Ints, copy_into
+from evorules._common.arrays import Floats, Ints, enlarged
 from evorules._common.checks import check_integer
-from evorules._learning.random import new_generator
+from evorules._common.errors import InputError
 from evorules._learning.schema import Schema
 from evorules._learning.stream import (
-    LEARN_FIRST,
     PREDICT_FIRST,
     UNLEARNED,
     Examples,
@@ -22,28 +28,57 @@ from evorules._learning.stream import (
     newest_equal,
 )
 from evorules._learning.weights import ClassWeight, check_class_weight, stated_weight
-from evorules._model.model import Model, simplified_model, with_true_risks
-from evorules._rules import adaptive_design as design
-from evorules._rules.decoding import decode_card
-from evorules._rules.kernels import adaptive as kernels
-from evorules._rules.kernels.bits import WORD
+from evorules._model.model import Model
+from evorules._rules import long_models
+from evorules._rules.kernels import programs
+from evorules._rules.kernels.adaptive import LABEL, VERSION
+from evorules._rules.long_cards import Card, brier
+from evorules._rules.long_fitting import Fitting
+from evorules._rules.long_memory import LongMemory, LongState
+from evorules._rules.reservoir import Reservoir
+from evorules._rules.short_memory import ShortMemory, ShortSettings
+from evorules._rules.tables.constraints import Monotonic, check_constraints
+from evorules._rules.tables.limits import Limits
 
-# Python, and with it Ctrl-C, gets a turn after this many steps.
-_STEPS_AT_ONCE = 4096
+# In labels. With a rare class, the long memory skips reviews until it has as many ticks.
+_REVIEW_EVERY, _LONGEST_WAIT = 250, 2000
+
+# Labels are late from this mean lag on. The highest lag fades by this factor at each review.
+_LATE, _LAG_KEPT, _LONGEST_FIRST_LAG = 200, 0.9, 1000
+# As in the kernel, which notes in a row's cached scores how many labels it had learned.
+_CLOCK, _CLOCK_PERIOD = struct.Struct("f"), 2**24
+
+# The share of labels outside the commonest class at which the long memory wakes, and may sleep.
+_RARE, _NO_LONGER_RARE, _LABELS_TO_TELL = 0.01, 0.02, 2000
+
+# The short memory's loss is the least of many, so the long one's may be so much higher.
+_LOSS_MEMORY, _ALLOWANCE, _LEAD_KEPT = 1000, 1.05, 0.7
+# A lead of less than this loss may be no more than the luck of a rare class's few labels.
+_SLACK = 3.0
+
+_LASTING_ROWS, _LASTING_HALF_LIFE, _BEFORE_A_CHANGE = 6000, 2000, 1 / 8
 
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptive:
+    """`monotonic_cst` is of the risk of `constrained_class`, or else of the greater of two."""
+
     method = "adaptive"
 
     update_every: int = 1
     max_comparisons: int = 60
     class_weight: ClassWeight = None
+    monotonic_cst: Monotonic = None
+    keep_rules: Sequence[str] | None = None
+    constrained_class: str | None = None
 
     def __post_init__(self) -> None:
         check_integer("update_every", self.update_every, 1, 10**9)
         check_integer("max_comparisons", self.max_comparisons, 1, 10**9)
         check_class_weight(self.class_weight)
+        check_constraints(self.monotonic_cst, self.keep_rules)
+        if isinstance(self.monotonic_cst, np.ndarray):  # so that settings can be compared
+            object.__setattr__(self, "monotonic_cst", self.monotonic_cst.tolist())
 
     def rhythm(self) -> Rhythm:
         return Rhythm(1, self.update_every, drift_check_interval(self.update_every))
@@ -53,178 +88,296 @@ class Adaptive:
         return AdaptiveLearner(self, schema, seed)
 
 
+class _Standing(Struct):
+    """Which memory answers, and why. `published` is the long one's card while that does.
+
+    `total_lag` is of the labels since the review at `checked_at`, and the long memory has had the
+    labels up to `handed_on`. It leads the short one by `lead`, a fading sum of losses.
+    """
+
+    published: Card | None = None
+    decision_points: tuple[float, ...] = ()
+    version: int = 0
+    version_offset: int = 0
+    lag: float = 0.0
+    total_lag: int = 0
+    checked_at: int = 0
+    handed_on: int = 0
+    loss: float = 0.0
+    lead: float = 0.0
+    long: LongState | None = None
+
+
 class AdaptiveLearner(StreamLearner):
-    # Change this whenever the search's arrays or their meaning change. Checkpoints then regrow.
-    search_name = "adaptive-2"
+    # A state of the short memory alone is that of a learner whose long memory sleeps.
+    search_name = ShortMemory.search_name
 
     def __init__(self, settings: Adaptive, schema: Schema, seed: int) -> None:
-        self._settings, self.schema = settings, schema
-        self._arrays = design.allocate(0, 2, 1, settings.max_comparisons)
-        self._arrays.generator[:] = new_generator(seed)
-        state = self._arrays.state
-        state["update_every"] = settings.update_every
-        state["max_comparisons"] = settings.max_comparisons
-        state["is_balanced"] = settings.class_weight == "balanced"
-        self._shape = (0, 0, 1)
-        self._one_row: _OneRow | None = None
+        self._settings, self.schema, self._seed = settings, schema, seed
+        every = settings.update_every
+        own = ShortSettings(settings.method, every, settings.max_comparisons, settings.class_weight)
+        self.short = ShortMemory(own, schema, seed)
+        self.long: LongMemory | None = None
+        self._interval = every * math.ceil(_REVIEW_EVERY / math.sqrt(every))
+        self._is_constrained = bool(settings.monotonic_cst or settings.keep_rules)
+        self._standing, self._n_learned, self._next_review = _Standing(), 0, 1
+        self._program: programs.Program | None = None
+        self._size = 0
+        self._limits: tuple[object, Limits] = None, Limits(0, 0.0)
 
     @property
     def version(self) -> int:
-        return self._count("version")
+        standing = self._standing
+        return standing.version if self._program else self.short.version + standing.version_offset
 
     @property
     def n_learned(self) -> int:
-        return self._count("n_learned")
+        return self._n_learned
 
     @property
     def n_classes(self) -> int:
-        return self._count("n_classes")
-
-    def _count(self, name: str) -> int:
-        return int(self._arrays.state[name][0])
+        return max(self.short.n_classes, len(self._standing.decision_points))
 
     def n_cached_scores(self) -> int:
-        """When the row was scored, and each card's score for each class."""
-        return 1 + max(len(self.schema.classes), 1) * len(design.SCALES)
+        return self.short.n_cached_scores()
 
     def process(self, examples: Examples, steps: Ints, forecast: Forecast) -> None:
-        self._make_room(len(steps))
-        answers, probabilities, cached = forecast
-        for first in range(0, len(steps), _STEPS_AT_ONCE):
-            some_steps = steps[first : first + _STEPS_AT_ONCE]
-            kernels.process(self._arrays, *examples, some_steps, cached, answers, probabilities)
-
-    def unlearn(self, row: Floats, label: int) -> None:
-        memory, stored = self._arrays.memory, slice(self._count("n_stored"))
-        weights, counts = memory.row_weights[stored], self._arrays.classes["count"]
-        is_candidate = (memory.labels[stored] == label) & (weights > 2 * UNLEARNED)
-        weights[place := newest_equal(memory.columns.T, is_candidate, row)] = UNLEARNED
-        counts[label] = max(0.0, counts[label] - len(place))
+        if self._is_constrained and (steps < 0).any():
+            self._check_constraints(int(examples.labels[~steps[steps < 0]].max()))
+        while len(steps):
+            learning = np.flatnonzero(steps < 0)[: self._next_review - self._n_learned]
+            is_due = self._n_learned + len(learning) == self._next_review
+            part, steps = np.split(steps, [learning[-1] + 1 if is_due else len(steps)])
+            learned, all_clocks = ~part[learning], forecast.cached_scores[:, 0]
+            # The kernel sets the clock of a row that it has no scores for only when it learns it.
+            were_early = all_clocks[learned] == 0
+            self.short.process(examples, part, forecast)
+            self._answer(examples.values, part, forecast)
+            if self._n_learned == 0:
+                all_clocks[part[part >= 0]] = 0
+                self._note_unanswered(len(part) - len(learned))
+            clocks = np.where(were_early, 0, all_clocks[learned])
+            lags = (self._n_learned + np.arange(len(clocks)) - clocks) % _CLOCK_PERIOD
+            self._note_labels(len(lags), int(lags[lags > 0].sum()))
 
     def predict_row(self, row: Floats) -> tuple[int, list[float], bytes]:
-        return self._for_one_row().predict(row)
+        label, probabilities, cached_scores = self.short.predict_row(row)
+        if self._n_learned == 0:
+            cached_scores = _CLOCK.pack(0) + cached_scores[_CLOCK.size :]
+            self._note_unanswered(1)
+        if self._program:
+            labels, risks = np.zeros(1, np.int64), np.zeros((1, len(probabilities)))
+            programs.predict(self._program, row, PREDICT_FIRST, labels, risks)
+            return labels.item(), risks.tolist()[0], cached_scores
+        return label, probabilities, cached_scores
 
     def learn_row(self, row: Floats, label: int, weight: float, cached_scores: bytes) -> None:
-        self._for_one_row().learn(row, label, weight, cached_scores)
+        if self._is_constrained:
+            self._check_constraints(label)
+        self.short.learn_row(row, label, weight, cached_scores)
+        clock = _CLOCK.unpack_from(cached_scores)[0] if cached_scores else math.nan
+        self._note_labels(1, int(self._n_learned - clock) % _CLOCK_PERIOD if clock >= 0 else 0)
 
-    def _for_one_row(self) -> "_OneRow":
-        self._make_room(1)
-        if self._one_row is None:
-            self._one_row = _OneRow(self._arrays, self.empty_forecast(1))
-        return self._one_row
-
-    def _make_room(self, n_new_rows: int) -> None:
-        """Grow the arrays to hold the stream's columns and classes, and its rows up to a limit."""
-        schema, old, n_words = self.schema, self._arrays, self._shape[2]
-        while (
-            n_words < design.MOST_WORDS and n_words * WORD <= self._count("n_stored") + n_new_rows
-        ):
-            n_words = min(4 * n_words, design.MOST_WORDS)
-        shape = (len(schema.names), len(schema.classes), n_words)
-        if shape != self._shape:
-            n_columns, n_classes, _ = self._shape = shape
-            new = design.allocate(
-                n_columns, max(n_classes, 2), n_words, self._settings.max_comparisons
-            )
-            old_arrays = design.search_arrays(old)
-            for name, array in design.search_arrays(new).items():
-                copy_into(array, old_arrays[name])
-            copy_into(new.memory.columns, old.memory.columns)
-            copy_into(new.memory.labels, old.memory.labels)
-            copy_into(new.memory.row_weights, old.memory.row_weights)
-            new.memory.by_name[:] = schema.columns_by_name()
-            new.classes["rank"][schema.ascending(n_classes)] = range(n_classes)
-            weight = self._settings.class_weight
-            new.classes["cost"][:n_classes] = [stated_weight(weight, c) for c in schema.classes]
-            self._arrays, self._one_row = new, None
-        self._arrays.memory.is_categorical[:] = schema.is_categorical
-
-    def category_codes(self) -> list[Floats]:
-        in_window = self.schema.category_codes(self._arrays.memory.columns.T)
-        return [in_window, self._arrays.deck.comparisons["value"]]
+    def unlearn(self, row: Floats, label: int) -> None:
+        self.short.unlearn(row, label)
+        if self.long:
+            rows = self.long.rows
+            place = newest_equal(rows.values, rows.labels == label, row)
+            self.long.rows = rows.take(np.delete(np.arange(len(rows.labels)), place))
 
     def model(self) -> Model | None:
-        if not self.version:
-            return None
-        schema, deck = self.schema, self._arrays.deck
-        order = schema.ascending(self._count("n_published"))
-        points, table = self._arrays.points[:, :, order], schema.table(np.zeros((0, 0)))
-        weighted = simplified_model(
-            method=self._settings.method,
-            names=schema.names,
-            is_categorical=schema.is_categorical,
-            classes=[schema.classes[code] for code in order],
-            start=points[:, 0].sum(axis=0).tolist(),
-            terms=[
-                term
-                for card in np.flatnonzero(points[:, 1:].any(axis=(1, 2))).tolist()
-                for term in decode_card(deck, card, points[card, 1:], table)
-            ],
-            log_odds_per_point=kernels.LOG_ODDS_PER_POINT,
-        )
-        log_weights = self._arrays.decision_points[order] * kernels.LOG_ODDS_PER_POINT
-        return with_true_risks(weighted, np.exp(log_weights)) if log_weights.any() else weighted
+        standing = self._standing
+        if standing.published is None:
+            return self.short.model()
+        return self._model_of(standing.published, standing.decision_points)
+
+    def lasting_model(self) -> Model | None:
+        """The long memory's or, while it sleeps, the short one's longer cards refitted as one."""
+        if self._program or self.n_classes < 2:
+            return self.model()
+        if self.long:
+            return self._model_of(self.long.card, self._decision_points())
+        rows = self.short.newest(_LASTING_ROWS)
+        weights = rows.weights * (rows.weights.sum() / (rows.weights @ rows.weights))
+        ages = np.arange(len(weights))[::-1]
+        weights *= 0.5 ** (ages / _LASTING_HALF_LIFE)
+        weights[ages >= self.short.n_since_change] *= _BEFORE_A_CHANGE
+        limits = self._current_limits()
+        fitting = Fitting(self.schema, rows._replace(weights=weights), self.n_classes, limits)
+        return self._model_of(fitting.chosen_from(self.short.rules()), self._decision_points())
+
+    def start_from(self, model: Model) -> None:
+        """Before any label. The schema must have the model's columns, and its classes first."""
+        self._check_constraints(len(model.classes) - 1)
+        card = long_models.card_of(model, self.schema, self._current_limits())
+        self.long = self._woken(LongState(held=card))
+        self._standing.decision_points = (0.0,) * len(model.classes)
+        self._publish(card, self._decision_points())
+
+    def category_codes(self) -> list[Floats]:
+        kept = [self.schema.category_codes(self.long.rows.values)] if self.long else []
+        return [*self.short.category_codes(), *kept]
 
     def state(self) -> LearnerState:
-        self._make_room(0)
-        memory, n_stored = self._arrays.memory, self._count("n_stored")
-        return LearnerState(
-            kept={name: self._count(name) for name in ("n_learned", "n_classes", "version")},
-            window={
-                "values": memory.columns[:, :n_stored].T.copy(),
-                "labels": memory.labels[:n_stored].astype(np.int64),
-                "weights": memory.row_weights[:n_stored].astype(np.float64),
-            },
-            search_name=self.search_name,
-            search={
-                name: (array.view(np.uint8) if array.dtype.names else array).copy()
-                for name, array in design.search_arrays(self._arrays).items()
-            },
-        )
+        state, rows = self.short.state(), self.long.rows._asdict() if self.long else {}
+        search = {f"reservoir_{name}": array.copy() for name, array in rows.items()}
+        search["long_memory"] = np.frombuffer(msgpack.encode(self._standing), np.uint8)
+        kept = {**state.kept, "version": self.version, "lag": self._standing.lag}
+        return replace(state, kept=kept, search={**state.search, **search})
 
     def restore(self, state: LearnerState) -> None:
-        self._make_room((state.search["bits"].shape[2] - 1) * WORD)
-        memory, window = self._arrays.memory, state.window
-        copy_into(memory.columns, window["values"].T)
-        copy_into(memory.labels, window["labels"])
-        copy_into(memory.row_weights, window["weights"])
-        for name, array in design.search_arrays(self._arrays).items():
-            copy_into(array, state.search[name].view(array.dtype))
+        self.short.restore(state)
+        self._count_from_short()
+        if "long_memory" in state.search:
+            self._standing = msgpack.decode(state.search["long_memory"].tobytes(), type=_Standing)
+        if self._standing.long:
+            rows = Reservoir._make(state.search[f"reservoir_{name}"] for name in Reservoir._fields)
+            self.long = LongMemory(self.schema, self._seed, self._standing.long, rows)
+        if self._standing.published:
+            self._current_limits()
+            self._compile()
 
     def regrow(self, state: LearnerState) -> None:
-        values, labels, weights = (state.window[name] for name in Examples._fields)
-        self._arrays.state["n_classes"] = state.kept["n_classes"]
-        examples = Examples(np.require(values, np.float64, ["C", "W"]), labels, weights)
-        self.process(examples, ~np.arange(len(labels)), self.empty_forecast(len(labels)))
-        self._arrays.state["version"] = state.kept["version"] + 1 if len(labels) else 0
+        self.short.regrow(state)
+        self._count_from_short()
+        self._standing.lag = state.kept.get("lag", 0.0)
+        if self._n_learned:
+            self._review()
 
+    def _count_from_short(self) -> None:
+        self._n_learned = self._standing.checked_at = self.short.n_learned
+        self._schedule_review()
 
-class _OneRow:
-    """The kernel on one row at a time, where setting up a call costs more than the row."""
+    def _answer(self, rows: Floats, steps: Ints, forecast: Forecast) -> None:
+        """Put the right memory's answers where the short one has left its own."""
+        answers = forecast.answers
+        if self._program:
+            programs.predict(self._program, rows, steps, answers[LABEL], forecast.probabilities)
+            answers[VERSION:, steps[steps >= 0]] = [[self._standing.version], [self._size]]
+        elif offset := self._standing.version_offset:
+            answers[VERSION, steps[steps >= 0]] += offset
 
-    def __init__(self, arrays: kernels.Learner, forecast: Forecast) -> None:
-        self._arrays, self._label, self._weight = arrays, np.zeros(1, np.int64), np.ones(1)
-        self._answers, self._probabilities, cached = forecast
-        self._cached, self._no_scores = cached.data.cast("B"), cached.tobytes()
-        outputs = cached, self._answers, self._probabilities
-        self._predicting = self._label, self._weight, PREDICT_FIRST, *outputs
-        self._learning = self._label, self._weight, LEARN_FIRST, *outputs
-        self._process = _compiled_for(arrays, np.zeros((1, 1)), *self._learning)
+    def _note_unanswered(self, n_rows: int) -> None:
+        """The rows before the first label tell how late labels are."""
+        self._standing.lag = float(min(self._standing.lag + n_rows, _LONGEST_FIRST_LAG))
 
-    def predict(self, row: Floats) -> tuple[int, list[float], bytes]:
-        self._cached[:] = self._no_scores
-        self._process(self._arrays, row, *self._predicting)
-        return self._answers.item(0), self._probabilities.tolist()[0], self._cached.tobytes()
+    def _note_labels(self, n_labels: int, total_lag: int) -> None:
+        self._n_learned += n_labels
+        self._standing.total_lag += total_lag
+        if self._n_learned == self._next_review:
+            self._review()
+            self._schedule_review()
 
-    def learn(self, row: Floats, label: int, weight: float, cached: bytes) -> None:
-        self._label[0], self._weight[0] = label, weight
-        self._cached[:] = cached + self._no_scores[len(cached) :]
-        self._process(self._arrays, row, *self._learning)
+    def _schedule_review(self) -> None:
+        """Before the first regular review there is one each time that the labels double."""
+        n_learned, every = self._n_learned, self._settings.update_every
+        if n_learned < every:
+            self._next_review = min(1 << n_learned.bit_length(), every)
+        elif n_learned < self._interval:
+            self._next_review = min(every << (n_learned // every).bit_length(), self._interval)
+        else:
+            self._next_review = n_learned + self._interval - n_learned % self._interval
 
+    def _review(self) -> None:
+        """Wake or rest the long memory, hand it the new labels, and choose which memory answers."""
+        standing, n_learned = self._standing, self._n_learned
+        mean_lag = standing.total_lag / max(n_learned - standing.checked_at, 1)
+        standing.lag = max(
+            mean_lag, standing.lag * (_LAG_KEPT if n_learned >= self._interval else 1)
+        )
+        standing.total_lag, standing.checked_at = 0, n_learned
+        is_required = self._is_constrained or standing.lag >= _LATE
+        if self.long is None:
+            if not (is_required or self._has_rare_class(_RARE)):
+                return
+            self.long, standing.handed_on = self._woken(LongState()), 0
+        n_new, is_first = n_learned - standing.handed_on, not self.long.state.past
+        is_due = n_new * self.long.tick >= self._interval or n_new >= _LONGEST_WAIT
+        if not (is_due or is_first or n_learned <= max(self._interval, 2 * n_new)):
+            return
+        new, scores = self._hand_on(self.long, n_new)
+        standing.handed_on = n_learned
+        self._compare(new, scores, is_fair=not is_first or self._program is not None)
+        if is_required or standing.lead >= -_SLACK or n_learned < self._interval:
+            if self.long.card != standing.published:
+                self._publish(self.long.card, self._decision_points())
+            return
+        if self._program:
+            standing.version_offset = standing.version + 1 - self.short.version
+            standing.published, standing.decision_points, self._program = None, (), None
+        if not self._has_rare_class(_NO_LONGER_RARE):
+            self.long, standing.long, standing.lead = None, None, 0.0
 
-def _compiled_for(*arguments: object) -> Any:
-    """The kernel without Numba's check of the type of each of its arrays on every call."""
-    process: Any = kernels.process
-    if not hasattr(process, "compile"):  # NUMBA_DISABLE_JIT
-        return process
-    return process.compile(tuple(map(process.typeof_pyval, arguments)))
+    def _has_rare_class(self, share: float) -> bool:
+        counts = self.short.class_counts
+        is_known = self._n_learned >= _LABELS_TO_TELL and len(counts) > 1
+        return bool(is_known and counts.max() > (1 - share) * counts.sum())
+
+    def _woken(self, state: LongState) -> LongMemory:
+        self._standing.long = state
+        return LongMemory(self.schema, self._seed, state, Reservoir.empty())
+
+    def _hand_on(self, long: LongMemory, n_rows: int) -> tuple[Examples, Floats]:
+        """Returns the rows, and how the long memory had scored them."""
+        new = self.short.newest(n_rows)
+        if (is_valid := new.weights > 2 * UNLEARNED).any():
+            new = Examples._make(part[is_valid] for part in new)
+        limits, n_classes = self._current_limits(), self.n_classes
+        if n_classes < 2:  # the schema may know a second class already, but that is still to come
+            limits, n_classes = replace(limits, directions={}), 2
+        return new, long.review(new, n_classes, self._standing.lag, limits, self.short.rules())
+
+    def _compare(self, new: Examples, scores: Floats, *, is_fair: bool) -> None:
+        """Sum up the long memory's loss just as the short one does its own."""
+        standing, class_weights = self._standing, self.short.class_weights[: len(scores)]
+        weights = class_weights[new.labels] * new.weights
+        weighted = scores + np.log(np.maximum(class_weights, 1e-30))[:, None]
+        fading = np.exp((weights.cumsum() - weights.sum()) / _LOSS_MEMORY)
+        kept = standing.loss * math.exp(-weights.sum() / _LOSS_MEMORY)
+        loss = kept + float(brier(weighted, new.labels) @ (weights * fading))
+        standing.loss = loss if is_fair else self.short.loss
+        standing.lead = _LEAD_KEPT * standing.lead + _ALLOWANCE * self.short.loss - standing.loss
+
+    def _publish(self, card: Card, decision_points: tuple[float, ...]) -> None:
+        standing, before, version = self._standing, self.model(), self.version
+        standing.published, standing.decision_points = card, decision_points
+        standing.version = version + (self._compile() != before)
+
+    def _compile(self) -> Model:
+        model = self.model()
+        assert model is not None
+        codes = np.array([self.schema.code_of[label] for label in model.classes], np.int64)
+        self._program, self._size = programs.Program.of(model, codes), model.n_comparisons
+        return model
+
+    def _model_of(self, card: Card, decision_points: tuple[float, ...]) -> Model:
+        method, kept = self._settings.method, self._limits[1].kept
+        return long_models.model_of(card, self.schema, method, decision_points, kept)
+
+    def _decision_points(self) -> tuple[float, ...]:
+        """Also for the classes of a model to start from, which may have had no label yet."""
+        weight, classes = self._settings.class_weight, self.schema.classes[: self.n_classes]
+        if weight == "balanced":
+            weights = 1 / (enlarged(self.short.class_counts, (len(classes),)) + 1)
+        else:
+            weights = np.array([stated_weight(weight, label) for label in classes])
+        return long_models.decision_points_for(weights)
+
+    def _check_constraints(self, label: int) -> None:
+        """A refusal must come before anything is learned."""
+        if self._current_limits().directions and label > 1:
+            raise InputError(
+                f"a monotone constraint needs two classes, and {self.schema.classes[label]!r} "
+                "is a third"
+            )
+
+    def _current_limits(self) -> Limits:
+        schema, settings = self.schema, self._settings
+        moment = schema.names, schema.is_categorical.tobytes(), len(schema.classes)
+        if self._limits[0] != moment:
+            constraints = settings.monotonic_cst, settings.keep_rules, settings.constrained_class
+            self._limits = (
+                moment,
+                long_models.limits_for(schema, settings.max_comparisons, *constraints),
+            )
+        return self._limits[1]

@@ -46,7 +46,8 @@ class Checkpoint(msgspec.Struct, frozen=True):
     def stream_settings(self) -> StreamSettings:
         """The settings themselves, unless their detector is not one of river's."""
         values: dict[str, Any] = {
-            name: dict(v) if isinstance(v, list) else v for name, v in self.settings.items()
+            name: dict(v) if isinstance(v, list) and v and isinstance(v[0], list) else v
+            for name, v in self.settings.items()
         }
         if self.detector:
             values["detector"] = detector_class(self.detector[0])(**self.detector[1])
@@ -76,7 +77,9 @@ def describe_settings(settings: Any) -> dict[str, Any]:
 
     def plain(value: Any) -> object:
         if isinstance(value, Mapping):  # as pairs, since JSON would turn the keys into text
-            return [[plain(key), plain(item)] for key, item in value.items()]
+            return [[plain(key), plain(item)] for key, item in value.items()] or None
+        if isinstance(value, list | tuple):
+            return list(map(plain, value))
         if isinstance(value, np.generic):
             return value.item()
         is_plain = value is None or isinstance(value, str | int | float)

@@ -36,6 +36,8 @@ def from_format_1(content: Json) -> Json:
     learner["search"]["weight_sums"] = np.full(2, float(len(labels)))
     # The saved version keeps its probabilities. The next takes the class weights out of them.
     learner["search"]["decision_points"] = np.zeros(kept["n_classes"])
+    if settings["learner"] == "Adaptive":
+        settings |= dict.fromkeys(["monotonic_cst", "keep_rules", "constrained_class"])
     if settings.get("detector"):
         content["detector"] = _detector(settings["detector"])
     if "options" in run:

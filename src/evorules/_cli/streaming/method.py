@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Sequence
 from dataclasses import asdict, fields
 from typing import Any
 
@@ -13,18 +14,29 @@ from evorules._methods import STREAM_METHODS, setting_names, vary
 from evorules._rules.retraining import detector_class
 from evorules._stream.checkpoint import OtherSettingsError
 
+_OPTIONS = {
+    "keep_rules": "--keep-rule",
+    "monotonic_cst": "--increasing or --decreasing",
+    "constrained_class": "--positive",
+}
 
-def choose_settings(learning: Learning, seed: int) -> StreamSettings:
+
+def choose_settings(learning: Learning, seed: int, positive: str | None = None) -> StreamSettings:
     defaults = find_method(learning.method, STREAM_METHODS)
     changes = {name: value for name, value in asdict(learning).items() if value is not None}
     method, is_balanced = changes.pop("method"), changes.pop("balanced")
     assignments = parse_assignments(changes.pop("assignments", None))
+    rising, falling = changes.pop("increasing", ()), changes.pop("decreasing", ())
+    if rising or falling:
+        changes["monotonic_cst"] = _directions(rising, falling, positive)
     for name in changes.keys() - setting_names(defaults):
         others = [other for other, its in STREAM_METHODS.items() if name in setting_names(its)]
         raise InputError(
             f"{option_for(name)} is for --method {', '.join(others)}, not for {method}"
         )
     options = {name: option_for(name) for name in changes}
+    if rising or falling:
+        changes["constrained_class"] = positive
     if is_balanced:
         changes["class_weight"] = "balanced"
     changes |= assignments
@@ -37,8 +49,20 @@ def choose_settings(learning: Learning, seed: int) -> StreamSettings:
         raise InputError(spelled) from error
 
 
+def _directions(
+    rising: Sequence[str], falling: Sequence[str], positive: str | None
+) -> dict[str, int]:
+    if positive is None:
+        raise InputError("a direction is that of one class's risk; name it with --positive")
+    for name in set(rising) & set(falling):
+        raise InputError(f"column {name!r} cannot be both --increasing and --decreasing")
+    return dict.fromkeys(rising, 1) | dict.fromkeys(falling, -1)
+
+
 def option_for(setting: str) -> str:
     """How the command line names a setting."""
+    if setting in _OPTIONS:
+        return _OPTIONS[setting]
     groups = fields(Learning) + fields(LateLabels) + fields(Answering)
     own = [*(field.name for field in groups), "seed", "id", "ignore"]
     return "--" + setting.replace("_", "-") if setting in own else f"--set {setting}"

@@ -37,7 +37,7 @@ _output = _panel("Files to write")
 
 @dataclass(frozen=True)
 class Learning:
-    """Apart from the first three, a field that is not None is the setting of the same name."""
+    """Past the first three, a field that is not None is a direction or the setting so named."""
 
     method: Annotated[
         str, typer.Option(metavar="NAME", help="adaptive, inc-gep1, inc-gep2 or inc-gep3.")
@@ -51,6 +51,16 @@ class Learning:
     ] = None
     max_comparisons: Annotated[
         int | None, _adaptive("N", "The largest size of the model. Default: 60.", min=1)
+    ] = None
+    keep_rules: Annotated[
+        list[str] | None,
+        _adaptive("TEXT", "A rule that the card must have, written as it prints.", "--keep-rule"),
+    ] = None
+    increasing: Annotated[
+        list[str] | None, _adaptive("COLUMN", "The positive class's risk may never fall with it.")
+    ] = None
+    decreasing: Annotated[
+        list[str] | None, _adaptive("COLUMN", "The positive class's risk may never rise with it.")
     ] = None
     chunk_size: Annotated[int | None, _paper("CH", "Rows in a chunk.")] = None
     base_rules: Annotated[int | None, _paper("NB", "Genes under the metagene.")] = None
