@@ -162,3 +162,16 @@ def test_a_key_must_be_a_feature(call, data):
     assert "one of the features" in call("stream data.csv --by label", status=2).err
     with pytest.raises(InputError, match="color"):
         StreamRunner(ESTIMATOR, by="color").run(*data)
+
+
+def test_a_run_starts_from_a_saved_scorecard(call, summary, data, lines):
+    Path("past.csv").write_text("".join(lines[:1] + lines[1501:2501]))
+    Path("now.csv").write_text("".join(lines[:1] + lines[2501:]).replace("red", "RED"))
+    call("fit past.csv --model card.json")
+    warm = summary("now.csv --start-from card.json --predictions p.csv")
+    expected = evorules.load("card.json").predict(data[0][2500:2510])
+    assert pd.read_csv("p.csv")["prediction"][:10].tolist() == expected.tolist()
+    assert (warm["scored"], warm["accuracy"] > 0.92) == (500, True)
+    other = "stream now.csv --start-from card.json --method inc-gep2"
+    assert "only the adaptive method" in call(other, status=2).err
+    assert "colour" in call("stream now.csv --start-from card.json --ignore colour", status=2).err
