@@ -191,3 +191,10 @@ def test_diff_names_what_was_edited_and_the_rows_that_flip(call, monkeypatch):
 def test_a_mistake_in_a_models_text_is_named_with_its_file_and_line(call):
     Path("card.txt").write_text("IF price > 0.057\nTHEN UP\nESLE DOWN\n")
     assert "card.txt: line 2: expected 'ELSE'" in call("predict card.txt data.csv", status=2).err
+
+
+def test_score_says_what_one_class_cannot_give(call, tmp_path):
+    (tmp_path / "data.csv").write_text(DATA.replace("DOWN", "UP"))
+    printed = call("score model.json data.csv --positive UP --at-specificity 0.9").out
+    assert "no sensitivity at 90% specificity" in printed
+    assert "balanced accuracy" not in printed

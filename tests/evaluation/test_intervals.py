@@ -6,7 +6,9 @@ from scipy import special, stats
 from sklearn import metrics as twin
 from sklearn.linear_model import LogisticRegression
 
-from evorules._evaluation.added_value import corrected_t
+from evorules._evaluation.added_value import added_value, corrected_t
+from evorules._evaluation.splits import Scheme
+from evorules._evaluation.trials import Measurement
 from evorules._learning import calibration, intervals, metrics
 
 Z = stats.norm.ppf(0.975)
@@ -182,3 +184,12 @@ def test_the_corrected_t_test_is_the_paired_one_with_a_larger_variance():
     assert found["p"] == pytest.approx(2 * stats.t.sf(t, 29))
     assert found["low"] == pytest.approx(differences.mean() * (1 - stats.t.ppf(0.975, 29) / t))
     assert math.isnan(corrected_t(differences[:1], 0.3)["p"])
+
+
+def test_the_interval_of_a_gain_ends_where_the_measure_does():
+    def measured(*areas):
+        others = {"accuracy": 1, "balanced_accuracy": 1, "n_comparisons": 1, "seconds": 0}
+        return [Measurement(auc=area, **others) for area in areas]
+
+    gain = added_value(["age"], measured(0.6, 0.8, 0.7), measured(1, 0.97, 1), Scheme())["auc"]
+    assert gain["low"] < gain["change"] < gain["high"] == pytest.approx(0.3)

@@ -15,6 +15,7 @@ from evorules._data.labels import as_labels
 from evorules._data.tabulate import as_table
 from evorules._model.expressions import Comparison, PairComparison, Ramp
 from evorules._model.model import simplified_model, with_training
+from evorules._model.recentring import Change, _account
 from evorules._model.spec import Term
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -223,3 +224,24 @@ def test_a_pipe_of_many_blocks_is_recentred_as_in_python(run, tmp_path):
     printed = run("predict", "model.json", "-", "--recentre", stdin=X.to_csv(index=False))
     risks = [float(line.split(",")[2]) for line in printed.stdout.splitlines()[1:]]
     assert risks == CARD.recentred(X).predict_proba(X)[:, 1].tolist()
+
+
+def test_one_column_among_pairs_is_not_most_of_the_model():
+    X, y = samples(0)
+    pairs = "".join(f"g{n} > g{n + 1}  +1 for 1\n" for n in range(0, 20, 2))
+    card = evorules.parse(f"When  Points\ng40 > 400  +1 for 0\n{pairs}").refit(X, y)
+    with pytest.warns(CohortWarning, match="A column has shifted: 'g40'"):
+        replace(card, n_inputs=N_GENES).predict(X.assign(g40=X.g40 * 12))
+
+
+def test_recentring_says_when_it_corrects_a_shift_that_passes_the_check(signature, call):
+    signature.save("model.json")
+    (samples(1)[0] * 1.2).to_csv("new.csv", index=False)
+    assert "training" not in call("predict model.json new.csv").err
+    assert "also pass the check" in call("predict model.json new.csv --recentre").err
+
+
+def test_the_account_of_an_offset_has_its_sign_and_its_units():
+    assert _account({"g": Change(1.0, -0.01)}, {"g"}) == (
+        "Recentred 'g', as training's values minus 0.01. The values of counts are ratios to depth."
+    )

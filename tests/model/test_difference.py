@@ -27,8 +27,8 @@ def test_cards_differ_by_their_lines_their_threshold_and_the_rows_that_flip():
         "The label changes on 1 of 3 rows (33%).",
         "1 from bad to good",
         "",
-        "Row  Before  After  Probability of it",
-        "2    bad     good      47.5% to 75.0%",
+        "Row  Before  After     Risk of bad",
+        "2    bad     good   52.5% to 25.0%",
     ]
 
 

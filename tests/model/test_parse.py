@@ -186,3 +186,33 @@ def test_one_rule_is_parsed_alone():
     assert parse_rule("a < b") == PairComparison("b", -1, "a", ">", 0)
     with pytest.raises(InputError, match="in the rule 'age >': expected a number, but nothing"):
         parse_rule("age >")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (CARD.replace("\nNotes", "Special codes -7 in dbet.\nNotes"), "line 9: .*mean 'debt'"),
+        (
+            CARD.replace("\nNotes", "Debt is a date, in days since 1970-01-01 UTC.\nNotes"),
+            "line 9: no term reads 'Debt'",
+        ),
+        (FORMULA.replace("* y", "* debt") + "z(det)  1  2", "line 9: .*mean 'debt'"),
+        (CARD.replace("debt > 40", "debt =< 40"), "line 5: write <= in place of =<"),
+        (CARD.replace("THEN bad", "THEN bda"), "line 7: THEN has 'bda'.* for 'bad'"),
+    ],
+)
+def test_a_slip_gets_its_own_line_and_what_was_meant(text, message):
+    with pytest.raises(InputError, match=message):
+        parse(text)
+
+
+def test_a_statement_may_outlive_the_last_term_of_its_column():
+    assert parse(CARD.replace("\nNotes", "Special codes -7 in income.\nNotes")) == parse(CARD)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_misspelt_category_is_named():
+    rows = {"age": [20, 30], "job": ["temp", "other"], "debt": [0, 0]}
+    parse(CARD).predict(rows)
+    with pytest.warns(UserWarning, match="'tmep' in column 'job'.* slip for 'temp'"):
+        parse(CARD.replace("temp", "tmep")).predict(rows)

@@ -40,7 +40,7 @@ def test_columns_are_ranked_by_what_the_row_gained_or_lost_against_a_typical_one
     assert trained_card().explain(
         [dict(zip(["age", "debt", "owner"], row, strict=True)) for row in rows]
     ) == [
-        "age = 20 (+10 for yes); debt > 10 AND debt <= 50 (+4 for yes)",
+        "age = 20 (+10 for yes); debt > 10 (+4 for yes)",
         "owner > 0 (-28.5 for yes); debt <= 10 (-6 for yes); age = 50 (-5 for yes)",
         "age is missing (+10 for yes); debt = -7, a special code (-2 for yes)",
         "debt > 50 (+14 for yes)",
@@ -122,3 +122,9 @@ def test_a_formulas_explanation_gives_each_terms_points_and_its_gaps():
         "f1 of x, y (+5 for yes)",
         "f1 of x, y, where y is missing (+2 for yes)",
     ]
+
+
+def test_a_column_is_worded_by_the_line_that_did_most():
+    card = CARD.replace("debt > 10 ", "debt != -7").replace("debt > 50 ", "debt <= 17")
+    [reasons] = evorules.parse(card).explain([{"age": 40, "debt": 30, "owner": 0}])
+    assert reasons == "debt != -7 (+10 for yes)"

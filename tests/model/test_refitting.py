@@ -85,3 +85,11 @@ def test_labels_that_do_not_suit_the_model_are_refused(labels, message):
     model = RuleClassifier(random_state=0).fit(*patients(100, 0)).model_
     with pytest.raises(InputError, match=message):
         model.refit(patients(100, 1)[0], labels)
+
+
+def test_a_category_that_neither_training_nor_these_rows_have_is_refused():
+    X, y = patients(200, 0)
+    with pytest.raises(InputError, match="'smoker' has no category 'often'; it has 'no', 'yes'"):
+        evorules.parse('IF smoker = "often" THEN ill ELSE well').refit(X, y)
+    trained = evorules.parse('IF smoker = "yes" THEN ill ELSE well').refit(X, y)
+    assert trained.refit(X.assign(smoker="no"), y).terms[0].support.covered == 0

@@ -80,3 +80,20 @@ def test_no_training_row_changes_its_risks_and_no_card_grows():
         np.testing.assert_allclose(card.predict_proba(table), model.predict_proba(table), 1e-9)
         assert card.n_comparisons <= model.n_comparisons
         assert set(card.features) == {c for term in card.terms for c in columns_of(term.expression)}
+
+
+@pytest.mark.parametrize(("gaps", "worded"), [(0, "x = -7"), (2, "x != -7")])
+def test_a_special_code_is_named_with_its_points_unless_gaps_share_them(gaps, worded):
+    table = as_table({"x": [None] * gaps + [-7] * (14 - gaps) + list(range(6))})
+    model = simplified_model(
+        method="test",
+        names=table.names,
+        is_categorical=table.is_categorical,
+        classes=LABELS.classes,
+        start=[0, 0],
+        terms=[Term(parse_rule("x != -7"), (0, 5))],
+        special={"x": (-7.0,)},
+    )
+    card = as_scorecard(model, table, LABELS)
+    assert [term.expression for term in card.terms] == [parse_rule(worded)]
+    assert card.predict_proba(table) == pytest.approx(model.predict_proba(table))

@@ -193,3 +193,16 @@ def test_what_needs_two_classes_says_so(given):
     X, _ = applicants(50)
     with pytest.raises(InputError, match="needs two classes, and there are 6"):
         fit(X, X.job, **given)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_direction_that_may_cost_its_column_gets_a_warning():
+    random = np.random.default_rng(0)
+    months = np.where(random.random(600) < 0.5, -7, random.integers(0, 60, 600))
+    y = np.where(random.random(600) < np.where(months < 0, 0.05, 0.9 - months / 70), "bad", "good")
+    X, special = pd.DataFrame({"months": months}), {"months": [-7]}
+    with pytest.warns(UserWarning, match="--special months=-7"):
+        fit(X, y, monotonic_cst={"months": 1})
+    with pytest.warns(UserWarning, match="'bad' may only rise with 'months'.* clearly falls"):
+        fit(X, y, monotonic_cst={"months": -1}, special=special, positive="bad")
+    assert fit(X, y, monotonic_cst={"months": 1}, special=special).model_.features == ["months"]

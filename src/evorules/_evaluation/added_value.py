@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from evorules._common.arrays import Floats
 from evorules._common.phrases import listed
 from evorules._evaluation.measures import shown, title
@@ -13,7 +15,8 @@ from evorules._evaluation.trials import Measurement, column
 from evorules._methods import Method
 from evorules._report.grid import Grid, deviation, p_value
 
-_MEASURES = ("auc", "balanced_accuracy", "log_loss")
+# Each measure goes from 0 up to this.
+_MEASURES = {"auc": 1.0, "balanced_accuracy": 1.0, "log_loss": math.inf}
 
 
 def kept_alone(method: Method) -> Method | None:
@@ -30,10 +33,13 @@ def added_value(
     """`alone` and `both` are of the same splits."""
     share = 1 / scheme.folds if scheme.folds else scheme.test_share
     summary: dict[str, Any] = {"kept": list(kept)}
-    for key in _MEASURES:
+    for key, highest in _MEASURES.items():
         before, after = column(alone, key), column(both, key)
         means = {"alone": float(before.mean()), "with_others": float(after.mean())}
-        summary[key] = means | corrected_t(after - before, share)
+        test = corrected_t(after - before, share)
+        possible = -means["alone"], highest - means["alone"]
+        ends = {end: float(np.clip(test[end], *possible)) for end in ("low", "high")}
+        summary[key] = means | test | ends
     return summary
 
 

@@ -134,7 +134,9 @@ def note_rare_class(data: Data, all_settings: Iterable[object], note: Note) -> N
             "a model and its scores are largely luck."
         )
     elif counts.max() >= _LOPSIDED * counts.min() and any(
-        getattr(settings, "class_weight", "fixed") is None for settings in all_settings
+        getattr(settings, "class_weight", "fixed") is None
+        and getattr(settings, "threshold", None) is None
+        for settings in all_settings
     ):
         note(
             f"{rarest} {counts.min() / counts.sum():.1%} of the rows; --balanced "

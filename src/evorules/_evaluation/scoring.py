@@ -99,6 +99,8 @@ class Scores(Result):
         names = list(map(str, predictions.classes))
         counts = np.bincount(predictions.actual, minlength=len(names))
         found, of_positive = measures.estimates(predictions), dict[str, Any]()
+        if np.count_nonzero(counts) < 2:  # there is nothing to balance
+            found["balanced_accuracy"] = intervals.Estimate(math.nan)
         if (code := predictions.positive) is not None:
             of_positive = {"positive": names[code], "recall": found["sensitivity"].value}
             if (wanted := self._at_specificity) is not None:
@@ -151,6 +153,11 @@ class Scores(Result):
             )
             if self["intervals"]["sensitivity_at_specificity"]["low"] == 0 and not math.isnan(risk):
                 notes.append("There are too few rows to place that cut, so its interval reaches 0.")
+        elif self._at_specificity is not None:
+            notes.append(
+                f"There is no sensitivity at {100 * self._at_specificity:g}% specificity, since "
+                "that needs both positive rows and others."
+            )
         return notes
 
     def _page(self, source: str) -> Page:

@@ -92,14 +92,18 @@ def judge(model: ModelSpec, values: Floats) -> Verdict:
     if (reference := Reference.of(model, values)) is None:
         return Verdict(None, notes)
     cohort = Cohort(reference, values)
+    n_judged, judged = len(reference.columns), "the model's columns"
+    if 2 * n_judged <= len(model.columns):
+        judged = "the columns whose scale the model needs"
     if len(values) >= _FEWEST_ROWS or _are_far_out(model, values):
         if cohort.has_moved():
-            which = cohort.describe(np.ones(len(reference.columns), bool))
-            return Verdict(f"Most of the model's columns have shifted: {which}.", notes)
+            which = cohort.describe(np.ones(n_judged, bool))
+            what = "A column has" if n_judged == 1 else f"Most of {judged} have"
+            return Verdict(f"{what} shifted: {which}.", notes)
         if factor := cohort.common_factor():
-            which = cohort.describe(np.ones(len(reference.columns), bool))
+            which = cohort.describe(np.ones(n_judged, bool))
             size = f"about {_plain(factor, 2)} times as large as in training"
-            return Verdict(f"The model's columns are all {size}: {which}.", notes)
+            return Verdict(f"{judged.capitalize()} are all {size}: {which}.", notes)
         if cohort.units_matter():
             which = cohort.describe(cohort.unit_factors != 1)
             return Verdict(f"Units seem to have changed: {which}.", notes)

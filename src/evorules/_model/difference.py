@@ -33,7 +33,10 @@ class LineChange(Struct, frozen=True):
 
 
 class Flip(Struct, frozen=True):
-    """A row, counted from 1, with each model's label and its probability of the second's label."""
+    """A row, counted from 1, with each model's label and its probability of one class.
+
+    That is the positive class if there are two, and otherwise the second model's label.
+    """
 
     row: int
     id: str | None
@@ -46,7 +49,7 @@ class Flip(Struct, frozen=True):
 class Difference(Struct, frozen=True):
     """`lines` compares two cards. `removed` and `added` are the other statements that only one has.
 
-    `n_rows` is None if no data was given.
+    `n_rows` is None if no data was given. `positive` is the class of all the flips' probabilities.
     """
 
     lines: list[LineChange]
@@ -54,6 +57,7 @@ class Difference(Struct, frozen=True):
     added: list[str]
     n_rows: int | None = None
     flips: list[Flip] = []
+    positive: Label | None = None
 
     def __str__(self) -> str:
         statements = [
@@ -89,7 +93,10 @@ class Difference(Struct, frozen=True):
             for flip in self.flips[:_FLIPS_SHOWN]
         ]
         if rows:
-            yield from align([("Row", "Before", "After", "Probability of it"), *rows], n_texts=3)
+            risk = (
+                "Probability of it" if self.positive is None else f"Risk of {_label(self.positive)}"
+            )
+            yield from align([("Row", "Before", "After", risk), *rows], n_texts=3)
         if n_more := len(self.flips) - len(rows):
             yield f"and {n_more:,} more; --json lists all of them, as does `flips` in Python"
 
@@ -119,8 +126,13 @@ def with_flips(
     """`old` and `new` are the models' points for the same rows. Labels are compared as text."""
     was, now = prediction.winners(before, old), prediction.winners(after, new)
     old_codes = {str(label): code for code, label in enumerate(before.classes)}
-    same = np.array([old_codes.get(str(label), -1) for label in after.classes])[now]
-    rows = np.flatnonzero(same != was)
+    as_before = np.array([old_codes.get(str(label), -1) for label in after.classes])
+    rows = np.flatnonzero(as_before[now] != was)
+    positive, of_class = None, now
+    if len(after.classes) == 2:
+        positive = after.classes[after.positive_index]
+        of_class = np.full(len(now), after.positive_index)
+    same = as_before[of_class]
     old, new = (
         prediction.probabilities(points[rows], model.log_odds_per_point)
         for model, points in ((before, old), (after, new))
@@ -132,11 +144,11 @@ def with_flips(
             before=before.classes[was[row]],
             after=after.classes[now[row]],
             probability_before=float(old[at, same[row]]) if same[row] >= 0 else 0.0,
-            probability_after=float(new[at, now[row]]),
+            probability_after=float(new[at, of_class[row]]),
         )
         for at, row in enumerate(rows.tolist())
     ]
-    return replace(compare(before, after), n_rows=len(was), flips=flips)
+    return replace(compare(before, after), n_rows=len(was), flips=flips, positive=positive)
 
 
 def _statements(model: Model, shared: set[str], is_card: bool) -> Iterator[str]:

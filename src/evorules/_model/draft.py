@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 from evorules._common.errors import InputError
 from evorules._common.phrases import listed, shown
+from evorules._data.names import mistyped
 from evorules._data.table import Label
 from evorules._model.expressions import Expression, columns_of
 from evorules._model.spec import (
@@ -41,6 +42,7 @@ class Draft:
         self.outcomes: list[Label] = []  # the labels of ALWAYS, or of THEN and ELSE
         self.rule_gains: Gains = {}
         self.columns: dict[str, dict[str, Any]] = {}
+        self.described: dict[str, Scanner] = {}  # the first statement about each column
         self.n_inputs = 0
         self.target: str | None = None
 
@@ -69,9 +71,9 @@ class Draft:
         return gains
 
     def column(self, statement: Scanner, *, is_categorical: bool) -> dict[str, Any]:
-        return self.columns.setdefault(
-            statement.use(statement.name(), is_categorical=is_categorical), {}
-        )
+        name = statement.use(statement.name(), is_categorical=is_categorical)
+        self.described.setdefault(name, statement)
+        return self.columns.setdefault(name, {})
 
     def model(self, model_type: type[M]) -> M:
         if not (self.terms or self.outcomes or self.start):
@@ -99,6 +101,7 @@ class Draft:
             decision_points=self._points(self.decision_points) if self.decision_points else (),
         )
         self._check_outcomes(model)
+        self._check_described(model.features)
         return model
 
     def _points(self, gains: Gains) -> Points:
@@ -120,6 +123,14 @@ class Draft:
             )
             for name in sorted(names, key=positions.__getitem__)
         )
+
+    def _check_described(self, read: list[str]) -> None:
+        """A statement may outlive its column's last term, but a slip must not lose it."""
+        for name, statement in self.described.items():
+            if name not in read and (meant := mistyped(name, read)):
+                raise statement.error(
+                    f"no term reads {shown(name)}; did you mean {shown(meant)}? If not, delete it"
+                )
 
     def _check_outcomes(self, model: ModelSpec) -> None:
         if not self.outcomes:

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 
 import numpy as np
@@ -53,12 +53,21 @@ def explain(model: ModelSpec, columns: UsedColumns) -> list[str]:
 
 @dataclass(slots=True)
 class _Reason:
-    """What some columns did for one row. It is worded by `text`, or else by its `parts`."""
+    """What some columns did for one row. It is worded by `text`, or else by its `parts`.
+
+    `lines` has each rule's gain, and the conditions that settled it.
+    """
 
     gain: float = 0.0
     is_unusual: bool = False
     text: str = ""
-    parts: tuple[Rule, ...] = ()
+    lines: list[tuple[float, tuple[Rule, ...]]] = field(default_factory=list)
+
+    @property
+    def parts(self) -> tuple[Rule, ...]:
+        """Those of the line that did most for the gain or the loss, or of all that tie for that."""
+        most = (max if self.gain > 0 else min)((gain for gain, _ in self.lines), default=0)
+        return tuple(part for gain, parts in self.lines if gain == most for part in parts)
 
 
 class _Explainer:
@@ -98,7 +107,7 @@ class _Explainer:
                 reason = row[names]
                 reason.gain += gain
                 reason.is_unusual |= is_unusual
-                reason.parts += parts
+                reason.lines.append((gain, parts))
         for column in (column for column in self._model.columns if column.is_categorical):
             names = frozenset([column.name])
             for row, text in zip(rows, self._values(column, evaluator), strict=True):

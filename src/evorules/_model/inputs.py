@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any
@@ -10,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from evorules._common.arrays import Floats, Ints
+from evorules._common.errors import InputError
 from evorules._common.phrases import listed, shown
 from evorules._data.batch import Batch, Header
 from evorules._data.cells import MISSING, category_key, category_text, is_code, is_number
 from evorules._data.columns import describe_stray, encode, is_word, read_numbers
 from evorules._data.frames import as_batches
-from evorules._data.names import name_key, not_found, places_of, repeated_names
+from evorules._data.names import mistyped, name_key, not_found, places_of, repeated_names
 from evorules._data.table import Table
 from evorules._model.spec import Column, ModelSpec, named_categories
 
@@ -88,6 +89,18 @@ def stacked(parts: Sequence[Table]) -> Table:
     )
 
 
+def check_categories(
+    table: Table, name: str, named: Collection[str], excused: Iterable[str]
+) -> None:
+    """A slip in a category would leave a rule that is never true, so the column must have it."""
+    codes = np.unique(table.values[:, table.names.index(name)])
+    known = sorted(table.categories[code] for code in codes[~np.isnan(codes)].tolist())
+    for category in sorted(set(named).difference(known, excused)):
+        raise InputError(
+            f"column {shown(name)} has no category {shown(category)}; it has {listed(known, 8)}"
+        )
+
+
 class Categories:
     """A column's known categories: those that training had, and those that a model's rules name."""
 
@@ -136,6 +149,7 @@ class Matcher:
         self._n_rows, self._was_found = 0, np.zeros(len(self._names), bool)
         self._n_na_and_gaps = Counter[tuple[int, str | None]]()
         self._other_names: Sequence[str] = ()
+        self._found = {at: dict[str, None]() for at in self._categories}
         self._n_known, self._unseen = (
             Counter[int](),
             {at: Counter[str]() for at in self._categories},
@@ -218,6 +232,18 @@ class Matcher:
                     f"in training: {listed([text for text, _ in unseen.most_common()])}. "
                     f"The model knows {known}."
                 )
+            else:
+                yield from self._slips(at)
+
+    def _slips(self, at: int) -> Iterator[str]:
+        """Categories that only the rules vouch for, and that the data spells a little otherwise."""
+        column, known, found = self._columns[at], self._categories[at].known, self._found[at]
+        for named in sorted(known.difference(column.categories, found)):
+            if meant := mistyped(named, [text for text in found if text not in known]):
+                yield (
+                    f"The model asks for {shown(named)} in column {shown(column.name)}, which no "
+                    f"row has. Is it a slip for {shown(meant)}?"
+                )
 
     def _goes_by_position(self, header: Header) -> bool:
         if header.absent is not None or header.file is not None:
@@ -266,6 +292,8 @@ class Matcher:
                 self._n_na_and_gaps[at, category] += count
             if category is None:
                 continue
+            if category in categories.known or len(self._found[at]) < _MOST_UNSEEN:
+                self._found[at][category] = None
             if category in categories.known or not categories.is_unexpected(category):
                 self._n_known[at] += count
             else:

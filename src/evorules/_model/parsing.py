@@ -91,7 +91,11 @@ def _heading(draft: Draft, statement: Scanner) -> None:
     statement.words("When")
     if statement.take(r"Points\s+for\b"):
         draft.headed = [_scored_class(draft, statement)]
-        if (label := draft.label(statement)) != draft.positive:
+        if (label := statement.label()) not in draft.classes:
+            raise draft.said["the decision"].error(
+                f"THEN has {shown(draft.positive)}, but the card's points are for {shown(label)}"
+            )
+        if label != draft.positive:
             raise statement.error(
                 f"the points are for {shown(label)}, but THEN has the other class"
             )
@@ -238,6 +242,7 @@ def _depth(draft: Draft, statement: Scanner) -> None:
 def _scale(draft: Draft, statement: Scanner) -> None:
     function, column = statement.take(r"z\d*\(")[:-1], statement.name()
     draft.once(f"{function} of {shown(column)}", statement)
+    draft.described.setdefault(column, statement)
     references = statement.references()
     statement.words(")")
     centre, scale = statement.number("a centre"), statement.number("a scale")
@@ -299,6 +304,7 @@ def _special_codes(draft: Draft, statement: Scanner) -> None:
     statement.words("in")
     for name in statement.each(statement.numeric):
         draft.names.coded.add(name)
+        draft.described.setdefault(name, statement)
         column = draft.columns.setdefault(name, {})
         column["special"] = tuple(sorted({*column.get("special", ()), *codes}))
 

@@ -142,6 +142,8 @@ def _judged(model: M, sample: Floats, as_is: bool, note: Note) -> M:
 def _recentred(model: M, sample: Floats, note: Note) -> M:
     changed, account = recentring.recentred(model, sample)
     note(account)
+    if changed != model and cohort.judge(model, sample) == cohort.Verdict():
+        note("That corrects a slight shift: these rows also pass the check without --recentre.")
     return changed
 
 

@@ -1,7 +1,7 @@
 """A model rewritten for the scales of a new cohort, without its labels."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -75,10 +75,11 @@ def recentred(model: M, values: Floats) -> tuple[M, str]:
                 new = replace(new, summary=column.summary)
             columns[reference.places[at]] = new
     terms = (replace(term, expression=_rewritten(term.expression, changes)) for term in model.terms)
-    return replace(model, terms=tuple(terms), columns=tuple(columns)), _account(changes)
+    account = _account(changes, reference.counted)
+    return replace(model, terms=tuple(terms), columns=tuple(columns)), account
 
 
-def _account(changes: Mapping[str, Change]) -> str:
+def _account(changes: Mapping[str, Change], counted: Collection[str]) -> str:
     kinds = {(change.factor, change.offset) for change in changes.values()}
     if not kinds:
         return "Nothing to recentre: these rows are on the scales of the training data."
@@ -88,8 +89,10 @@ def _account(changes: Mapping[str, Change]) -> str:
             "have every class, and none is under about a fifth of them."
         )
     factor, offset = kinds.pop()
-    plus = f", plus {offset:.3g}" if offset else ""
-    return f"Recentred {listed(list(changes))}, as {factor:.3g} times training's values{plus}."
+    times = f"{factor:.3g} times " if factor != 1 else ""
+    plus = f" {'plus' if offset > 0 else 'minus'} {abs(offset):.3g}" if offset else ""
+    ratios = " The values of counts are ratios to depth." * any(name in counted for name in changes)
+    return f"Recentred {listed(list(changes))}, as {times}training's values{plus}.{ratios}"
 
 
 def _changes(cohort: Cohort) -> tuple[Floats, Floats]:

@@ -12,7 +12,7 @@ from evorules._data.labels import as_labels, as_row_weights
 from evorules._data.table import NO_LABEL, Labels
 from evorules._model.evaluation import bound
 from evorules._model.expressions import CardLine
-from evorules._model.inputs import matched_table, used_columns
+from evorules._model.inputs import check_categories, matched_table, used_columns
 from evorules._model.logistic import Outcomes, for_each_class, regress, rounded
 from evorules._model.prediction import blocks
 from evorules._model.scorecard import with_support
@@ -42,6 +42,10 @@ def refitted(model: Spec, X: Any, y: Any, sample_weight: Any) -> Spec:
     weights = as_row_weights(1 if given is None else given, len(table))
     rows = np.flatnonzero((labels.codes != NO_LABEL) & (weights > 0))
     table, codes, weights = table.take(rows), _codes_for(model, labels.take(rows)), weights[rows]
+    named = named_categories(model.terms)
+    for column in (column for column in model.columns if column.name in named):
+        # A category that training had is no slip, though these rows may lack it.
+        check_categories(table, column.name, named[column.name], excused=column.categories)
     values = np.ones((1 + len(model.terms), len(table)))
     for block, evaluator in blocks(model, used_columns(model, table)):
         for place, term in enumerate(model.terms, 1):
@@ -54,7 +58,6 @@ def refitted(model: Spec, X: Any, y: Any, sample_weight: Any) -> Spec:
         ]
     # The same risk still decides, though a point may now be worth less.
     cuts = (_exact(its * (model.log_odds_per_point / unit)) for its in model.decision_points)
-    named = named_categories(model.terms)
     new = replace(
         model,
         start=start,

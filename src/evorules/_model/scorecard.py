@@ -83,9 +83,14 @@ class _Wording:
     def best(self, rule: Rule) -> tuple[Rule, bool]:
         """The rule or its negation in plain words, and whether it is the negation."""
 
-        def faults(choice: tuple[Rule, bool]) -> tuple[bool, bool, bool]:
-            is_usual = self.evaluator.truth(choice[0]).mean() > 0.5
-            return self._rewards_codes(choice[0]), _rewards_the_unknown(choice[0]), is_usual
+        def faults(choice: tuple[Rule, bool]) -> tuple[bool, ...]:
+            worded = choice[0]
+            return (
+                self._rewards_codes(worded),
+                _rewards_the_unknown(worded),
+                self._denies_a_code(worded),
+                self.evaluator.truth(worded).mean() > 0.5,
+            )
 
         rule = simplify_rule(rule, self._special)
         return min((self._plain(rule), False), (self._plain(negate(rule)), True), key=faults)
@@ -95,6 +100,12 @@ class _Wording:
         coded = {name for name, _ in self._special}
         negated = (node for node in walk(rule) if isinstance(node, Not))
         return any(name in coded for node in negated for name in columns_of(node))
+
+    def _denies_a_code(self, rule: Rule) -> bool:
+        match rule:
+            case Comparison(column, "!=", value):
+                return (column, value) in self._special
+        return False
 
     def _plain(self, rule: Rule) -> Rule:
         """The same on the training rows, and as far as possible false of all that they lack."""

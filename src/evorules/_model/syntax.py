@@ -48,6 +48,7 @@ END = r"(?![\w.])"
 _QUOTED = r'"(?:\\.|[^"\\\n])*"'
 _ESCAPE = re.compile(r"\\(x[0-9a-f]{2}|u[0-9a-f]{4}|U00(?:0[0-9a-f]|10)[0-9a-f]{4}|.)")
 _SPACE = re.compile(r"\s*")
+_MISTYPED_OPERATORS = {"=<": "<=", "=>": ">=", "<>": "!=", "=!": "!="}
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t"}
 
 
@@ -241,6 +242,8 @@ class Scanner:
             return InSet(self.use(column, is_categorical=True), values)
         if self.sees(r"[-+]\s"):
             return self._sum_of_two(self.use(column, is_categorical=False))
+        if slip := self.take("|".join(_MISTYPED_OPERATORS)):
+            raise self.error(f"write {_MISTYPED_OPERATORS[slip]} in place of {slip}")
         hint = "a comparison such as > 5 (a name with spaces or signs goes in `backticks`)"
         operator = cast(Operator, self.expect(OPERATOR, hint).replace("==", "="))
         if operator in ("=", "!=") and not self.sees(r"[-+.\d]"):

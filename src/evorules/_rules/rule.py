@@ -1,5 +1,6 @@
 """Our default for ordinary tables: an evolved scorecard, within a limit of comparisons."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -83,6 +84,11 @@ class Rules(Deciding):
         if isinstance(table.values, SparseValues):
             required = np.array(list(map(table.names.index, constraints.named)), np.int64)
             training = replace(training, table=table.select(candidates(training, required)).dense())
+        if constraints.directions:
+            for text in constraints.warnings(
+                training, positive_code(training.labels, self.positive)
+            ):
+                warnings.warn(text, stacklevel=2)
         return TableSearch(training, limit, constraints.with_recognised_codes(training.table))
 
     def _model(self, search: TableSearch, lines: list[CardLine], training: Training) -> Model:

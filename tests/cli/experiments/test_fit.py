@@ -168,3 +168,10 @@ def test_refit_takes_a_printed_model_and_gives_what_python_gives(call, write):
     expected = evorules.load("m.json").refit(*evorules.read_table("new.csv"))
     assert printed == f"{expected}\n" == f"{evorules.load('new.json')}\n"
     assert expected.start != evorules.load("m.json").start
+
+
+def test_a_threshold_needs_no_advice_on_a_rare_class(call, tmp_path):
+    rows = (f"{n % 50},{'bad' if n % 50 < 5 else 'good'}\n" for n in range(200))
+    (tmp_path / "rare.csv").write_text("x,label\n" + "".join(rows))
+    assert "--balanced" in call("fit rare.csv").err
+    assert "--balanced" not in call("fit rare.csv --threshold 0.15").err

@@ -1,13 +1,14 @@
 """What an analyst asks of a card: directions, special codes and rules to keep."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
+from evorules._common.arrays import Floats, Ints
 from evorules._common.errors import InputError
-from evorules._common.phrases import listed, shown
+from evorules._common.phrases import shown
 from evorules._data.names import not_found
 from evorules._data.table import Table
 from evorules._learning.batch import Training
@@ -23,6 +24,7 @@ from evorules._model.expressions import (
     columns_of,
     walk,
 )
+from evorules._model.inputs import check_categories
 from evorules._model.simplify import simplify
 from evorules._model.spec import Term, named_categories
 from evorules._model.syntax import parse_rule
@@ -31,6 +33,9 @@ from evorules._rules.tables.special_codes import Special, recognised_codes
 
 # As in scikit-learn: 1, 0 or -1 for some columns by name, or for each in order.
 Monotonic = Mapping[str, int] | Sequence[int] | None
+
+# A trend against a direction is clear from this many standard errors.
+_CLEAR_TREND = 4.0
 
 
 def check_constraints(monotonic: object, keep_rules: object) -> None:
@@ -94,6 +99,30 @@ class Constraints:
         found = recognised_codes(table, self.named) if self.recognises else {}
         return replace(self, special={**found, **self.special})
 
+    def warnings(self, training: Training, positive: int) -> Iterator[str]:
+        """Why a direction may cost the card its column. `positive` is the class to speak of."""
+        table, labels = training.table, training.labels
+        weights = np.ones(len(table)) if training.weights is None else training.weights
+        undirected = {*table.names} - {*self.directions}
+        found = recognised_codes(table, {*undirected, *self.special}) if self.recognises else {}
+        for name, direction in self.directions.items():
+            if codes := ",".join(f"{code:.0f}" for code in found.get(name, ())):
+                yield (
+                    f"Column {shown(name)} seems to have the special codes {codes}, but its "
+                    f"direction takes them as numbers. To set them apart, give --special "
+                    f"{name}={codes} (special={{{name!r}: [{codes}]}})."
+                )
+            values = table.values[:, table.names.index(name)]
+            is_code = np.isin(values, (found | dict(self.special)).get(name, ()))
+            rows = ~np.isnan(values) & ~is_code & (weights > 0)
+            if direction * _trend(values[rows], labels.codes[rows], weights[rows]) < -_CLEAR_TREND:
+                may, does = ("rise", "falls") if (direction > 0) == positive else ("fall", "rises")
+                yield (
+                    f"The risk of {shown(labels.classes[positive])} may only {may} with "
+                    f"{shown(name)}, but in these rows it clearly {does}. Check the direction "
+                    f"(monotonic_cst speaks of {shown(labels.classes[1])})."
+                )
+
 
 def _directions(table: Table, monotonic: Monotonic) -> dict[str, int]:
     if monotonic is None:
@@ -139,13 +168,18 @@ def _kept_line(text: str, table: Table, coded: Iterable[str]) -> CardLine:
 
 
 def _check_categories(table: Table, name: str, categories: list[str]) -> None:
-    column = table.names.index(name)
-    if not table.is_categorical[column]:
+    if not table.is_categorical[table.names.index(name)]:
         raise InputError(f"column {shown(name)} has numbers, so write its values without quotes")
-    codes = np.unique(table.values[:, column])
-    known = sorted(table.categories[code] for code in codes[~np.isnan(codes)].tolist())
     # A held-out part may have taken all of a rare category's rows, so any in the table will do.
-    for category in set(categories) - set(table.categories.values()):
-        raise InputError(
-            f"column {shown(name)} has no category {shown(category)}; it has {listed(known, 8)}"
-        )
+    check_categories(table, name, categories, excused=table.categories.values())
+
+
+def _trend(values: Floats, codes: Ints, weights: Floats) -> float:
+    """How far the second class's share rises with the values' ranks, in standard errors."""
+    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+    if len(counts) < 2 or not np.ptp(codes):
+        return 0.0
+    ranks = (counts.cumsum() - counts / 2)[places]
+    moments = np.cov(ranks, codes, aweights=weights, ddof=0)
+    n_effective = weights.sum() ** 2 / (weights @ weights)
+    return float(moments[0, 1] * np.sqrt(n_effective / (moments[0, 0] * moments[1, 1])))
