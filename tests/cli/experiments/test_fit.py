@@ -104,7 +104,8 @@ def test_a_second_cohort_on_another_scale_brings_a_hint(call, write):
     header, *rows = Path("t.csv").read_text().split()
     shrunk = [f"{float(first) / 100},{rest}" for first, rest in (row.split(",", 1) for row in rows)]
     Path("other.csv").write_text("\n".join([header, *shrunk]))
-    assert "scaled as its training rows were" in call("score m.json other.csv").err
+    assert "Units seem to have changed" in call("score m.json other.csv", status=2).err
+    assert "scaled as its training rows were" in call("score m.json other.csv --as-is").err
 
 
 @pytest.mark.parametrize("command", ["fit", "stream"])
