@@ -19,6 +19,8 @@ LINES = {
     "predict": "predict m.json t.csv",
     "score": "score m.json t.csv",
     "show": "show m.json",
+    "refit": "refit m.json t.csv",
+    "diff": "diff m.json m.json",
     "export": "export m.json --to c",
     "tune": "tune t.csv --runs 1 --factor max_comparisons=1,2",
     "reproduce": "reproduce . --quick",

@@ -49,6 +49,8 @@ _ARCHIVE_SIZE, _ARCHIVE_EVERY = 10, 2000
 _RECALL_LOSS, _RECALL_LEAD, _RELEASE_LEAD, _LEAD_KEPT = 0.6, 4.0, 2.0, 0.7
 # A held card must also be behind by this loss, or a few labels of one class would unseat it.
 _RELEASE_LOSS = 5.0
+# A card to start from goes once the blend has made the labels e to this power times as likely.
+_OUTGROWN = 5.0
 
 
 class LongState(Struct):
@@ -142,7 +144,9 @@ class LongMemory:
             return new.weights * brier(fresh.scores(card, n_classes), new.labels)
 
         losses = losses_of(self._blend)
-        if state.held:
+        if state.held and state.cut_age == math.inf:  # none is recalled before the first change
+            self._judge_first_card(fresh, new, n_classes)
+        elif state.held:
             leads, (total, squares) = losses_of(state.held) - losses, state.lead
             total = _LEAD_KEPT * total + float(leads.sum())
             state.lead = total, squares = total, _LEAD_KEPT**2 * squares + float(leads @ leads)
@@ -159,6 +163,17 @@ class LongMemory:
             is_clear = leads.sum() > _RECALL_LEAD * math.sqrt(leads @ leads)
             if is_clear and losses_of(best).sum() < _RECALL_LOSS * current.sum():
                 state.held, state.lead = best, (0.0, 0.0)
+
+    def _judge_first_card(self, fresh: LineValues, new: Examples, n_classes: int) -> None:
+        """Page's CUSUM of log loss: a squared error hardly feels a rare pattern that it lacks."""
+        state, at_labels = self.state, (new.labels, np.arange(len(new.labels)))
+        held, blended = (
+            np.log(np.maximum(softmax(fresh.scores(card, n_classes))[at_labels], 1e-6))
+            for card in (self.card, self._blend)
+        )
+        state.lead = max(0.0, state.lead[0] + float(new.weights @ (blended - held))), 0.0
+        if state.lead[0] > _OUTGROWN:
+            state.held = None
 
     def _has_jumped(self, losses: Floats) -> bool:
         """Real streams have good and bad days, so the rise is set against the usual swings too."""

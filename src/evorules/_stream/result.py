@@ -125,8 +125,9 @@ def _beside(result: StreamResult, start: str) -> str:
     key, (name, style) = "accuracy", ("accuracy", ".1%")
     if result.positive is not None:
         name, style = _CLASS_SCORES[key := "average_precision"]
-    answerer = "the champion" if "challenger_accuracy" in result else "the live model"
-    its, answered = (_number(result[prefix + key], style) for prefix in (start, ""))
+    has_champion = "champion_accuracy" in result
+    answerer, its_start = ("the champion", "champion_") if has_champion else ("the live model", "")
+    its, answered = (_number(result[prefix + key], style) for prefix in (start, its_start))
     return f"{name} {its}, against {answered} for {answerer}"
 
 

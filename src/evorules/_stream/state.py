@@ -39,8 +39,14 @@ from evorules._stream.waiting import (
     NotedRows,
 )
 
-# The start of each model's scores' names, and its columns of notes and of risks.
-_MODELS = {"": (MODEL, MODEL_RISK), "lasting_": (COPY, COPY_RISK), "challenger_": (LIVE, LIVE_RISK)}
+# The start of each model's scores' names, its columns of notes and of risks, and the model whose
+# rows it is scored on. A champion also answers before the learner can, which is no fair contest.
+_MODELS = {
+    "": (MODEL, MODEL_RISK, MODEL),
+    "lasting_": (COPY, COPY_RISK, COPY),
+    "challenger_": (LIVE, LIVE_RISK, LIVE),
+    "champion_": (MODEL, MODEL_RISK, LIVE),
+}
 _SCORES_BESIDE = ("precision", "recall", "auc", "average_precision")
 
 # A class has a monitor of its own if it has at most this share of the rows, and enough of them.
@@ -118,7 +124,7 @@ class RunState:
     def class_scores(self, schema: Schema) -> dict[str, float]:
         """Those of the positive class, and those of the models beside the one that answers."""
         scores: dict[str, float] = {}
-        for start in ["", "lasting_", *["challenger_"] * bool(self.champion)]:
+        for start in ["", "lasting_", *["challenger_", "champion_"] * bool(self.champion)]:
             tally = (not self.has_one_class and self.class_tallies.get(start)) or ClassTally()
             own = tally.scores(self.positive.code(schema.classes)) if self.positive else {}
             if start:
@@ -174,8 +180,11 @@ class RunState:
         notes, at_asking, learned = rows.notes, np.flatnonzero(steps >= 0), ~steps[steps < 0]
         n_learned_before = at_asking - np.arange(len(at_asking))
         guesses = self.baselines.follow(notes[:, LABEL][learned], len(schema.classes))
-        for column, guess in zip((MAJORITY, NO_CHANGE), guesses, strict=True):
-            notes[:, column][steps[at_asking]] = guess[n_learned_before]
+        asked = steps[at_asking]
+        for column, all_guesses in zip((MAJORITY, NO_CHANGE), guesses, strict=True):
+            # Before the first label a baseline has no guess. A given model is not ahead for that.
+            guess = all_guesses[n_learned_before]
+            notes[:, column][asked] = np.where(guess == NO_LABEL, notes[:, MODEL][asked], guess)
 
         scored = learned[notes[:, MODEL][learned] != NO_LABEL]
         if not len(scored):
@@ -209,8 +218,8 @@ class RunState:
 
     def _count_by_class(self, notes: Ints, risks: Floats, schema: Schema, sign: int = 1) -> None:
         code = self._positive_code(schema)
-        for start, (guess, risk) in _MODELS.items():
-            counts = notes[:, guess] != NO_LABEL if start else ~np.isnan(risks[:, risk])
+        for start, (guess, risk, rows_of) in _MODELS.items():
+            counts = notes[:, rows_of] != NO_LABEL if start else ~np.isnan(risks[:, risk])
             if counts.any():
                 said = notes[counts, LABEL], notes[counts, guess], risks[counts, risk]
                 tally = self.class_tallies.setdefault(start, ClassTally())

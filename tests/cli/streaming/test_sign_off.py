@@ -29,6 +29,18 @@ def models(data):
     return evorules.load("old.json"), evorules.load("new.json")
 
 
+def test_answers_before_the_first_label_win_a_champion_no_contest(summary, data, models):
+    (X, y), (old, _) = data, models
+    is_right = old.predict(X) == y
+    plain, beside = (
+        summary(f"data.csv --delay 999 {more}") for more in ("", "--champion old.json")
+    )
+    assert beside["champion_accuracy"] == pytest.approx(is_right[1000:].mean())
+    for key in "majority_accuracy", "no_change_accuracy":
+        n_right = plain[key] * plain["scored"] + is_right[:1000].sum()
+        assert beside[key] == pytest.approx(n_right / len(y), abs=0.01)  # ties go by class order
+
+
 @pytest.mark.parametrize("options", ["", "--positive yes"])
 def test_the_champion_answers_and_hears_when_it_is_beaten(summary, events, data, models, options):
     (X, y), (old, _) = data, models
