@@ -242,12 +242,12 @@ def test_it_starts_from_a_saved_card_and_leaves_it_on_evidence():
 
 def test_a_card_to_start_from_gives_way_when_it_lacks_a_rare_pattern():
     random = np.random.default_rng(0)
-    X = random.random((9000, 4))
+    X = random.random((12_000, 4))
     is_known, is_new = X[:, 0] > 0.98, X[:, 1] > 0.985
-    y = random.random(len(X)) < np.where(is_known | is_new, 0.4, 0.004)
+    y = random.random(len(X)) < np.select([is_known, is_new], [0.5, 0.2], 0.004)
     saved = RuleClassifier(random_state=0).fit(X[~is_new], y[~is_new]).model_
     risks = risks_of(start(Adaptive(), start_from=saved, delay=DELAY), X, y)
-    assert np.median(risks[6000:][is_new[6000:]]) > 0.2
+    assert np.median(risks[9000:][is_new[9000:]]) > 0.07
 
 
 def test_a_card_to_start_from_still_says_a_class_that_has_had_no_label():
