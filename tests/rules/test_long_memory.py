@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from evorules import AdaptiveRuleClassifier, InputError, RuleClassifier, StreamRunner, load
 from evorules._data.labels import as_labels
@@ -15,6 +16,7 @@ from evorules._model.spec import Term
 from evorules._model.syntax import parse_rule
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.kernels import programs
+from evorules._rules.long_fitting import Fitting
 from evorules._rules.reservoir import Reservoir
 from tests.rules.samples import drifting, forecast, is_right, mixed_columns, play, start
 
@@ -238,6 +240,20 @@ def test_it_starts_from_a_saved_card_and_leaves_it_on_evidence():
     assert runner.run(X[:200], y[:200]).predictions.tolist() == saved.predict(X[:200]).tolist()
     labels = as_labels(X[:, 3] > 0)
     assert is_right(play(runner, as_table(X), labels), labels)[1000:].mean() > 0.95
+
+
+@pytest.mark.parametrize("delay", [0, DELAY])
+def test_cards_are_fitted_on_one_thread_of_blas_as_more_would_round_otherwise(monkeypatch, delay):
+    seen, begin = set(), Fitting.__init__
+
+    def watched(*arguments):
+        seen.add(min(p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"))
+        begin(*arguments)
+
+    monkeypatch.setattr(Fitting, "__init__", watched)
+    with threadpool_limits(2):
+        start(Adaptive(), delay=delay).run(*smooth(600))
+    assert seen == {1}
 
 
 def test_a_card_to_start_from_gives_way_when_it_lacks_a_rare_pattern():

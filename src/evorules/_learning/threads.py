@@ -3,9 +3,10 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
+from functools import cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -31,4 +32,10 @@ def map_on_threads(
 
 def one_blas_thread() -> AbstractContextManager[object]:
     """More would take cores that `jobs` did not grant, and round their sums in another order."""
-    return threadpool_limits(1, "blas")
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    """Finding them takes milliseconds. NumPy's, the only one that is used, is loaded by now."""
+    return ThreadpoolController()

@@ -27,6 +27,7 @@ from evorules._learning.stream import (
     drift_check_interval,
     newest_equal,
 )
+from evorules._learning.threads import one_blas_thread
 from evorules._learning.weights import ClassWeight, check_class_weight, stated_weight
 from evorules._model.model import Model
 from evorules._rules import long_models
@@ -203,8 +204,10 @@ class AdaptiveLearner(StreamLearner):
         weights *= 0.5 ** (ages / _LASTING_HALF_LIFE)
         weights[ages >= self.short.n_since_change] *= _BEFORE_A_CHANGE
         limits = self._current_limits()
-        fitting = Fitting(self.schema, rows._replace(weights=weights), self.n_classes, limits)
-        return self._model_of(fitting.chosen_from(self.short.rules()), self._decision_points())
+        with one_blas_thread():
+            fitting = Fitting(self.schema, rows._replace(weights=weights), self.n_classes, limits)
+            card = fitting.chosen_from(self.short.rules())
+        return self._model_of(card, self._decision_points())
 
     def start_from(self, model: Model) -> None:
         """Before any label. The schema must have the model's columns, and its classes first."""
@@ -295,9 +298,10 @@ class AdaptiveLearner(StreamLearner):
         is_due = n_new * self.long.tick >= self._interval or n_new >= _LONGEST_WAIT
         if not (is_due or is_first or n_learned <= max(self._interval, 2 * n_new)):
             return
-        new, scores = self._hand_on(self.long, n_new)
+        with one_blas_thread():
+            new, scores = self._hand_on(self.long, n_new)
+            self._compare(new, scores, is_fair=not is_first or self._program is not None)
         standing.handed_on = n_learned
-        self._compare(new, scores, is_fair=not is_first or self._program is not None)
         if is_required or standing.lead >= -_SLACK or n_learned < self._interval:
             if self.long.card != standing.published:
                 self._publish(self.long.card, self._decision_points())
