@@ -105,4 +105,8 @@ def test_the_type_of_the_data_changes_no_answer(learner, dtype, concept):
     for seed in range(3):
         fitted = learner(random_state=seed).fit(X.astype(dtype), y)
         assert fitted.score(X, y) > 0.75
-        assert (fitted.predict_proba(X) == fitted.predict_proba(X.astype(np.float32))).all()
+        assert (fitted.predict(X) == fitted.predict(X.astype(np.float32))).all()
+        # A ramp passes on the rounding of its value.
+        assert fitted.predict_proba(X.astype(np.float32)) == pytest.approx(
+            fitted.predict_proba(X), abs=1e-5
+        )
