@@ -72,8 +72,9 @@ def all_end(but):
 @pytest.mark.parametrize("n_jobs", [1, 2])
 @pytest.mark.parametrize("name", HOURS_OF_WORK)
 def test_ctrl_c_ends_a_fit_that_would_take_hours(name, n_jobs):
-    fitted_model(quick(name))  # so that the interrupt meets the search and not the compiler
     X, y = numbers(50_000)
+    # A tall table has kernels of its own, and the interrupt must meet the search, not the compiler.
+    quick(name, n_jobs=n_jobs).fit(X, y)
     threads = set(threading.enumerate())
     with ended_by_ctrl_c():
         quick(name, n_jobs=n_jobs, **HOURS_OF_WORK[name]).fit(X, y)
