@@ -120,19 +120,23 @@ def _class_lines(result: StreamResult) -> dict[str, str]:
     return {f"{result.positive}: {name}": value for name, value in lines.items()}
 
 
+def _has_champion(result: StreamResult) -> bool:
+    return "champion_accuracy" in result
+
+
 def _beside(result: StreamResult, start: str) -> str:
     """The main score of another model, and that of the one that answered."""
     key, (name, style) = "accuracy", ("accuracy", ".1%")
     if result.positive is not None:
         name, style = _CLASS_SCORES[key := "average_precision"]
-    has_champion = "champion_accuracy" in result
+    has_champion = _has_champion(result)
     answerer, its_start = ("the champion", "champion_") if has_champion else ("the live model", "")
     its, answered = (_number(result[prefix + key], style) for prefix in (start, its_start))
     return f"{name} {its}, against {answered} for {answerer}"
 
 
 def _remarks(result: StreamResult) -> list[str]:
-    remarks, has_champion = [], "challenger_accuracy" in result
+    remarks, has_champion = [], _has_champion(result)
     if has_champion:
         remarks += [f"The live learner had {_beside(result, 'challenger_')}."]
     if not math.isnan(result["lasting_accuracy"]):
