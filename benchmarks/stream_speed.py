@@ -32,7 +32,7 @@ from benchmarks.stream_learners import (
 )
 from benchmarks.streams import LONG, load
 from evorules import AdaptiveRuleClassifier, StreamRunner
-from evorules._cli.app import app
+from evorules._cli.app import build_app
 from evorules._rules.adaptive import Adaptive
 from evorules._stream.runner import run_stream
 
@@ -41,7 +41,7 @@ FOREST_ROWS, WARM_UP_ROWS = 15_000, 1500
 UPDATE_EVERY, TREE_TURNS, TREE_WARM_UPS, TREE_REPEATS = 32, 3, 5, 5
 
 # Building the parser of the arguments is start-up, so it is done once.
-_COMMAND = typer.main.get_command(app)
+_COMMAND = typer.main.get_command(build_app())
 
 
 class Timed(NamedTuple):

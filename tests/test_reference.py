@@ -12,12 +12,12 @@ import evorules
 import evorules.plot
 import evorules.river
 import evorules.spark
-from evorules._cli.app import app
+from evorules._cli.app import build_app
 from tests.estimators.conftest import NAMES, customers, quick
 
 DOCS = Path(__file__).parents[1] / "docs"
 API = " ".join((DOCS / "api.md").read_text(encoding="utf-8").split())
-COMMANDS = typer.main.get_command(app).commands
+COMMANDS = typer.main.get_command(build_app()).commands
 SECTIONS = {
     section.partition("\n")[0]: section
     for section in (DOCS / "commands.md").read_text(encoding="utf-8").split("\n## ")

@@ -53,7 +53,7 @@ def shell(tmp_path_factory):
     return shell
 
 
-@pytest.mark.parametrize("name", [command.__name__ for command in COMMANDS])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_every_command_works_with_input_and_output_closed(shell, name):
     shell(f"{LINES[name]} >&- <&-")
 

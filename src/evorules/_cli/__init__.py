@@ -1,4 +1,4 @@
 """The command line: one module a command.
 
-`--help` imports every command module, so those import NumPy and the layers below inside functions.
+`--help` imports every command module, so those import the layers below inside functions.
 """

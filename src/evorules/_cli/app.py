@@ -1,10 +1,13 @@
 """The `evorules` command: its subcommands, and how failures become exit statuses."""
 
+import atexit
 import functools
+import gc
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from importlib import import_module
 from typing import Annotated, Any, NoReturn
 
 import typer
@@ -12,26 +15,17 @@ from typer.core import TyperCommand, TyperGroup
 
 from evorules import __version__
 from evorules._cli.console import finish_standard_output, prepare_standard_streams, say
-from evorules._cli.demo import demo
-from evorules._cli.diff import diff
-from evorules._cli.evaluate import evaluate
-from evorules._cli.export import export
-from evorules._cli.fit import fit
 from evorules._cli.options import with_option_groups
-from evorules._cli.predict import predict
-from evorules._cli.refit import refit
-from evorules._cli.reproduce import reproduce
-from evorules._cli.score import score
-from evorules._cli.show import show
-from evorules._cli.stream import stream
-from evorules._cli.trace import trace
-from evorules._cli.tune import tune
 from evorules._common.errors import InputError, MissingExtraError
 
+# Each is the function of that name in the module of that name.
 COMMANDS = (
-    *(demo, stream, trace, fit, refit, evaluate, predict, score, show, diff, export),
-    *(tune, reproduce),
+    *("demo", "stream", "trace", "fit", "refit", "evaluate", "predict", "score", "show", "diff"),
+    *("export", "tune", "reproduce"),
 )
+
+# At Python's default, the collector goes through the imported modules again and again.
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:
@@ -63,20 +57,12 @@ class _Command(_BareFlags, TyperCommand): ...
 class _Group(_BareFlags, TyperGroup): ...
 
 
-app = typer.Typer(
-    cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
-)
-for command in COMMANDS:
-    app.command(cls=_Command)(_quiet_on_closed_pipe(with_option_groups(command)))
-
-
 def _print_version(wanted: bool) -> None:
     if wanted:
         print(f"evorules {__version__}", flush=True)
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -85,8 +71,24 @@ def _root(
     """Evolve classifiers small enough to read."""
 
 
+def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        cls=_Group, no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False
+    )
+    app.callback()(_root)
+    for name in names:
+        command = getattr(import_module(f"evorules._cli.{name}"), name)
+        app.command(cls=_Command)(_quiet_on_closed_pipe(with_option_groups(command)))
+    return app
+
+
 def main() -> None:
+    gc.set_threshold(_NEW_OBJECTS_BETWEEN_COLLECTIONS)
+    # Otherwise Python collects every module on its way out, for a fifth of a second.
+    atexit.register(gc.freeze)
     prepare_standard_streams()
+    # Only help, or a misspelt command, needs them all.
+    app = build_app(set(sys.argv[1:2]) & set(COMMANDS) or COMMANDS)
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _saying_each_once()
