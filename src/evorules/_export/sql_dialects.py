@@ -92,7 +92,7 @@ class Dialect:
     # How the stages are joined to the table, and for "by stage" the row of this name as one value.
     shape: Literal["by stage", "lateral", "scalar"] = "by stage"
     whole_row = "{0}"
-    # The longest query, apart from a program's data. docs/exports.md has their times.
+    # The longest query, apart from a program's data. A longer one takes too long to prepare.
     most_kilobytes: int
     # What keeps the planner from writing a stage's values out wherever they are used, which
     # would multiply the size of the query at each stage.
