@@ -1,5 +1,8 @@
 """The cache of compiled code, tried on a small engine of a few files."""
 
+import ast
+import importlib
+import inspect
 import re
 import subprocess
 import sys
@@ -7,7 +10,8 @@ import sys
 import pytest
 from llvmlite import binding as llvm
 
-from evorules._learning.kernel_cache import TARGETS, targets_within
+from evorules._learning.jit import KERNELS
+from evorules._learning.kernel_cache import TARGETS, _with_its_imports, targets_within
 from tests.conftest import SOURCE, environment
 
 CALLEE = """
@@ -130,3 +134,15 @@ def test_building_a_wheel_runs_every_kernel():
     n_run = subprocess.check_output([sys.executable, "-c", script], env=environment())
     sources = (path.read_text(encoding="utf-8") for path in SOURCE.rglob("*.py"))
     assert int(n_run) == sum(len(re.findall("^@kernel$", text, re.M)) for text in sources)
+
+
+def test_every_import_from_the_package_is_watched():
+    importlib.import_module("evorules._precompile")
+    for module in {kernel.py_func.__module__ for kernel in KERNELS.values()}:
+        watched = _with_its_imports(module)
+        for name in watched:
+            nodes = ast.walk(ast.parse(inspect.getsource(sys.modules[name])))
+            for node in (node for node in nodes if isinstance(node, ast.ImportFrom)):
+                assert node.level == 0
+                for alias in node.names if node.module.startswith("evorules") else ():
+                    assert {node.module, f"{node.module}.{alias.name}"} & set(watched), name

@@ -13,6 +13,7 @@ import inspect
 import logging
 import os
 import pickle
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -153,12 +154,14 @@ def _digest(*texts: str) -> str:
 
 @functools.cache
 def _imported_by(module: str) -> set[str]:
-    names = set()
-    for statement in ast.parse(_source(module)).body:
+    """From its own package. Only the imports are parsed, as whole files would slow each start."""
+    package, names = module.split(".")[0], set()
+    imports = rf"^import {package}\b.*|^from {package}\b\S* import (?:\([^)]*\)|.*)"
+    for statement in ast.parse("\n".join(re.findall(imports, _source(module), re.M))).body:
         if isinstance(statement, ast.Import):
             names |= {alias.name for alias in statement.names}
         elif isinstance(statement, ast.ImportFrom):
             for alias in statement.names:
                 submodule = f"{statement.module}.{alias.name}"
                 names.add(submodule if submodule in sys.modules else str(statement.module))
-    return {name for name in names if name.split(".")[0] == module.split(".")[0]}
+    return names
