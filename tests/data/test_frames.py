@@ -189,6 +189,18 @@ def test_an_id_is_used_with_a_warning():
         assert as_table({"customer": range(50), "a": [1.5] * 50}).names == ("customer", "a")
 
 
+def test_numbers_are_an_id_if_nearly_all_are_in_order_wherever_the_slips_are():
+    def with_slips(*rows):
+        numbers = 1000 * np.arange(50)
+        numbers[list(rows)] = -1000 * np.array(rows)
+        return numbers
+
+    columns = {"early": with_slips(1, 3), "late": -with_slips(40, 44), "z": with_slips(20, 30, 40)}
+    with pytest.warns(UserWarning, match="looks like an id") as caught:
+        as_table(columns)
+    assert [str(warning.message).split("'")[1] for warning in caught] == ["early", "late"]
+
+
 def test_columns_that_are_labelled_with_numbers_keep_them():
     assert as_table(pd.DataFrame([[5, 6]], columns=[1, 2])).names == ("1", "2")
 

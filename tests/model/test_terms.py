@@ -105,3 +105,22 @@ def test_a_summary_encloses_the_values_that_it_rounds(scale):
     assert summary.low <= summary.centre <= summary.high
     if 1e-100 < scale < 1e97:
         assert 990 * scale < summary.low <= values.min() < values.max() <= summary.high
+
+
+def test_each_class_is_summarised_by_its_own_numbers_or_else_by_all():
+    random, codes = np.random.default_rng(0), np.arange(60) % 2
+    values = random.normal(3, 2, (60, 2))
+    values[random.random(60) < 0.2, 0] = values[codes == 1, 1] = math.nan
+    table = Table(("x", "y"), values, np.zeros(2, bool))
+    rule = PairComparison("x", 2.0, "y", ">", 3.0)
+    model = with_training(model_of(rule), table, Labels(codes, ("no", "yes")))
+    for column, numbers in zip(model.columns, values.T, strict=True):
+        for code, found in enumerate(column.by_class):
+            own = numbers[(codes == code) & ~np.isnan(numbers)]
+            like = own if len(own) else numbers[~np.isnan(numbers)]
+            cells = np.arcsinh((like - column.summary.centre) / column.summary.spread)
+            size = np.median(abs(own)) if len(own) else 0
+            assert (found.rows, found.mean, found.deviation, found.size) == pytest.approx(
+                (len(own), cells.mean(), cells.std(), size), abs=0.005
+            )
+    assert [len(column.by_class) for column in model.columns] == [2, 2]

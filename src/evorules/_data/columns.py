@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection
 from datetime import date, timedelta
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -154,15 +154,29 @@ def id_columns(table: Table, by_values: bool = True) -> list[str]:
     is_filled = np.count_nonzero(np.asarray(values[:_FEWEST_NAMES]), axis=0) > _FEWEST_NAMES / 2
     is_whole = values[0] == np.floor(values[0])
     suspects = np.flatnonzero(~table.is_categorical & is_filled & is_whole)
-    suspects = suspects[_are_distinct(values[:_ROWS_TO_SCREEN, suspects])]
-    names, numbers = np.array(table.names, object)[suspects], values[:, suspects]
-    is_id = np.array([bool(_ID_NAME.fullmatch(name)) for name in names], bool)
+    if len(table) > _ROWS_TO_SCREEN:
+        suspects = suspects[_are_distinct(values[:_ROWS_TO_SCREEN, suspects])]
+    is_id = _have_id_names(table.names)[suspects]
     if by_values and len(table) >= ROWS_THAT_SHOW_AN_ID:
-        with np.errstate(invalid="ignore"):
-            trend = np.sign(np.diff(numbers, axis=0)).mean(axis=0)
-            is_id |= (abs(trend) >= _IN_ORDER) | (np.ptp(numbers, axis=0) < 2 * len(table))
-    found = names[is_id][_are_distinct(numbers[:, is_id])]
-    return [name for name in found if name not in table.times]
+        may_count = _may_count_rows(values[: len(table) // 4, suspects], len(table))
+        may_count[may_count] = _may_count_rows(values[:, suspects[may_count]], len(table))
+        is_id |= may_count
+    found = suspects[is_id][_are_distinct(values[:, suspects[is_id]])]
+    return [table.names[at] for at in found if table.names[at] not in table.times]
+
+
+def _may_count_rows(first: Floats, n_rows: int) -> Bools:
+    """Whether columns of `n_rows` that start with these may be in order, or leave few gaps."""
+    first = np.ascontiguousarray(first)
+    trend = (first[1:] > first[:-1]).sum(axis=0) - (first[1:] < first[:-1]).sum(axis=0)
+    is_in_order = (abs(trend) + n_rows - len(first)) / (n_rows - 1) >= _IN_ORDER
+    with np.errstate(invalid="ignore"):
+        return is_in_order | (np.ptp(first, axis=0) < 2 * n_rows)
+
+
+@lru_cache(maxsize=1)  # every fold of a wide table has the same thousands of names
+def _have_id_names(names: tuple[str, ...]) -> Bools:
+    return np.fromiter(map(bool, map(_ID_NAME.fullmatch, names)), bool)
 
 
 def _are_distinct(numbers: Floats) -> Bools:

@@ -113,9 +113,13 @@ def _dense_table(
     header, counts = batches[0].header, np.concatenate([batch.counts for batch in batches])
     check_cells(int(counts.sum()) * len(names), header.file or "X")
     headers = {batch.header: None for batch in batches}
-    found = {header: places_of(names, header.positions) for header in headers}
+    found = {
+        each: np.arange(len(names)) if each.names == names else places_of(names, each.positions)
+        for each in headers
+    }
     places, kinds = [found[batch.header] for batch in batches], {**header.kinds, **asked}
-    has_text = np.array([kinds.get(name) == "category" for name in names], bool)
+    categorical = {name for name, kind in kinds.items() if kind == "category"}
+    has_text = np.fromiter(map(categorical.__contains__, names), bool, len(names))
     values = _plain_numbers(batches, places, has_text, int(counts.sum()))
     texts = {
         at: _Column(names[at], batches, [where[at] for where in places])

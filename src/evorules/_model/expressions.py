@@ -148,13 +148,15 @@ CardLine = Rule | Ramp
 
 
 def children(node: Expression) -> tuple[Expression, ...]:
-    match node:
+    match node:  # a large formula is nearly all of the first two
+        case Feature():
+            return ()
+        case Arithmetic() | Xor():
+            return node.left, node.right
         case And() | Or():
             return node.operands
         case Not() | Clip():
             return (node.operand,)
-        case Xor() | Arithmetic():
-            return node.left, node.right
         case IfNegative():
             return node.test, node.then, node.otherwise
     return ()

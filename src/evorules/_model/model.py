@@ -17,7 +17,7 @@ from evorules._data.table import NO_LABEL, Label, Labels, Table
 from evorules._model import explanation, files, prediction, recentring
 from evorules._model.cohort import checked_columns, sample_of
 from evorules._model.expressions import Expression, columns_of
-from evorules._model.inputs import used_columns
+from evorules._model.inputs import own_rows, used_columns
 from evorules._model.parsing import parse_model
 from evorules._model.refitting import refitted
 from evorules._model.simplify import simplify_terms
@@ -192,6 +192,7 @@ def with_training(
 
     If it has no positive class yet, that is the rarer of two in `labels`, and the second of equals.
     """
+    training = own_rows(model, training) if isinstance(training, Table) else training
     named = named_categories(model.terms)
     columns = (described(column, training, named.get(column.name, ())) for column in model.columns)
     model = replace(model, columns=tuple(columns))

@@ -1,13 +1,13 @@
 """What a model records of its training data. Learners see only numbers."""
 
 import math
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
 
-from evorules._common.arrays import Floats, Ints
+from evorules._common.arrays import Bools, Floats, Ints
 from evorules._data.cells import MISSING, category_key
 from evorules._data.table import Table, Time
 from evorules._model.evaluation import bound, bound_each
@@ -41,7 +41,7 @@ def described(column: Column, training: Table | Stream, named: Collection[str]) 
         return _with_categories(column, counts, [], named) if column.is_categorical else column
     values = training.values[:, training.names.index(column.name)]
     is_missing = np.isnan(values)
-    column = replace(column, missing_share=_short(float(is_missing.mean())))
+    column = replace(column, missing_share=_short(np.count_nonzero(is_missing) / len(values)))
     if not column.is_categorical:
         return replace(column, summary=summary_of(values, column.special))
     codes, found = np.unique(values[~is_missing], return_counts=True)
@@ -52,10 +52,12 @@ def described(column: Column, training: Table | Stream, named: Collection[str]) 
 
 def summary_of(values: Floats, special: Collection[float] = ()) -> Summary | None:
     """None if there is no ordinary number among the values."""
-    values = bound_each(values[np.isfinite(values) & ~np.isin(values, list(special))])
+    for code in special:
+        values = values[values != code]
+    values = bound_each(values[np.isfinite(values)])
     if not len(values):
         return None
-    low, lower, centre, upper, high = np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()
+    low, lower, centre, upper, high = _quantiles(values, 0, 0.25, 0.5, 0.75, 1)
     if low == high:
         return Summary(low, high, centre, 0.0)
     spread = bound(_short((upper - lower) / _NORMAL_QUARTILE_RANGE or float(values.std())))
@@ -75,28 +77,38 @@ def with_classes(model: ModelSpec, table: Table, codes: Ints) -> tuple[Column, .
     for place in count_places(model):
         columns[place] = replace(columns[place], summary=summary_of(rows[:, place]))
     scales, numbers = known_scales(replace(model, columns=tuple(columns))), ordinary(model, rows)
-    return tuple(
-        _with_classes(column, its, scales.get(column.name), codes, len(model.classes))
-        for column, its in zip(columns, numbers.T, strict=True)
-    )
+    columns = [replace(column, by_class=(), is_rising=False) for column in columns]
+    n_numbers = (~np.isnan(numbers)).sum(axis=0)
+    places = [at for at, column in enumerate(columns) if column.name in scales and n_numbers[at]]
+    centres, spreads = np.reshape([scales[columns[at].name] for at in places], (-1, 2)).T
+    numbers = numbers[:, places]
+    cells = squashed(numbers, centres, spreads)
+    classes = [
+        _class_summaries(numbers, cells, codes == code) for code in range(len(model.classes))
+    ]
+    for at, is_rising, *by_class in zip(places, map(_is_rising, numbers.T), *classes, strict=True):
+        columns[at] = replace(columns[at], by_class=tuple(by_class), is_rising=is_rising)
+    return tuple(columns)
 
 
-def _with_classes(
-    column: Column, numbers: Floats, scale: tuple[float, float] | None, codes: Ints, n_classes: int
-) -> Column:
-    """A class without any number is taken to be like the whole."""
-    is_number, by_class = ~np.isnan(numbers), []
-    if scale is None or not is_number.any():
-        return replace(column, by_class=(), is_rising=False)
-    for code in range(n_classes):
-        its = numbers[is_number & (codes == code)]
-        cells = squashed(its if len(its) else numbers[is_number], *scale)
-        size = bound(_short(np.median(sizes))) if len(sizes := sizes_of(its)) else 0.0
-        mean, deviation = (round(float(moment), 2) + 0.0 for moment in (cells.mean(), cells.std()))
-        by_class.append(ClassSummary(len(its), mean, deviation, size))
-    steps = np.sign(np.diff(numbers[is_number][:: 1 + len(numbers) // _STEPS_TO_SEE]))
-    is_rising = steps.sum() > max(_NEARLY_ALL * np.abs(steps).sum(), _FEWEST_RISES)
-    return replace(column, by_class=tuple(by_class), is_rising=bool(is_rising))
+def _class_summaries(numbers: Floats, cells: Floats, rows: Bools) -> Iterator[ClassSummary]:
+    """One for each column. A class without any number is taken to be like the whole."""
+    numbers, means, deviations = numbers[rows], *np.empty((2, cells.shape[1]))
+    counts = (~np.isnan(numbers)).sum(axis=0)
+    for columns, its in (counts > 0, cells[rows]), (counts == 0, cells):
+        if columns.any():
+            means[columns] = np.nanmean(its[:, columns], axis=0)
+            deviations[columns] = np.nanstd(its[:, columns], axis=0)
+    found = counts.tolist(), means.tolist(), deviations.tolist(), map(sizes_of, numbers.T)
+    for count, mean, deviation, sizes in zip(*found, strict=True):
+        size = bound(_short(*_quantiles(sizes, 0.5))) if len(sizes) else 0.0
+        yield ClassSummary(count, round(mean, 2) + 0.0, round(deviation, 2), size)
+
+
+def _is_rising(numbers: Floats) -> bool:
+    seen = numbers[~np.isnan(numbers)][:: 1 + len(numbers) // _STEPS_TO_SEE]
+    rises, falls = np.count_nonzero(seen[1:] > seen[:-1]), np.count_nonzero(seen[1:] < seen[:-1])
+    return bool(rises - falls > max(_NEARLY_ALL * (rises + falls), _FEWEST_RISES))
 
 
 def with_typical_values(model: ModelSpec, table: Table, weights: Floats | None) -> tuple[Term, ...]:
@@ -119,6 +131,12 @@ def _with_categories(
     share = sum(map(counts.__getitem__, others)) / max(1, sum(counts.values()))
     categories = tuple(text for text in ranked if text not in others)
     return replace(column, categories=categories, other_share=round(share, 3))
+
+
+def _quantiles(values: Floats, *shares: float) -> list[float]:
+    """As `np.quantile`, whose overhead on a few dozen rows would be a fifth of a tree's fit."""
+    ranks = [share * (len(values) - 1) for share in shares]
+    return np.interp(ranks, np.arange(len(values)), np.sort(values)).tolist()
 
 
 def _short(number: float) -> float:
