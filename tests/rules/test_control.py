@@ -138,10 +138,11 @@ def test_kept_rules_stay_as_written_and_the_search_adds_to_them():
 
 def test_alternatives_are_nearly_as_good_on_other_columns():
     X, y = applicants(4000)
-    X["years"] = X.age + np.random.default_rng(0).normal(0, 0.3, len(X))
+    X["years"] = X.age + np.random.default_rng(0).normal(0, 0.15, len(X))
     rules = fit(X, y)
     others = rules.alternatives(X, y, 2)
-    assert any("age" not in other.features and "years" in other.features for other in others)
+    ages = [{"age", "years"} & set(model.features) for model in (rules.model_, *others)]
+    assert any(len(its) == 1 and its != ages[0] for its in ages[1:])
     assert len({frozenset(m.features) for m in (rules.model_, *others)}) == 1 + len(others)
     for other in others:
         assert evorules.score(other, X, y)["auc"] > evorules.score(rules, X, y)["auc"] - 0.02

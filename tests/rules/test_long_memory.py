@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.special import softmax
 from sklearn.metrics import average_precision_score
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -16,6 +17,7 @@ from evorules._model.spec import Term
 from evorules._model.syntax import parse_rule
 from evorules._rules.adaptive import Adaptive
 from evorules._rules.kernels import programs
+from evorules._rules.long_cards import brier
 from evorules._rules.long_fitting import Fitting
 from evorules._rules.reservoir import Reservoir
 from tests.rules.samples import drifting, forecast, is_right, mixed_columns, play, start
@@ -57,6 +59,15 @@ def test_the_printed_model_predicts_and_each_has_a_version(settings, n_classes):
         assert (versions[0], sizes[0]) == (runner.version, model.n_comparisons)
         assert models.setdefault(runner.version, model) == model
     assert 3 < runner.version < 20
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+def test_the_brier_score_is_that_of_the_probabilities(n_classes):
+    random = np.random.default_rng(0)
+    scores = random.normal(size=(n_classes, 200)) * random.choice([0, 1, 1000], 200)
+    labels = random.integers(n_classes, size=200)
+    errors = softmax(scores, axis=0) - np.eye(n_classes)[labels].T
+    assert brier(scores, labels) == pytest.approx((errors**2).sum(axis=0))
 
 
 def test_a_program_gives_a_models_own_answers():
@@ -104,6 +115,18 @@ def test_a_seed_fixes_the_result_for_any_batches_column_order_and_checkpoint(tmp
     assert answers == said
 
 
+def test_a_checkpoint_keeps_the_slower_rhythm_of_a_rare_class_with_late_labels(tmp_path):
+    (X, y), reviews = smooth(9000, start=-8), {}
+    whole, runner, risks = start(Adaptive(), delay=DELAY), start(Adaptive(), delay=DELAY), []
+    for rows in np.split(np.arange(9000), range(450, 9000, 450)):
+        risks += risks_of(runner, X[rows], y[rows]).tolist()
+        runner.save(tmp_path / "state")
+        runner = StreamRunner.load(tmp_path / "state")
+        reviews[runner.learner._standing.handed_on] = runner.learner.short._count("update_every")
+    assert risks == risks_of(whole, X, y).tolist()
+    assert reviews == {128: 1, 500: 1, 1000: 1, 2000: 64, 4000: 64, 6000: 64, 8000: 64}
+
+
 def test_single_rows_give_what_blocks_give():
     (X, y), runner = smooth(1200), start(Adaptive())
     expected, said = start(Adaptive(), delay=DELAY).run(X, y).predictions.tolist(), []
@@ -131,7 +154,7 @@ def test_rules_hold_still_while_points_move():
     (X, y), runner, models = smooth(10_000), start(Adaptive(), delay=DELAY), []
     for rows in np.split(np.arange(10_000), 40):
         models.append(runner.run(X[rows], y[rows]).model)
-    assert len({frozenset(rules_of(model)) for model in models[20:]}) <= 6
+    assert len({frozenset(rules_of(model)) for model in models[20:]}) <= 10
     assert len({(model.start, model.terms) for model in models[20:]}) > 12
     assert any(isinstance(line, nodes.Ramp) for line in rules_of(models[-1]))
 

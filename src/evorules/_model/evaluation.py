@@ -74,6 +74,7 @@ class Evaluator:
             if name in columns:
                 self._columns[name] = np.where(columns[name] == code, np.nan, self._columns[name])
         self.n_rows = n_rows
+        self._bounded: dict[str, Floats] = {}
         self._scaled: dict[Feature, Floats] = {}
 
     def cells(self, column: str) -> Floats:
@@ -104,8 +105,10 @@ class Evaluator:
                     self._scaled[expression] = self._scale(expression)
                 return self._scaled[expression]
             case Ramp(column, low, high):
-                held = np.minimum(bound_each(self._columns[column]), high)
-                return bound_each((np.fmax(held, low) - low) / (high - low))
+                if column not in self._bounded:
+                    self._bounded[column] = bound_each(self._columns[column])
+                rises = (np.fmax(self._bounded[column], low) - low) / (high - low)
+                return np.minimum(rises, rises >= SMALLEST)  # at most 1, and 0 if it is tiny
             case Constant(value):
                 return np.full(self.n_rows, bound(value))
             case IfNegative(test, then, otherwise):
@@ -116,15 +119,13 @@ class Evaluator:
 
     def _condition(self, condition: Condition) -> Bools:
         match condition:
-            case Comparison(column, "=", value) if (column, value) in self._special:
-                return self._raw[column] == value
             case Comparison(column, relation, value):
+                if relation == "=" and (column, value) in self._special:
+                    return self._raw[column] == value
                 number = category_code(value) if isinstance(value, str) else value
                 return COMPARE[relation](self._columns[column], number)
-            case InSet(column, values):
-                cells = self._columns[column]
-                matches = (cells == category_code(text) for text in values)
-                return reduce(operator.or_, matches, np.zeros(len(cells), bool))
+            case InSet(_, values):
+                return self.truth(condition.spelled_out() if values else Always(False))
             case PairComparison(column, _, other, relation) if condition.is_direct:
                 return COMPARE[relation](self._columns[column], self._columns[other])
             case PairComparison(column, factor, other, relation, value):

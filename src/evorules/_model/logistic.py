@@ -57,12 +57,15 @@ class Regression(NamedTuple):
 
 
 def risks_and_loss(scores: Reals, outcomes: Outcomes) -> tuple[Reals, float]:
-    highest = np.maximum(scores[0], 0) if len(scores) == 1 else scores.max(axis=0)
-    odds = np.exp(np.maximum(scores - highest, -_LONGEST_ODDS))
-    total = odds.sum(axis=0)
     if len(scores) == 1:
-        total += np.exp(-np.minimum(highest, _LONGEST_ODDS))
-    losses = np.log(total) + highest - np.einsum("ij,ij->j", outcomes.targets, scores)
+        odds = np.exp(scores.clip(-_LONGEST_ODDS, _LONGEST_ODDS))
+        total = 1 + odds
+        losses = np.maximum(np.log(total), scores) - outcomes.targets * scores
+    else:
+        highest = scores.max(axis=0)
+        odds = np.exp(np.maximum(scores - highest, -_LONGEST_ODDS))
+        total = odds.sum(axis=0)
+        losses = np.log(total) + highest - np.einsum("ij,ij->j", outcomes.targets, scores)
     return odds / total, float((losses * outcomes.row_weights).sum(dtype=np.float64))
 
 
@@ -150,18 +153,22 @@ def _newton_step(
 ) -> tuple[Reals, float]:
     """The step, and how far it should lower the loss.
 
-    It is found by conjugate gradients, since the whole Hessian of many classes is too large. Each
-    class's own block is the preconditioner, so with two classes the first round is the answer.
+    Unless one block of curvatures is the whole Hessian, it is found by conjugate gradients, with
+    each class's own block as the preconditioner.
     """
     risks = now.risks
-    inverses = np.linalg.inv(curvatures(values, outcomes.hessians(risks)) + np.diag(prior))
+    gradient = outcomes.gradients(risks) @ values.T - prior * now.weights
+    blocks = curvatures(values, outcomes.hessians(risks)) + np.diag(prior)
+    if len(blocks) == 1 and values.shape[1] <= _CURVATURE_ROWS:
+        step = np.linalg.solve(blocks[0], gradient[0])[None]
+        return step, 0.5 * float(np.vdot(step, gradient))
+    inverses = np.linalg.inv(blocks)
 
     def times_hessian(direction: Reals) -> Reals:
         moves = (direction.astype(values.dtype) @ values) * risks
         moves -= risks * moves.sum(axis=0)
         return (moves * outcomes.row_weights) @ values.T + prior * direction
 
-    gradient = outcomes.gradients(risks) @ values.T - prior * now.weights
     residual, step, direction = gradient, np.zeros_like(gradient), np.zeros_like(gradient)
     first = last = 0.0
     for _ in range(_CONJUGATE_STEPS):

@@ -30,6 +30,7 @@ from evorules._learning.stream import (
 )
 from evorules._learning.threads import one_blas_thread
 from evorules._learning.weights import ClassWeight, check_class_weight, stated_weight
+from evorules._model.logistic import Outcomes
 from evorules._model.model import Model
 from evorules._rules import long_models
 from evorules._rules.kernels import programs
@@ -41,11 +42,12 @@ from evorules._rules.reservoir import Reservoir
 from evorules._rules.short_memory import ShortMemory, ShortSettings
 from evorules._rules.tables.constraints import Monotonic, check_constraints
 from evorules._rules.tables.limits import Limits
+from evorules._rules.tables.line_values import LineValues
 
-# In labels. With a rare class, the long memory skips reviews until it has as many ticks.
+# In labels. With a rare class, a review waits until the long memory has as many ticks.
 _REVIEW_EVERY, _LONGEST_WAIT = 250, 2000
 
-# Labels are late from this mean lag on. The highest lag fades by this factor at each review.
+# Labels are late from this mean lag on. The highest lag fades by this in each interval.
 _LATE, _LAG_KEPT, _LONGEST_FIRST_LAG = 200, 0.9, 1000
 # As in the kernel, which notes in a row's cached scores how many labels it had learned.
 _CLOCK, _CLOCK_PERIOD = struct.Struct("f"), 2**24
@@ -126,6 +128,7 @@ class AdaptiveLearner(StreamLearner):
         self._program: programs.Program | None = None
         self._size = 0
         self._limits: tuple[object, Limits] = None, Limits(0, 0.0)
+        self._last_model: tuple[object, Model] | None = None
 
     @property
     def version(self) -> int:
@@ -213,8 +216,9 @@ class AdaptiveLearner(StreamLearner):
         weights[ages >= self.short.n_since_change] *= _BEFORE_A_CHANGE
         limits = self._current_limits()
         with one_blas_thread():
-            fitting = Fitting(self.schema, rows._replace(weights=weights), self.n_classes, limits)
-            card = fitting.chosen_from(self.short.rules())
+            lines = LineValues(self.schema.names, rows.values)
+            outcomes = Outcomes.of(rows.labels, self.n_classes, weights.astype(np.float32))
+            card = Fitting(self.schema, lines, outcomes, limits).chosen_from(self.short.rules())
         return self._model_of(card, self._decision_points())
 
     def start_from(self, model: Model) -> None:
@@ -247,6 +251,7 @@ class AdaptiveLearner(StreamLearner):
         if self._standing.published:
             self._current_limits()
             self._compile()
+        self._schedule_review()
 
     def regrow(self, state: LearnerState) -> None:
         self.short.regrow(state)
@@ -254,10 +259,10 @@ class AdaptiveLearner(StreamLearner):
         self._standing.lag = state.kept.get("lag", 0.0)
         if self._n_learned:
             self._review()
+        self._schedule_review()
 
     def _count_from_short(self) -> None:
         self._n_learned = self._standing.checked_at = self.short.n_learned
-        self._schedule_review()
 
     def _answer(self, rows: Floats, steps: Ints, forecast: Forecast) -> None:
         """Put the right memory's answers where the short one has left its own."""
@@ -287,25 +292,30 @@ class AdaptiveLearner(StreamLearner):
         elif n_learned < self._interval:
             self._next_review = min(every << (n_learned // every).bit_length(), self._interval)
         else:
-            self._next_review = n_learned + self._interval - n_learned % self._interval
+            last_without = max(n_learned, self._long_memory_is_due() - 1)
+            self._next_review = last_without + self._interval - last_without % self._interval
+
+    def _long_memory_is_due(self) -> int:
+        """After how many labels in all: an interval of ticks later, or when they have doubled."""
+        if self.long is None or not self.long.state.past:
+            return 0
+        handed_on = self._standing.handed_on
+        return handed_on + min(math.ceil(self._interval / self.long.tick), _LONGEST_WAIT, handed_on)
 
     def _review(self) -> None:
         """Wake or rest the long memory, hand it the new labels, and choose which memory answers."""
         standing, n_learned = self._standing, self._n_learned
+        n_intervals = n_learned // self._interval - standing.checked_at // self._interval
         mean_lag = standing.total_lag / max(n_learned - standing.checked_at, 1)
-        standing.lag = max(
-            mean_lag, standing.lag * (_LAG_KEPT if n_learned >= self._interval else 1)
-        )
+        standing.lag = max(mean_lag, standing.lag * _LAG_KEPT**n_intervals)
         standing.total_lag, standing.checked_at = 0, n_learned
         is_required = self._is_constrained or standing.lag >= _LATE
+        self.short.set_idle(is_required and n_learned >= _LABELS_TO_TELL)
         if self.long is None:
             if not (is_required or self._has_rare_class(_RARE)):
                 return
             self.long, standing.handed_on = self._woken(LongState()), 0
         n_new, is_first = n_learned - standing.handed_on, not self.long.state.past
-        is_due = n_new * self.long.tick >= self._interval or n_new >= _LONGEST_WAIT
-        if not (is_due or is_first or n_learned <= max(self._interval, 2 * n_new)):
-            return
         with one_blas_thread():
             new, scores = self._hand_on(self.long, n_new)
             self._compare(new, scores, is_fair=not is_first or self._program is not None)
@@ -341,9 +351,9 @@ class AdaptiveLearner(StreamLearner):
 
     def _compare(self, new: Examples, scores: Floats, *, is_fair: bool) -> None:
         """Sum up the long memory's loss just as the short one does its own."""
-        standing, class_weights = self._standing, self.short.class_weights[: scores.shape[1]]
+        standing, class_weights = self._standing, self.short.class_weights[: len(scores)]
         weights = class_weights[new.labels] * new.weights
-        weighted = scores + np.log(np.maximum(class_weights, 1e-30))
+        weighted = scores + np.log(np.maximum(class_weights, 1e-30))[:, None]
         fading = np.exp((weights.cumsum() - weights.sum()) / _LOSS_MEMORY)
         kept = standing.loss * math.exp(-weights.sum() / _LOSS_MEMORY)
         loss = kept + float(brier(weighted, new.labels) @ (weights * fading))
@@ -363,8 +373,13 @@ class AdaptiveLearner(StreamLearner):
         return model
 
     def _model_of(self, card: Card, decision_points: tuple[float, ...]) -> Model:
-        method, limits = self._settings.method, self._limits[1]
-        return long_models.model_of(card, self.schema, method, decision_points, limits)
+        """A card's model is asked for when it is published, described and replaced."""
+        schema, method, limits = self.schema, self._settings.method, self._limits[1]
+        made_of = card, decision_points, limits, schema.names, schema.is_categorical.tobytes()
+        if self._last_model is None or self._last_model[0] != made_of:
+            model = long_models.model_of(card, schema, method, decision_points, limits)
+            self._last_model = made_of, model
+        return self._last_model[1]
 
     def _decision_points(self) -> tuple[float, ...]:
         """Also for the classes of a model to start from, which may have had no label yet."""

@@ -1,18 +1,19 @@
 """The long memory's cards as plain data: scoring, blending and rounding them."""
 
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable
 from typing import Self
 
 import numpy as np
 from msgspec import Struct
 
-from evorules._common.arrays import Floats, Floats32, Ints, enlarged
-from evorules._learning.metrics import brier_losses
+from evorules._common.arrays import Floats, Ints
 from evorules._learning.schema import Schema
-from evorules._model.evaluation import Evaluator
-from evorules._model.expressions import CardLine, count_comparisons
+from evorules._learning.stream import Examples
+from evorules._model.expressions import CardLine
 from evorules._model.prediction import probabilities
+from evorules._rules.kernels.judging import brier_of_scores
+from evorules._rules.tables.line_values import LineValues
+from evorules._rules.tables.shapes import size_of
 
 # The log odds of a class that turned up after the card was fitted.
 _UNSEEN = -5.0
@@ -30,11 +31,12 @@ class Card(Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        return sum(map(count_comparisons, self.lines))
+        return sum(map(size_of, self.lines))
 
     def matrix(self, n_classes: int) -> Floats:
-        weights = enlarged(np.array(self.weights), (len(self.weights), n_classes))
-        weights[0, len(self.weights[0]) :] = _UNSEEN
+        weights, n_known = np.zeros((len(self.weights), n_classes)), len(self.weights[0])
+        weights[:, :n_known] = self.weights
+        weights[0, n_known:] = _UNSEEN
         return weights
 
 
@@ -42,35 +44,40 @@ def blend(first: Card, second: Card, share: float) -> Card:
     """The card whose scores are `share` of the way from the first's to the second's."""
     if share in (0, 1):
         return second if share else first
-    lines = list(dict.fromkeys([*first.lines, *second.lines]))
+    lines = dict.fromkeys([*first.lines, *second.lines])
+    place_of = {line: place for place, line in enumerate(lines, 1)}
     n_classes = max(len(first.weights[0]), len(second.weights[0]))
     weights = np.zeros((1 + len(lines), n_classes))
     for card, part in (first, 1 - share), (second, share):
-        places = [0, *(1 + lines.index(line) for line in card.lines)]
+        places = [0, *map(place_of.__getitem__, card.lines)]
         weights[places] += part * card.matrix(n_classes)
     return Card.of(lines, weights)
 
 
-class LineValues:
-    """The values of lines on some rows, each worked out once."""
+class Trial:
+    """How cards do on some weighted rows that they have not learned."""
 
-    def __init__(self, schema: Schema, rows: Floats) -> None:
-        evaluator = Evaluator(dict(zip(schema.names, rows.T, strict=True)), len(rows))
-        self._value = cache(lambda line: evaluator.value(line).astype(np.float32))
-        self._ones = np.ones(len(rows), np.float32)
+    def __init__(self, schema: Schema, rows: Examples, n_classes: int) -> None:
+        self.labels, self.weights, self._n_classes = rows.labels, rows.weights, n_classes
+        self._lines = LineValues(schema.names, rows.values)
+        self._scores: dict[Card, Floats] = {}
 
-    def of(self, lines: Sequence[CardLine]) -> Floats32:
-        """Ones for the intercept, then each line's values."""
-        return np.array([self._ones, *map(self._value, lines)])
+    def scores(self, card: Card) -> Floats:
+        """Log odds, as (classes, rows)."""
+        if card not in self._scores:
+            self._scores[card] = card.matrix(self._n_classes).T @ self._lines.of(card.lines)
+        return self._scores[card]
 
-    def scores(self, card: Card, n_classes: int) -> Floats:
-        """Log odds, as (rows, classes)."""
-        return (card.matrix(n_classes).T @ self.of(card.lines)).T
+    def risks(self, card: Card) -> Floats:
+        """As (rows, classes)."""
+        return probabilities(self.scores(card).T, 1)
 
-    def risks(self, card: Card, n_classes: int) -> Floats:
-        return probabilities(self.scores(card, n_classes), 1)
+    def losses(self, card: Card) -> Floats:
+        return self.weights * brier(self.scores(card), self.labels)
 
 
 def brier(scores: Floats, labels: Ints) -> Floats:
-    """Of each row's log odds."""
-    return brier_losses(labels, probabilities(scores, 1))
+    """Each row's Brier score, from log odds as (classes, rows)."""
+    losses = np.empty(len(labels))
+    brier_of_scores(scores, labels, losses)
+    return losses

@@ -1,24 +1,16 @@
 """Fitting one of the long memory's cards to weighted rows, with the search for tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
 import numpy as np
 
 from evorules._common.arrays import Floats
+from evorules._data.table import Table
 from evorules._learning.schema import Schema
-from evorules._learning.stream import Examples
-from evorules._model.expressions import (
-    CardLine,
-    InSet,
-    Not,
-    Ramp,
-    Rule,
-    columns_of,
-    count_comparisons,
-)
+from evorules._model.expressions import CardLine, InSet, Not, Ramp, Rule
 from evorules._model.logistic import (
     Outcomes,
     Regression,
@@ -26,13 +18,14 @@ from evorules._model.logistic import (
     regress,
     regress_with_signs,
 )
-from evorules._model.spec import Term, named_categories
-from evorules._rules.long_cards import Card, LineValues
+from evorules._rules.long_cards import Card
 from evorules._rules.tables.limits import Limits
+from evorules._rules.tables.line_values import LineValues
 from evorules._rules.tables.offspring import replaced, tests_of
 from evorules._rules.tables.sample import Grid, Sample, among
 from evorules._rules.tables.search import Search
 from evorules._rules.tables.selection import Pool
+from evorules._rules.tables.shapes import count_named, names_in, size_of
 
 # In log-likelihood, what a comparison must add: a base, and so much more per root of the evidence.
 _BASE_PENALTY, _PENALTY_GROWTH = 1.5, 0.01
@@ -48,38 +41,43 @@ _TOLERANCE, _QUICK_RIDGE = 0.5, 2.0
 class _WaryLimits(Limits):
     """Among hundreds of categories some always look special, so naming one of them costs more."""
 
-    grid: Grid
+    costs_of_naming: Mapping[str, float]
 
-    def costs(self, lines: Sequence[CardLine]) -> Floats:
-        return super().costs(lines) + np.array([0, *map(self._cost_of_categories, lines)])
+    def cost(self, line: CardLine) -> float:
+        cost = super().cost(line)
+        for column, n_named in count_named(line):
+            cost += n_named * self.costs_of_naming[column]
+        return cost
 
-    def cost_of_naming(self, column: str) -> float:
-        n_categories = len(self.grid.marks[self.grid.position[column]])
-        return _CATEGORY_COST * math.log(max(n_categories / _FEW_CATEGORIES, 1))
 
-    def _cost_of_categories(self, line: CardLine) -> float:
-        named = named_categories([Term(line, ())])
-        return sum(len(named[column]) * self.cost_of_naming(column) for column in named)
+def _costs_of_naming(grid: Grid) -> dict[str, float]:
+    return {
+        name: _CATEGORY_COST * math.log(max(len(marks) / _FEW_CATEGORIES, 1))
+        for name, marks in zip(grid.names, grid.marks, strict=True)
+    }
 
 
 class Fitting:
     """`tick` is the evidence in a row of weight 1. The penalty of `limits` is set from it."""
 
     def __init__(
-        self, schema: Schema, rows: Examples, n_classes: int, limits: Limits, tick: float = 1.0
+        self,
+        schema: Schema,
+        lines: LineValues,
+        outcomes: Outcomes,
+        limits: Limits,
+        tick: float = 1.0,
     ) -> None:
-        self._schema, self._values, self._n_classes = schema, rows.values, n_classes
-        self._outcomes = Outcomes.of(rows.labels, n_classes, rows.weights.astype(np.float32))
-        penalty = _BASE_PENALTY + _PENALTY_GROWTH * math.sqrt(rows.weights.sum() * tick)
+        self._schema, self._lines, self._outcomes = schema, lines, outcomes
+        penalty = _BASE_PENALTY + _PENALTY_GROWTH * math.sqrt(outcomes.row_weights.sum() * tick)
         self._limits = replace(limits, penalty=penalty)
 
     def with_new_points(self, card: Card) -> Card:
-        start = card.matrix(self._n_classes).T
         fitted = regress_with_signs(
-            LineValues(self._schema, self._values).of(card.lines),
+            self._lines.of(card.lines),
             self._outcomes,
             self._limits.signs(card.lines),
-            start if self._n_classes > 2 else start[1:] - start[:1],
+            self._weights_of(card),
             tolerance=_TOLERANCE,
         )
         return Card.of(card.lines, for_each_class(fitted.weights))
@@ -89,12 +87,13 @@ class Fitting:
     ) -> Card:
         """The card's own lines with new points, unless evolution finds clearly better ones."""
         lines = list(dict.fromkeys([*self._limits.kept, *card.lines]))
-        sizes = np.cumsum([count_comparisons(line) for line in lines])
+        sizes = np.cumsum([size_of(line) for line in lines])
         lines = lines[: np.count_nonzero(sizes <= self._limits.max_comparisons)]
-        columns = self._columns([*lines, *tips], random)
-        sample = Sample.of(self._schema.table(self._values).select(columns), self._outcomes)
-        limits = _WaryLimits(**vars(self._limits), grid=sample.grid)
-        search = Search(sample, limits, random, lines, tips)
+        grid = Grid(self._table().select(self._columns([*lines, *tips], random)), frozenset())
+        sample = Sample(grid, self._lines, grid.bins, self._outcomes)
+        limits = _WaryLimits(**vars(self._limits), costs_of_naming=_costs_of_naming(grid))
+        known = dict(zip([None, *card.lines], self._weights_of(card).T, strict=True))
+        search = Search(sample, limits, random, lines, tips, known)
         incumbent, challenger = search.card, search.evolve(generations)
         pruned = [
             line
@@ -103,7 +102,8 @@ class Fitting:
             for line, weights in zip(challenger.lines, challenger.fitted.weights.T[1:], strict=True)
         ]
         if pruned != challenger.lines:
-            smaller = Search(sample, limits, random, pruned).card
+            known = dict(zip([None, *pruned], challenger.fitted.weights.T, strict=True))
+            smaller = Search(sample, limits, random, pruned, weights=known).card
             challenger = min(challenger, smaller, key=lambda card: card.loss)
         is_better = challenger.loss < incumbent.loss - _CLEAR_GAIN * limits.penalty
         lines, fitted, _ = challenger if is_better else incumbent
@@ -112,22 +112,29 @@ class Fitting:
     def chosen_from(self, lines: Sequence[CardLine]) -> Card:
         """Those of the lines that pay for themselves. Nothing is bred, so this is quick."""
         lines = list(dict.fromkeys(lines))
-        table = self._schema.table(self._values).select(self._columns(lines))
-        no_bins = Grid(table.take(slice(0)), frozenset())
-        sample = Sample(no_bins, table.values.T.copy(), no_bins.bins, self._outcomes)
+        no_bins = Grid(self._table().select([]), frozenset())
+        sample = Sample(no_bins, self._lines, no_bins.bins, self._outcomes)
         fitted = regress(sample.values(lines), self._outcomes, ridge=_QUICK_RIDGE, tolerance=1)
         pool = Pool(sample, lines, fitted, replace(self._limits, ridge=_QUICK_RIDGE))
         lines, weights = next(pool.better_cards(0), (lines, fitted.weights))
         return self.with_new_points(Card.of(lines, for_each_class(weights)))
 
-    def _columns(self, lines: Sequence[CardLine], random: Random | None = None) -> list[int]:
+    def _table(self) -> Table:
+        return self._schema.table(self._lines.columns.T)
+
+    def _weights_of(self, card: Card) -> Floats:
+        """As a regression has them."""
+        n_scored = len(self._outcomes.targets)
+        weights = card.matrix(max(n_scored, 2)).T
+        return weights if n_scored > 1 else weights[1:] - weights[:1]
+
+    def _columns(self, lines: Sequence[CardLine], random: Random) -> list[int]:
         """Those of the lines, and some others at `random`, in an order that no table's affects."""
-        names, in_use = self._schema.names, {name for line in lines for name in columns_of(line)}
-        by_name, drawn = self._schema.columns_by_name().tolist(), set()
-        if random:
-            has_values = np.count_nonzero(~np.isnan(self._values), axis=0)
-            others = [at for at in by_name if has_values[at] and names[at] not in in_use]
-            drawn = set(random.sample(others, min(len(others), _NEW_COLUMNS)))
+        names, in_use = self._schema.names, {name for line in lines for name in names_in(line)}
+        by_name = self._schema.columns_by_name().tolist()
+        has_values = np.any(~np.isnan(self._lines.columns), axis=1)
+        others = [at for at in by_name if has_values[at] and names[at] not in in_use]
+        drawn = set(random.sample(others, min(len(others), _NEW_COLUMNS)))
         return [at for at in by_name if at in drawn or names[at] in in_use]
 
 
@@ -138,9 +145,10 @@ def _with_smaller_sets(
     outcomes, risks = sample.outcomes, fitted.risks
 
     def worth(smaller: Rule) -> float:
-        lost = sample.value(rule) - sample.value(smaller)
-        rows = np.flatnonzero(lost)
-        shifts, (targets, row_weights) = np.outer(weights, -lost[rows]), outcomes.take(rows)
+        holds = sample.truth(smaller)
+        rows = np.flatnonzero(holds != sample.truth(rule))
+        shifts = np.outer(weights, np.where(holds[rows], 1, -1))
+        targets, row_weights = outcomes.take(rows)
         odds = 1 + (risks[:, rows] * np.expm1(shifts)).sum(axis=0)
         return float(
             (np.log(np.maximum(odds, 1e-30)) - (targets * shifts).sum(axis=0)) @ row_weights
@@ -149,7 +157,7 @@ def _with_smaller_sets(
     pruned = rule
     for test in tests_of(rule):
         inner = test.operand if isinstance(test, Not) else test
-        if isinstance(inner, InSet) and (cost := limits.cost_of_naming(inner.column)):
+        if isinstance(inner, InSet) and (cost := limits.costs_of_naming[inner.column]):
             members = set(inner.values)
             staying = {
                 member

@@ -5,6 +5,7 @@ label is worth one tick, or less while nearly all labels are of one class.
 """
 
 import math
+import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -13,14 +14,17 @@ from random import Random
 import numpy as np
 from msgspec import Struct
 
-from evorules._common.arrays import Floats, enlarged
+from evorules._common.arrays import Floats, Floats32, enlarged
 from evorules._learning.schema import Schema
 from evorules._learning.stream import Examples
-from evorules._model.expressions import CardLine, count_comparisons
-from evorules._rules.long_cards import Card, LineValues, blend, brier
+from evorules._model.expressions import CardLine
+from evorules._model.logistic import Outcomes
+from evorules._rules.long_cards import Card, Trial, blend, brier
 from evorules._rules.long_fitting import Fitting
 from evorules._rules.reservoir import Reservoir
 from evorules._rules.tables.limits import Limits
+from evorules._rules.tables.line_values import LineValues
+from evorules._rules.tables.shapes import size_of
 
 # In ticks. The fast card gives old rows a little of their weight in the slow one, or it would know
 # nothing of a class that has been away for a while.
@@ -100,24 +104,24 @@ class LongMemory:
     ) -> Floats:
         """Judge the cards on the new rows, and then learn them. `tips` are lines worth a try.
 
-        Returns the scores that `card` gave these rows before.
+        Returns the scores that `card` gave these rows before, as (classes, rows).
         """
         state, n_rows = self.state, len(new.labels)
         state.n_reviews += 1
         state.n_mature += n_rows >= _MATURE_ROWS
-        weights, fresh = self._count(new, n_classes), LineValues(self._schema, new.values)
-        scores, ticks = fresh.scores(self.card, n_classes), n_rows * self.tick
+        trial = Trial(self._schema, new._replace(weights=self._count(new, n_classes)), n_classes)
+        scores, ticks = trial.scores(self.card), n_rows * self.tick
         importance = np.ones(n_rows)
         if state.past:
-            judged = new._replace(weights=weights)
-            importance = np.maximum((brier(scores, new.labels) / 2) ** 0.25, _LEAST_IMPORTANCE)
-            self._watch_concept(fresh, judged, n_classes, ticks)
-            self._choose_share(fresh, judged, n_classes, round(lag / n_rows), ticks)
+            errors = np.sqrt(brier(scores, new.labels) / 2)
+            importance = np.maximum(np.sqrt(errors), _LEAST_IMPORTANCE)
+            self._watch_concept(trial, ticks)
+            self._choose_share(trial, round(lag / n_rows), ticks)
         generator = np.random.default_rng([self._seed, state.n_reviews])
         older = self.rows._replace(ages=self.rows.ages + ticks)
         ages = self.tick * np.arange(n_rows, dtype=np.float64)[::-1]
         newer = Reservoir(new.values, new.labels, new.weights, ages, importance)
-        older = older.take(older.ages < _OLDEST)
+        older = older.younger_than(_OLDEST)
         self.rows = older.followed_by(newer).thinned(_SLOW_HALF_LIFE, generator)
         state.cut_age += ticks
         self._fit_cards(n_classes, limits, tips, Random(int(generator.integers(2**32))))
@@ -134,20 +138,13 @@ class LongMemory:
         state.weight_sums = total, squares
         return new.weights * (total / squares)
 
-    def _watch_concept(
-        self, fresh: LineValues, new: Examples, n_classes: int, ticks: float
-    ) -> None:
+    def _watch_concept(self, trial: Trial, ticks: float) -> None:
         """Bring back an earlier concept's card, let go of one, or note that a new one has begun."""
-        state = self.state
-
-        def losses_of(card: Card) -> Floats:
-            return new.weights * brier(fresh.scores(card, n_classes), new.labels)
-
-        losses = losses_of(self._blend)
+        state, losses = self.state, trial.losses(self._blend)
         if state.held and state.cut_age == math.inf:  # none is recalled before the first change
-            self._judge_first_card(fresh, new, n_classes)
+            self._judge_first_card(trial)
         elif state.held:
-            leads, (total, squares) = losses_of(state.held) - losses, state.lead
+            leads, (total, squares) = trial.losses(state.held) - losses, state.lead
             total = _LEAD_KEPT * total + float(leads.sum())
             state.lead = total, squares = total, _LEAD_KEPT**2 * squares + float(leads @ leads)
             if total > max(_RELEASE_LEAD * math.sqrt(squares), _RELEASE_LOSS):
@@ -155,23 +152,23 @@ class LongMemory:
         if len(losses) >= _MATURE_ROWS and self._has_jumped(losses):
             state.cut_age, state.losses = 0.0, []
         if state.cut_age >= _AFTERMATH:
-            self._archive(fresh, n_classes, ticks)
+            self._archive(trial, ticks)
         elif state.archive:
-            current = losses_of(self.card)
-            best = min(state.archive, key=lambda card: losses_of(card).sum())
-            leads = current - losses_of(best)
+            current = trial.losses(self.card)
+            best = min(state.archive, key=lambda card: trial.losses(card).sum())
+            leads = current - trial.losses(best)
             is_clear = leads.sum() > _RECALL_LEAD * math.sqrt(leads @ leads)
-            if is_clear and losses_of(best).sum() < _RECALL_LOSS * current.sum():
+            if is_clear and trial.losses(best).sum() < _RECALL_LOSS * current.sum():
                 state.held, state.lead = best, (0.0, 0.0)
 
-    def _judge_first_card(self, fresh: LineValues, new: Examples, n_classes: int) -> None:
+    def _judge_first_card(self, trial: Trial) -> None:
         """Page's CUSUM of log loss: a squared error hardly feels a rare pattern that it lacks."""
-        state, at_labels = self.state, (np.arange(len(new.labels)), new.labels)
+        state, at_labels = self.state, (np.arange(len(trial.labels)), trial.labels)
         held, blended = (
-            np.log(np.maximum(fresh.risks(card, n_classes)[at_labels], 1e-6))
+            np.log(np.maximum(trial.risks(card)[at_labels], 1e-6))
             for card in (self.card, self._blend)
         )
-        state.lead = max(0.0, state.lead[0] + float(new.weights @ (blended - held))), 0.0
+        state.lead = max(0.0, state.lead[0] + float(trial.weights @ (blended - held))), 0.0
         if state.lead[0] > _OUTGROWN:
             state.held = None
 
@@ -184,13 +181,13 @@ class LongMemory:
         )
         if len(usual) < _FEWEST_USUAL:
             return False
-        centre = float(np.median(usual))
+        centre = statistics.median(usual)
+        if loss <= _JUMP * centre or state.cut_age < _AFTERMATH:
+            return False
         swing = float(np.quantile(np.abs(np.array(usual) - centre), 0.7))
-        error = max(math.sqrt(losses @ losses) / len(losses), swing)
-        has_risen = loss > max(_JUMP * centre, centre + _JUMP_LEAD * error)
-        return has_risen and state.cut_age >= _AFTERMATH
+        return loss > centre + _JUMP_LEAD * max(math.sqrt(losses @ losses) / len(losses), swing)
 
-    def _archive(self, fresh: LineValues, n_classes: int, ticks: float) -> None:
+    def _archive(self, trial: Trial, ticks: float) -> None:
         """When it is full, the older of the two cards that are most alike goes."""
         state = self.state
         state.since_archived += ticks
@@ -198,25 +195,25 @@ class LongMemory:
             return
         state.archive, state.since_archived = [*state.archive, self._blend], 0.0
         if len(state.archive) > _ARCHIVE_SIZE:
-            risks = [fresh.risks(card, n_classes) for card in state.archive]
+            risks = [trial.risks(card) for card in state.archive]
             older, _ = min(
                 combinations(range(len(risks)), 2),
                 key=lambda pair: np.abs(risks[pair[0]] - risks[pair[1]]).sum(),
             )
             del state.archive[older]
 
-    def _choose_share(
-        self, fresh: LineValues, new: Examples, n_classes: int, reviews_late: int, ticks: float
-    ) -> None:
+    def _choose_share(self, trial: Trial, reviews_late: int, ticks: float) -> None:
         """Blends are judged as they stood when these rows were predicted."""
         state = self.state
         cards = state.past[-1 - min(reviews_late, len(state.past) - 1)]
-        slow, fast = (fresh.scores(card, n_classes) for card in cards)
-        losses = brier(slow + _SHARES[:, None, None] * (fast - slow), new.labels) @ new.weights
+        slow, fast = map(trial.scores, cards)
+        blends = (slow + share * (fast - slow) for share in _SHARES)
+        losses = np.array([brier(scores, trial.labels) @ trial.weights for scores in blends])
         if state.losses:
             losses += np.array(state.losses) * 0.5 ** (ticks / _JUDGING_HALF_LIFE)
         state.losses = losses.tolist()
-        sizes = [cards[0].size, *[blend(*cards, 0.5).size] * (len(_SHARES) - 2), cards[1].size]
+        both = sum(map(size_of, {*cards[0].lines, *cards[1].lines}))
+        sizes = [cards[0].size, *[both] * (len(_SHARES) - 2), cards[1].size]
         losses *= 1 + _SIZE_COST * np.array(sizes) - _INCUMBENT_LEAD * (state.share == _SHARES)
         state.share = float(_SHARES[np.argmin(losses + _PRIOR_FOR_HALVES * (_SHARES - 0.5) ** 2)])
 
@@ -227,20 +224,23 @@ class LongMemory:
         state, rows = self.state, self.rows
         slow, fast = state.past[-1] if state.past else (state.held or Card(),) * 2
         tips = [*tips, *slow.lines, *fast.lines, *(state.held.lines if state.held else ())]
-        n_kept = sum(map(count_comparisons, limits.kept))
+        n_kept = sum(map(size_of, limits.kept))
         room = max(min(limits.max_comparisons, _MOST_COMPARISONS) - n_kept, 0)
+        lines = LineValues(self._schema.names, rows.values)
+        has_two_classes = bool((rows.labels != rows.labels[:1]).any())
 
-        def refitted(card: Card, fading: Floats, room: int, turn: int, is_young: bool) -> Card:
+        def refitted(card: Card, fading: Floats32, room: int, turn: int, is_young: bool) -> Card:
             weights = rows.weights * fading * (state.weight_sums[0] / state.weight_sums[1])
-            examples = Examples(rows.values, rows.labels, weights)
+            outcomes = Outcomes.of(rows.labels, n_classes, weights.astype(np.float32))
             own_limits = replace(limits, max_comparisons=n_kept + room)
-            fitting = Fitting(self._schema, examples, n_classes, own_limits, self.tick)
+            fitting = Fitting(self._schema, lines, outcomes, own_limits, self.tick)
             if is_young or state.n_reviews % _REVIEWS_PER_SEARCH == turn:
-                return fitting.challenged(card, tips, _YOUNG_GENERATIONS if is_young else 1, random)
+                generations = _YOUNG_GENERATIONS if is_young else 1
+                return fitting.challenged(card, tips, generations * has_two_classes, random)
             return fitting.with_new_points(card)
 
-        slowly = 0.5 ** (rows.ages / _SLOW_HALF_LIFE)
-        quickly = 0.5 ** (rows.ages / _FAST_HALF_LIFE) + _TAIL * slowly
+        slowly = rows.fading(_SLOW_HALF_LIFE)
+        quickly = rows.fading(_FAST_HALF_LIFE) + _TAIL * slowly
         quickly[rows.ages >= state.cut_age] *= _CUT
         slow_room, is_young = math.ceil(_SLOW_ROOM * room), state.n_mature <= _YOUNG_REVIEWS
         slow = refitted(slow, slowly, slow_room, 0, is_young)

@@ -1,10 +1,11 @@
 """A bounded, weighted sample of a stream's rows, in which a rare class stays whole."""
 
+import math
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from evorules._common.arrays import Bools, Floats, Ints, enlarged
+from evorules._common.arrays import Floats, Floats32, Ints, enlarged
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 5000, 1000, 2_000_000
 _FEWEST_OF_A_CLASS = 20
@@ -26,8 +27,16 @@ class Reservoir(NamedTuple):
     def empty(cls) -> Self:
         return cls(np.zeros((0, 0)), np.zeros(0, np.int64), *np.zeros((3, 0)))
 
-    def take(self, rows: Ints | Bools) -> Self:
-        return type(self)(*(part[rows] for part in self))  # type: ignore[arg-type]
+    def take(self, rows: Ints) -> Self:
+        return type(self)._make(part.take(rows, axis=0) for part in self)
+
+    def younger_than(self, age: float) -> Self:
+        first = np.count_nonzero(self.ages >= age)
+        return type(self)._make(part[first:] for part in self)
+
+    def fading(self, half_life: float) -> Floats32:
+        """What is left of each row's weight at its age. NumPy's `exp` is fastest on float32."""
+        return np.exp((self.ages * (math.log(0.5) / half_life)).astype(np.float32))
 
     def widened(self, n_columns: int) -> Self:
         if self.values.shape[1] == n_columns:
@@ -36,23 +45,24 @@ class Reservoir(NamedTuple):
 
     def followed_by(self, newer: "Reservoir") -> Self:
         older = self.widened(newer.values.shape[1])
-        return type(self)(*map(np.concatenate, zip(older, newer, strict=True)))  # type: ignore[arg-type]
+        return type(self)._make(map(np.concatenate, zip(older, newer, strict=True)))
 
     def thinned(self, half_life: float, generator: np.random.Generator) -> Self:
         """The larger classes share the room that the smaller leave. Expected weights are kept."""
         room = np.clip(_MOST_CELLS // max(self.values.shape[1], 1), _FEWEST_ROWS, _MOST_ROWS)
-        (classes, counts), weights = np.unique(self.labels, return_counts=True), 0 * self.weights
+        counts, weights = np.bincount(self.labels), np.zeros(len(self.labels))
+        classes, counts = np.flatnonzero(counts), counts[counts > 0]
         smaller = np.cumsum([0, *np.sort(counts)[:-1]])
         share = max(((room - smaller) // np.arange(len(counts), 0, -1)).max(), _FEWEST_OF_A_CLASS)
-        sizes = self.weights * self.importance * 0.5 ** (self.ages / half_life)
+        sizes = self.weights * self.importance * self.fading(half_life)
         for label in classes:
             rows = np.flatnonzero(self.labels == label)
             chances = _chances(sizes[rows], share)
             # Systematic sampling spreads the rows that stay evenly over time.
             marks = np.floor(generator.random() + np.cumsum(chances))
-            stays = np.diff(marks, prepend=0) > 0
-            weights[rows[stays]] = self.weights[rows[stays]] / chances[stays]
-        return self._replace(weights=weights).take(weights > 0)
+            staying = np.flatnonzero(np.diff(marks, prepend=0) > 0)
+            weights[rows[staying]] = self.weights[rows[staying]] / chances[staying]
+        return self._replace(weights=weights).take(np.flatnonzero(weights > 0))
 
 
 def _chances(sizes: Floats, total: int) -> Floats:

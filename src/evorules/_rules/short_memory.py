@@ -34,6 +34,9 @@ _STEPS_AT_ONCE = 4096
 
 _LONGER_CARDS = 3
 
+# In labels. Updating more often while idle gave the long memory no better rules.
+_IDLE_UPDATE_EVERY = 64
+
 
 class ShortSettings(NamedTuple):
     method: str
@@ -115,6 +118,11 @@ class ShortMemory(StreamLearner):
             for term in decode_card(deck, card, deck.weights[card, 1:], table)
         )
         return [rule for term in terms if isinstance(rule := simplify(term.expression), Rule)]
+
+    def set_idle(self, is_idle: bool) -> None:
+        """While it is not asked for answers, it only has to come up with rules now and then."""
+        every = self._settings.update_every
+        self._arrays.state["update_every"] = max(every, _IDLE_UPDATE_EVERY) if is_idle else every
 
     def n_cached_scores(self) -> int:
         """When the row was scored, and each card's score for each class."""

@@ -3,19 +3,18 @@
 Gains are the second-order estimate of gradient boosting, for a term whose intercept moves with it.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Floats32, Ints, Records
+from evorules._learning import simd
 from evorules._learning.jit import inlined, kernel
+from evorules._rules.kernels.binning import N_BINS, Bins
 from evorules._rules.kernels.comparisons import Rows
-from evorules._rules.kernels.thresholds import move_off_values, short_between
+from evorules._rules.kernels.thresholds import move_off_values
 
-Bins = NDArray[np.uint8]
-
-N_BINS, LARGEST_SET = 256, 8
+LARGEST_SET = 8
 
 # What a test does with its bin: holds up to it, above it, in it alone, or in or outside a set.
 UP_TO, BEYOND, ALONE, INSIDE, OUTSIDE = range(5)
@@ -25,6 +24,13 @@ RAMP = np.dtype([("gain", "f8"), ("low", "f8"), ("high", "f8")])
 
 # In hessian. It keeps a handful of rows from looking like a find.
 _SHRINKAGE = 1.0
+
+# A test and its opposite often gain the same. Then `>` wins, and not whichever rounding favours.
+_SECOND_CHOICE = 1 - 1e-6
+
+# Columns whose histograms are filled together. In one alone, each row of a common bin would wait
+# for the sum of the row before it.
+_ABREAST = 4
 
 
 class Binning(NamedTuple):
@@ -49,11 +55,24 @@ class Sums(NamedTuple):
     total_hessian: float
 
 
-@kernel
-def short_numbers(bounds: Floats, numbers: Floats) -> None:
-    """A short number from each of the ascending `bounds` up to the next."""
-    for index in range(len(numbers)):
-        numbers[index] = short_between(bounds[index], bounds[index + 1])
+class Scratch(NamedTuple):
+    """`pairs` and `histograms` have a gradient and a hessian for each of `rows` and each bin."""
+
+    rows: Ints
+    pairs: Floats
+    histograms: Floats
+    members: Ints
+    rates: Floats
+
+    @classmethod
+    def allocate(cls, n_rows: int) -> Self:
+        return cls(
+            np.empty(n_rows, np.int64),
+            np.empty((n_rows, 2)),
+            np.empty((_ABREAST, N_BINS, 2)),
+            np.empty(LARGEST_SET + 1, np.int64),
+            np.empty(LARGEST_SET + 1),
+        )
 
 
 @kernel
@@ -62,14 +81,37 @@ def settle_threshold(comparisons: Records, rows: Rows) -> None:
 
 
 @inlined
-def _fill_histogram(bins: Bins, rows: Ints, derivatives: Floats32, histogram: Floats) -> None:
-    """`derivatives` is (2, len(rows)) and `histogram` (bins, 2): gradients, then hessians."""
-    for sums in histogram:
-        sums[0] = sums[1] = 0.0
+def _gather(
+    always: Bools, at_most: Bools, derivatives: Floats32, scratch: Scratch
+) -> tuple[Ints, Sums]:
+    """The rows that the new test decides. Their derivatives go to `scratch.pairs`."""
+    rows, pairs, n_rows = scratch.rows, scratch.pairs, 0
+    covered_gradient = covered_hessian = total_gradient = total_hessian = 0.0
+    for row in range(len(always)):
+        gradient, hessian = np.float64(derivatives[0, row]), np.float64(derivatives[1, row])
+        total_gradient, total_hessian = total_gradient + gradient, total_hessian + hessian
+        covered_gradient += gradient * always[row]
+        covered_hessian += hessian * always[row]
+        place = np.uint64(n_rows)
+        rows[place], pairs[place, 0], pairs[place, 1] = row, gradient, hessian
+        n_rows += at_most[row] > always[row]
+    sums = Sums(covered_gradient, covered_hessian, total_gradient, total_hessian + 1e-9)
+    return rows[:n_rows], sums
+
+
+@inlined
+def _fill_histograms(bins: Bins, columns: Ints, rows: Ints, scratch: Scratch) -> None:
+    """Of the first `_ABREAST` columns. If there are fewer, the last is repeated."""
+    histograms, last = scratch.histograms, len(columns) - 1
+    abreast = columns[0], columns[min(1, last)], columns[min(2, last)], columns[min(3, last)]
+    for slot in range(_ABREAST):
+        for sums in histograms[slot]:
+            sums[0] = sums[1] = 0.0
     for index in range(len(rows)):
-        place = np.uint64(bins[np.uint64(rows[index])])
-        histogram[place, 0] += derivatives[0, index]
-        histogram[place, 1] += derivatives[1, index]
+        row, pair = np.uint64(rows[index]), simd.load(scratch.pairs[index], 0, 2)
+        for slot in range(_ABREAST):
+            sums = histograms[slot, bins[abreast[slot], row]]
+            simd.store(sums, 0, simd.load(sums, 0, 2) + pair)
 
 
 @inlined
@@ -122,29 +164,44 @@ def _offer_thresholds(
             above = _rule_gain(all_gradient - gradient, all_hessian - hessian, sums)
             below = _rule_gain(gradient, hessian, sums)
             _offer(tests, index, _permitted(above, direction), BEYOND, place)
-            _offer(tests, index, _permitted(below, -direction), UP_TO, place)
+            _offer(tests, index, _permitted(below, -direction) * _SECOND_CHOICE, UP_TO, place)
+
+
+@inlined
+def _rank_categories(histogram: Floats, first: int, end: int, sign: float, scratch: Scratch) -> int:
+    """Put the categories with the highest rates times `sign` in `members`, and count them."""
+    members, rates, n_ranked = scratch.members, scratch.rates, 0
+    for place in range(first, end):
+        if histogram[place, 1] > 0:
+            rate, rank = (
+                sign * histogram[place, 0] / (histogram[place, 1] + 5 * _SHRINKAGE),
+                n_ranked,
+            )
+            while rank > 0 and rate > rates[rank - 1]:
+                members[rank], rates[rank] = members[rank - 1], rates[rank - 1]
+                rank -= 1
+            members[rank], rates[rank] = place, rate
+            n_ranked = min(n_ranked + 1, LARGEST_SET)
+    return n_ranked
 
 
 @inlined
 def _offer_sets(
-    histogram: Floats, first: int, end: int, sums: Sums, tests: Records, index: int, members: Ints
+    histogram: Floats,
+    first: int,
+    end: int,
+    sums: Sums,
+    tests: Records,
+    index: int,
+    scratch: Scratch,
 ) -> None:
     """The best set is among the categories with the highest or lowest rates (Fisher 1958)."""
-    all_gradient, all_hessian = _totals(histogram, 0, N_BINS)
+    (all_gradient, all_hessian), members = _totals(histogram, 0, N_BINS), scratch.members
     for sign in (1.0, -1.0):
+        n_ranked = _rank_categories(histogram, first, end, sign, scratch)
         gradient = hessian = 0.0
-        for size in range(1, min(LARGEST_SET, max(end - first - 1, 1)) + 1):
-            chosen, highest = -1, -np.inf
-            for place in range(first, end):
-                rate = sign * histogram[place, 0] / (histogram[place, 1] + 5 * _SHRINKAGE)
-                is_free = histogram[place, 1] > 0
-                for member in members[: size - 1]:
-                    is_free &= member != place
-                if is_free and rate > highest:
-                    chosen, highest = place, rate
-            if chosen < 0:
-                break
-            members[size - 1] = chosen
+        for size in range(1, min(n_ranked, max(end - first - 1, 1)) + 1):
+            chosen = members[size - 1]
             gradient, hessian = gradient + histogram[chosen, 0], hessian + histogram[chosen, 1]
             inside = abs(_rule_gain(gradient, hessian, sums))
             outside = abs(_rule_gain(all_gradient - gradient, all_hessian - hessian, sums))
@@ -202,28 +259,31 @@ def scan_columns(
     binning: Binning,
     directions: Ints,
     columns: Ints,
-    rows: Ints,
+    always: Bools,
+    at_most: Bools,
     derivatives: Floats32,
-    sums: Sums,
     tests: Records,
     ramps: Records,
-    histogram: Floats,
-    members: Ints,
+    scratch: Scratch,
 ) -> None:
-    """For each of `columns`, the best test of `rows` and, unless `ramps` is empty, the best ramp.
+    """For each of `columns`, the best test and, unless `ramps` is empty, the best ramp.
 
-    Both start with no gain. `bins` is (columns, all rows), and `directions` has 1 or -1 for a
-    column with which the score may only rise or fall. The last two arguments are scratch.
+    Both start with no gain. The test is for a rule that holds on the rows `always` if it fails, and
+    on those of `at_most` if it passes. `bins` is (columns, rows) and `derivatives` (2, rows).
+    `directions` has 1 or -1 for a column with which the score may only rise or fall.
     """
+    rows, sums = _gather(always, at_most, derivatives, scratch)
     for index, column in enumerate(columns):
+        if index % _ABREAST == 0:
+            _fill_histograms(bins, columns[index:], rows, scratch)
+        histogram = scratch.histograms[index % _ABREAST]
         first, end = binning.first[column], binning.end[column]
-        _fill_histogram(bins[column], rows, derivatives, histogram)
         for place in range(first if len(ramps) else 1):  # a special code is a line of its own
             if histogram[place, 1] > 0:
                 gain = abs(_rule_gain(histogram[place, 0], histogram[place, 1], sums))
                 _offer(tests, index, gain, ALONE, place)
         if binning.is_categorical[column]:
-            _offer_sets(histogram, first, end, sums, tests, index, members)
+            _offer_sets(histogram, first, end, sums, tests, index, scratch)
         else:
             _offer_thresholds(histogram, first, end, sums, directions[column], tests, index)
             if len(ramps):

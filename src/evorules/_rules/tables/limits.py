@@ -42,11 +42,15 @@ class Limits:
     banned: frozenset[str] = frozenset()
     ridge: float = RIDGE
 
+    @property
+    def contrary_cost(self) -> float:
+        """Of a weight whose sign is against its line's trend."""
+        return self.penalty * _CONTRARY_COST
+
     def is_code(self, node: Expression) -> bool:
-        match node:
-            case Comparison(column, "=", float(value)):
-                return (column, value) in self.special
-        return False
+        if not (self.special and isinstance(node, Comparison)):
+            return False
+        return node.operator == "=" and (node.column, node.value) in self.special
 
     def signs(self, lines: Sequence[CardLine]) -> Ints:
         """The sign that each weight must have, or 0."""
@@ -54,11 +58,11 @@ class Limits:
         return np.array([0, *map(sum, signs)])
 
     def costs(self, lines: Sequence[CardLine]) -> Floats:
-        def cost(line: CardLine) -> float:
-            n_joined = size_of(line) - 1
-            return _CODE_COST if self.is_code(line) else 1 + _JOINED_COST * n_joined
+        return np.array([0.0, *map(self.cost, lines)])
 
-        return self.penalty * np.array([0, *map(cost, lines)])
+    def cost(self, line: CardLine) -> float:
+        n_joined = size_of(line) - 1
+        return self.penalty * (_CODE_COST if self.is_code(line) else 1 + _JOINED_COST * n_joined)
 
     def trends(self, lines: Sequence[CardLine], values: Floats32, outcomes: Outcomes) -> Floats:
         """The sign that each weight would have on its own, where a reader expects the same."""
@@ -66,9 +70,6 @@ class Limits:
         covariances = values @ (weights * (target - weights @ target / weights.sum()))
         counts = [False, *(not (others or self.is_code(line)) for line in lines)]
         return np.where(counts, covariances, 0.0)
-
-    def costs_of_signs(self, weights: Floats, trends: Floats) -> Floats:
-        return np.where(weights * trends < 0, self.penalty * _CONTRARY_COST, 0.0)
 
     def cost_of_turns(self, lines: Sequence[CardLine], weights: Floats) -> float:
         """With two classes a column's points may turn once, as a U does, but never zigzag."""

@@ -47,8 +47,7 @@ class Breeder:
         self._usable = np.flatnonzero([name not in limits.banned for name in names])
         self._shortlist = self._usable
         self._directions = np.array([limits.directions.get(name, 0) for name in names], np.int64)
-        self._all_rows = np.arange(sample.n_rows)
-        self._scratch = np.empty((histograms.N_BINS, 2)), np.empty(histograms.LARGEST_SET, np.int64)
+        self._scratch = histograms.Scratch.allocate(sample.n_rows)
 
     def offspring(self, lines: Sequence[CardLine], fitted: Regression) -> Iterator[CardLine]:
         outcomes, random = self._sample.outcomes, self._random
@@ -118,10 +117,7 @@ class Breeder:
 
     def _fill(self, template: Template, derivatives: Floats32) -> Iterator[Rule]:
         """The template with the best test in its open place, if there is any test to make."""
-        always, at_most = (self._sample.truth(template(Always(bool(is_so)))) for is_so in (0, 1))
-        rows = np.flatnonzero(at_most & ~always)
-        covered = derivatives @ always.astype(np.float32)
-        tests, _ = self._scan(self._shortlist, rows, derivatives, covered, with_ramps=False)
+        tests, _ = self._scan(self._shortlist, template, derivatives, with_ramps=False)
         if tests["gain"].any():
             best = int(tests["gain"].argmax())
             yield template(self._test(self._shortlist[best], tests[best]))
@@ -131,9 +127,7 @@ class Breeder:
     ) -> list[CardLine]:
         """The best test and the best ramp of the columns that have the best."""
         columns = self._usable if are_all_columns else self._shortlist
-        tests, ramps = self._scan(
-            columns, self._all_rows, derivatives, np.zeros(2, np.float32), with_ramps=True
-        )
+        tests, ramps = self._scan(columns, lambda test: test, derivatives, with_ramps=True)
         ranking = np.argsort(-np.maximum(tests["gain"], ramps["gain"]), kind="stable")
         chosen = ranking[:count].tolist()
         if are_all_columns:
@@ -151,22 +145,14 @@ class Breeder:
         return lines
 
     def _scan(
-        self,
-        columns: Ints,
-        rows: Ints,
-        derivatives: Floats32,
-        covered: Floats32,
-        *,
-        with_ramps: bool,
+        self, columns: Ints, template: Template, derivatives: Floats32, *, with_ramps: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         tests = np.zeros(len(columns), histograms.TEST)
         ramps = np.zeros(len(columns) * with_ramps, histograms.RAMP)
-        gradient, hessian = derivatives.sum(axis=1).tolist()
-        sums = histograms.Sums(float(covered[0]), float(covered[1]), gradient, hessian + 1e-9)
-        own = derivatives if rows is self._all_rows else derivatives.take(rows, axis=1)
-        bins, binning = self._sample.bins, self._grid.binning
+        always, at_most = (self._sample.truth(template(Always(is_so))) for is_so in (False, True))
+        binned = self._sample.bins, self._grid.binning, self._directions
         histograms.scan_columns(
-            bins, binning, self._directions, columns, rows, own, sums, tests, ramps, *self._scratch
+            *binned, columns, always, at_most, derivatives, tests, ramps, self._scratch
         )
         return tests, ramps
 

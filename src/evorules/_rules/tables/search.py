@@ -1,6 +1,6 @@
 """The evolution of one card: breed lines, select among them, and keep the card if it is better."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import islice
 from random import Random
 from typing import NamedTuple
@@ -39,7 +39,8 @@ class Search:
     """A card of `sample` within `limits`.
 
     It begins with the lines of `start`, which may come from a card of other rows. `immigrants`
-    are lines that are worth a try.
+    are lines that are worth a try. The first regression is quicker from some earlier `weights` of
+    those lines, with the intercept's under None.
     """
 
     def __init__(
@@ -49,11 +50,14 @@ class Search:
         random: Random,
         start: Iterable[CardLine] = (),
         immigrants: Sequence[CardLine] = (),
+        weights: Mapping[CardLine | None, Floats] | None = None,
     ) -> None:
         self._sample, self._limits, self._random = sample, limits, random
         self._archive = dict.fromkeys(immigrants)
         self._breeder = Breeder(sample, limits, random)
-        self.card = self._fitted([*dict.fromkeys([*limits.kept, *filter(self._allows, start)])])
+        lines = [*dict.fromkeys([*limits.kept, *filter(self._allows, start)])]
+        known, zeros = weights or {}, np.zeros(len(sample.outcomes.targets))
+        self.card = self._fitted(lines, np.array([known.get(at, zeros) for at in (None, *lines)]).T)
 
     def evolve(self, generations: int, should_stop: Callable[[], bool] = bool) -> Card:
         """The best card so far. One generation always runs, so that a deadline leaves a model.
@@ -89,8 +93,8 @@ class Search:
         limits, archive = self._limits, list(self._archive)
         immigrants = self._random.sample(archive, min(_IMMIGRANTS, len(archive)))
         offspring = dict.fromkeys([*self._breeder.offspring(card.lines, card.fitted), *immigrants])
-        allowed = [line for line in offspring if line not in exiles and self._allows(line)]
-        lines = list(dict.fromkeys([*card.lines, *allowed]))
+        not_new = {*card.lines, *exiles}
+        lines = card.lines + [new for new in offspring if new not in not_new and self._allows(new)]
         pool = Pool(self._sample, lines, card.fitted, limits)
         series = list(pool.better_cards(max(limits.max_comparisons // 4, 4)))
         # The estimates fail far from the card, so a shorter series may do where the whole does not.
@@ -109,15 +113,14 @@ class Search:
             and (not limits.banned or limits.banned.isdisjoint(names_in(line)))
         )
 
-    def _fitted(self, lines: list[CardLine], weights: Floats | None = None) -> Card:
+    def _fitted(self, lines: list[CardLine], weights: Floats) -> Card:
         sample, limits = self._sample, self._limits
         values, signs = sample.values(lines), limits.signs(lines)
         fitted = regress_with_signs(
             values, sample.outcomes, signs, weights, ridge=limits.ridge, tolerance=limits.penalty
         )
         costs = limits.costs(lines).sum() + limits.cost_of_turns(lines, fitted.weights)
-        costs += limits.costs_of_signs(
-            fitted.weights[0], limits.trends(lines, values, sample.outcomes)
-        ).sum()
+        are_contrary = fitted.weights[0] * limits.trends(lines, values, sample.outcomes) < 0
+        costs += limits.contrary_cost * np.count_nonzero(are_contrary)
         fits = sum(map(size_of, lines)) <= limits.max_comparisons
         return Card(lines, fitted, fitted.loss + costs if fits else np.inf)

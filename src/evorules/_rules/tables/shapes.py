@@ -1,10 +1,13 @@
 """The shapes of a card's lines: their sizes, their overlaps, and how often their points turn."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
 from itertools import pairwise
 
+import numpy as np
+
+from evorules._common.arrays import Bools
 from evorules._model.expressions import (
     CardLine,
     Comparison,
@@ -13,6 +16,7 @@ from evorules._model.expressions import (
     columns_of,
     count_comparisons,
 )
+from evorules._model.spec import Term, named_categories
 
 # A number, with 0 for just before it and 1 for just after.
 _Place = tuple[float, int]
@@ -30,11 +34,35 @@ def names_in(line: CardLine) -> tuple[str, ...]:
     return tuple(dict.fromkeys(columns_of(line)))
 
 
-def overlap(one: CardLine, other: CardLine) -> bool:
-    """Whether two lines of one column name the same category, or slope over the same values."""
-    if isinstance(one, Ramp) and isinstance(other, Ramp):
-        return one.low < other.high and other.low < one.high
-    return not categories_of(one).isdisjoint(categories_of(other))
+@lru_cache(maxsize=4096)
+def count_named(line: CardLine) -> tuple[tuple[str, int], ...]:
+    """Each column of which the line names categories, and how many."""
+    return tuple((name, len(its)) for name, its in named_categories([Term(line, ())]).items())
+
+
+def share_a_column(lines: Sequence[CardLine]) -> Bools:
+    """For each pair of lines."""
+    return _intersect([names_in(line) for line in lines])
+
+
+def overlap(lines: Sequence[CardLine]) -> Bools:
+    """Which pairs, if of one column, name the same category or slope over the same values."""
+    ends = [(line.low, line.high) if isinstance(line, Ramp) else (np.nan, np.nan) for line in lines]
+    lows, highs = np.reshape(ends, (-1, 2)).T
+    starts_before_end = lows[:, None] < highs
+    return starts_before_end & starts_before_end.T | _intersect(list(map(categories_of, lines)))
+
+
+def _intersect(groups: Sequence[Iterable[Hashable]]) -> Bools:
+    numbers: dict[Hashable, int] = {}
+    places = [
+        numbers.setdefault(member, len(numbers)) * len(groups) + place
+        for place, group in enumerate(groups)
+        for member in group
+    ]
+    has = np.zeros((len(numbers), len(groups)), np.float32)
+    has.put(places, 1)
+    return has.T @ has > 0
 
 
 def categories_of(line: CardLine) -> set[str]:
@@ -50,13 +78,21 @@ def count_turns(lines: Sequence[CardLine], weights: Sequence[float]) -> list[int
     """For each column whose own lines go both up and down, how often their sum turns."""
     pieces = defaultdict(list)
     for line, weight in zip(lines, weights, strict=True):
-        match line:
-            case Ramp(column, low, high):
-                pieces[column].append(((low, 1), (high, 0), weight))
-            case Comparison(column, "<=" | ">" as relation, float(value)):
-                rise = weight if relation == ">" else -weight
-                pieces[column].append(((value, 0), (value, 1), rise))
-    return [_turns(its) for its in pieces.values() if len({rise > 0 for *_, rise in its}) > 1]
+        if slope := _slope(line):
+            column, start, end, sign = slope
+            pieces[column].append((start, end, sign * weight))
+    return [_turns(its) for its in pieces.values() if len({piece[2] > 0 for piece in its}) > 1]
+
+
+@lru_cache(maxsize=4096)
+def _slope(line: CardLine) -> tuple[str, _Place, _Place, int] | None:
+    """The column of a ramp or threshold, and from where to where its value rises (1) or falls."""
+    match line:
+        case Ramp(column, low, high):
+            return column, (low, 1), (high, 0), 1
+        case Comparison(column, "<=" | ">" as relation, float(value)):
+            return column, (value, 0), (value, 1), 1 if relation == ">" else -1
+    return None
 
 
 def _turns(pieces: list[tuple[_Place, _Place, float]]) -> int:

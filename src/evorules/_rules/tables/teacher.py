@@ -86,7 +86,7 @@ def teach(sample: Sample, limits: Limits, training: Training) -> Lesson:
 
 def _with_copies(sample: Sample, random: np.random.Generator) -> Sample:
     """The rows, then copies of as much weight in all, in which some cells come from other rows."""
-    (n_columns, n_rows), (targets, weights) = sample.columns.shape, sample.outcomes
+    (n_columns, n_rows), (targets, weights) = sample.bins.shape, sample.outcomes
     chances = weights.astype(np.float64) / weights.sum(dtype=np.float64)
     originals = random.choice(n_rows, _N_COPIES, p=chances)
     donors = random.choice(n_rows, (n_columns, _N_COPIES), p=chances)
