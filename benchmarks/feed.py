@@ -41,9 +41,9 @@ def payments() -> None:
         data = unpacked(DATA_DIR / "events" / "payments.jsonl.gz", folder)
         command = partial(stream, data, *CHARGEBACKS.split())
         result = command()
-        ours, bare = medians_in_turns(command, partial(python, "-c", BARE_LOOP, data), turns=3)
+        ours, bare = medians_in_turns(command, partial(python, "-c", BARE_LOOP, data), turns=5)
     header = ["Records", "Seconds", "Of which learning", "Average precision"]
-    row = [result["rows"], ours, result["learn_seconds"], result["average_precision"]]
+    row = [result["rows"], ours, result["learn_seconds"], 100 * result["average_precision"]]
     print_table(
         "The payments, from launch to exit",
         [*header, "A bare json.loads loop, seconds", "Ratio"],
@@ -61,7 +61,7 @@ def events() -> None:
             log.unlink(missing_ok=True)
             return stream(data, "--events", log)
 
-        accuracy = 100 * with_events()["accuracy"]
+        result = with_events()
         plain, recorded = medians_in_turns(partial(stream, data), with_events, turns=5)
         rows, said = pd.read_csv(data), pd.read_csv(Path(folder, "predictions.csv")).dropna()
         n_wrong = 0
@@ -72,6 +72,7 @@ def events() -> None:
         megabytes = [path.stat().st_size / 1e6 for path in (data, log)]
     header = [
         "Accuracy",
+        "No change",
         "Versions",
         "Seconds",
         "With --events",
@@ -79,7 +80,8 @@ def events() -> None:
         "Input, MB",
         "Events, MB",
     ]
-    row = [accuracy, said["model_version"].nunique(), plain, recorded, recorded / plain, *megabytes]
+    row = [100 * result["accuracy"], 100 * result["no_change_accuracy"]]
+    row += [said["model_version"].nunique(), plain, recorded, recorded / plain, *megabytes]
     print_table("Recording every version on electricity", header, [row])
     print_target("the time with --events over that without", recorded / plain, high=1.5)
     print_target("the number of traced versions that answer otherwise", n_wrong, high=0)

@@ -48,7 +48,8 @@ def new_cluster():
 
 
 def timed_job(source, predictions, n_records, columns, options):
-    """Wall and CPU seconds until all answers are out and the checkpoint is saved."""
+    """Wall and CPU seconds until all answers are out and the checkpoint is saved, and then the
+    accuracy and that of no change."""
     runner = StreamRunner(AdaptiveRuleClassifier(random_state=0), **options)
     with TemporaryDirectory() as folder:
         files = {"checkpoint": Path(folder, "state"), "predictions": predictions}
@@ -57,11 +58,13 @@ def timed_job(source, predictions, n_records, columns, options):
         for _ in job.steps():
             if job.is_live and runner.state.rows == n_records:
                 job.stop()
-        return [time.perf_counter(), time.process_time()] - start
+        seconds = [time.perf_counter(), time.process_time()] - start
+    scores = runner.state.scores()
+    return [*seconds, 100 * scores.accuracy, 100 * scores.no_change_accuracy]
 
 
 def file_and_topic(records, *settings, turns=3):
-    """Records a second from a file and from a topic, their ratio, and that by CPU time."""
+    """Speed and accuracy from a file and from a topic, no change, and the speeds' ratios."""
     with new_cluster() as cluster, TemporaryDirectory() as folder:
         file = Path(folder, "feed.jsonl")
         file.write_bytes(b"".join(records))
@@ -76,9 +79,9 @@ def file_and_topic(records, *settings, turns=3):
             timed_job(*route, len(records), *settings)
             for route in [files, *[files, topics] * turns]
         )
-    wall, cpu = np.reshape(runs, (turns, 2, 2)).T
-    speeds = np.median(len(records) / wall, axis=1).tolist()
-    return len(records), *speeds, median_ratio(*wall), median_ratio(*cpu)
+    wall, cpu, accuracy, no_change = np.reshape(runs, (turns, 2, 4)).T
+    sides = np.median([len(records) / wall, accuracy], axis=2).T.ravel().tolist()
+    return len(records), *sides, no_change.item(0), median_ratio(*wall), median_ratio(*cpu)
 
 
 def backlog():
@@ -87,10 +90,11 @@ def backlog():
         ("payments", *file_and_topic(payments(N_RECORDS), COLUMNS, CHARGEBACKS)),
         ("electricity", *file_and_topic(electricity(), {"id": "id"}, {})),
     ]
-    header = ["Feed", "Records", "File to file", "Topic to topic", "Ratio", "By CPU time"]
+    sides = ["File to file", "Accuracy", "Topic to topic", "Accuracy"]
+    header = ["Feed", "Records", *sides, "No change", "Ratio", "By CPU time"]
     print_table("A backlog in Kafka", header, rows)
     print_note("In records a second. The CPU time includes the mock cluster's.")
-    print_target("the lower ratio of topics to files", min(row[4] for row in rows), low=0.5)
+    print_target("the lower ratio of topics to files", min(row[-2] for row in rows), low=0.5)
 
 
 def latency(n_warm=20_000, n_timed=1000):

@@ -33,13 +33,13 @@ the last label {Late labels, accuracy/mean/no change}% |
 FasterRisk {Two classes/mean/FasterRisk}% with 15 terms |
 | 7 hard gene sets, balanced accuracy | {Hard gene sets/mean/formula}% with up to 20 genes \
 | Ridge {Hard gene sets/mean/ridge}% with all; lasso {Hard gene sets/mean/lasso}% |
-| Learning electricity with labels at once, one core \
+| Learning 15,000 rows of electricity with labels at once, one core \
 | {Speed with labels at once/electricity/evorules} rows a second \
 at {Speed with labels at once/electricity/accuracy}% \
 | river's forest {Speed with labels at once/electricity/peer's speed} \
 at {Speed with labels at once/electricity/peer's accuracy}%; \
 the last label {Speed with labels at once/electricity/no change}% |
-| The same with late labels | {Speed with late labels/electricity/evorules} rows a second \
+| 30,000 rows with late labels | {Speed with late labels/electricity/evorules} rows a second \
 at {Speed with late labels/electricity/accuracy}% \
 | LightGBM {Speed with late labels/electricity/peer's speed} \
 at {Speed with late labels/electricity/peer's accuracy}% |
