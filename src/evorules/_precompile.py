@@ -58,6 +58,7 @@ def run_every_kernel() -> Signatures:
     GP(population_size=8, generations=1, fitness=lambda *_: 0.0).fit(small)
     for method in STREAM_METHODS.values():
         StreamRunner(LearnerSetup(method, 0), delay=500).run(table, labels)
+    StreamRunner(LearnerSetup(method, 0)).predict(table, ids=range(_N_ROWS))
     return {name: kernel.signatures for name, kernel in KERNELS.items()}
 
 

@@ -1,17 +1,21 @@
 """The loop, its schedules and its scores, against row-by-row twins."""
 
 from dataclasses import dataclass
+from random import Random
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import binom
 
 from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL, Labels
 from evorules._data.tabulate import as_table
 from evorules._learning.stream import Rhythm, StreamLearner
 from evorules._rules.adaptive import Adaptive
+from evorules._stream.kernels.change_point import sharpest_rise
+from evorules._stream.matching import ById
 from evorules._stream.runner import run_stream
 from evorules._stream.timeline import MAX_POINTS
 from tests.rules.samples import drifting, start
@@ -80,6 +84,8 @@ def play(names, labels, cuts, ids=None, times=None, **options):
             ids and ids[rows],
             times=times and np.array(times[rows], float),
         )
+        if run.state.by_id and rows.stop % 2:  # as a checkpoint would
+            run.state.by_id = ById.restored(run.state.by_id.saved())
     return run
 
 
@@ -205,6 +211,26 @@ records = st.tuples(st.sampled_from(["", *"pqrstu"]), some_labels, st.booleans()
     some_cuts,
 )
 def test_labels_that_come_late_early_twice_or_never(records, limit, wait, default, cuts):
+    check_matching(records, limit, wait, default, cuts)
+
+
+@pytest.mark.parametrize("limit", [30, 1000])
+@pytest.mark.parametrize(("wait", "default"), [(None, None), (None, "b"), (90, None), (90, "b")])
+def test_many_events_wait_at_once_and_their_times_are_out_of_order(limit, wait, default):
+    random = Random(limit)
+    records = [
+        (
+            f"e{row // 3 + random.randrange(60)}",
+            random.choice([*CLASSES, None, None, None]),
+            random.random() < 0.2,
+            random.randrange(50),
+        )
+        for row in range(1500)
+    ]
+    check_matching(records, limit, wait, default, random.sample(range(1500), 12))
+
+
+def check_matching(records, limit, wait, default, cuts):
     ids, labels, are_full, lateness = zip(*records, strict=True)
     names = [f"r{i}" if are_full[i] or not label else None for i, label in enumerate(labels)]
     times = [row - late for row, late in enumerate(lateness)]
@@ -221,7 +247,7 @@ def test_labels_that_come_late_early_twice_or_never(records, limit, wait, defaul
 def test_waiting_rows_and_their_ever_new_categories_are_bounded():
     names = [f"r{row}" for row in range(30_000)]
     run = play(names, [None] * 30_000, range(0, 30_000, 300), names, max_waiting=50)
-    assert run.state.by_id.dropped == 29_950
+    assert run.state.by_id.counts()["dropped"] == 29_950
     assert len(run.state.waiting.values) < 70
     assert len(run.schema.categories) < 11_000
 
@@ -232,6 +258,30 @@ def test_a_waiting_row_survives_columns_that_come_and_go():
         run.feed(as_table([row]), Labels(np.array([0]), CLASSES))
     run.result()
     assert [step[1] for step in run.learner.diary if step[0] == "learn"] == ["r0", "r1", "r2"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_sharpest_rise_is_the_split_with_the_best_likelihood_ratio(seed):
+    random, size = np.random.default_rng(seed), 50
+    rates = np.repeat(random.choice([0, 0.02, 0.3, 1], 2), random.integers(4, 30, 2))
+    counts = random.binomial(size, rates)
+
+    def log_likelihood(part):
+        return binom.logpmf(part, size, part.mean() / size).sum()
+
+    gains = {5: 0.0} | {
+        at: log_likelihood(counts[:at]) + log_likelihood(counts[at:]) - log_likelihood(counts)
+        for at in range(5, len(counts) - 1)
+        if counts[at:].mean() > counts[:at].mean()
+    }
+    best = max(gains, key=gains.get)
+    assert sharpest_rise(counts, size) == pytest.approx((best, np.sqrt(2 * gains[best])))
+
+
+@pytest.mark.parametrize(("every", "rows_until_check"), [(50, 250), (200, 750)])
+def test_a_stream_with_a_very_rare_class_is_checked_less_often(every, rows_until_check):
+    labels = ["b" if row % every == 0 else "a" for row in range(3250)]
+    assert play(["r1"] * 3250, labels, [1700]).rows_until_check == rows_until_check
 
 
 def test_scores_of_a_worked_example():

@@ -56,4 +56,5 @@ def copy_into(target: np.ndarray, source: np.ndarray) -> np.ndarray:
 
 
 def enlarged(array: np.ndarray, shape: tuple[int, ...], fill: float = 0) -> np.ndarray:
-    return copy_into(np.full(shape, fill, array.dtype), array)
+    larger = np.full(shape, fill, array.dtype) if fill else np.zeros(shape, array.dtype)
+    return copy_into(larger, array)

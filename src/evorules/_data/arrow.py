@@ -120,12 +120,12 @@ class CsvGrid:
         return pa.concat_arrays([self._columns[column] for column in columns.tolist()])
 
 
-def parse_json(records: Sequence[str], schema: Any) -> Any:
+def parse_json(records: str, n_records: int, schema: Any) -> Any:
     """The records as a flat table. None unless each fits the `schema` and loses no digit."""
     table = _read_json(
         records, json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error")
     )
-    if table is None or len(table) != len(records):
+    if table is None or len(table) != n_records:
         return None
     while any(map(types.is_struct, table.schema.types)):
         table = table.flatten()
@@ -133,7 +133,7 @@ def parse_json(records: Sequence[str], schema: Any) -> Any:
     return None if any((abs(values) >= _LARGEST_EXACT).any() for values in floats) else table
 
 
-def widen_json_schema(schema: Any, records: Sequence[str]) -> Any:
+def widen_json_schema(schema: Any, records: str) -> Any:
     """A schema that these records fit too, or None if they hold lists or mix types."""
     if (table := _read_json(records, json.ParseOptions())) is None:
         return None
@@ -144,9 +144,9 @@ def widen_json_schema(schema: Any, records: Sequence[str]) -> Any:
         return None
 
 
-def _read_json(records: Sequence[str], options: Any) -> Any:
+def _read_json(records: str, options: Any) -> Any:
     try:
-        data = pa.py_buffer("\n".join(records).encode())
+        data = pa.py_buffer(records.encode())
         whole = json.ReadOptions(use_threads=False, block_size=data.size)
         return json.read_json(pa.BufferReader(data), whole, options)
     except (pa.ArrowException, UnicodeEncodeError):

@@ -120,7 +120,7 @@ def name_text(cell: Cell) -> str:
     text = cell_text(cell)
     if (lower := text.lower()) in _TRUTH:
         return lower
-    whole = text.endswith("0") and _WHOLE_WITH_POINT.fullmatch(text)
+    whole = "." in text and _WHOLE_WITH_POINT.fullmatch(text)
     return whole[1] if whole else text
 
 

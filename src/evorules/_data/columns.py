@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable, Collection
 from datetime import date, timedelta
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -125,14 +125,14 @@ def describe_stray(header: Header, name: str, cell: Cell, are_dates: bool, advic
 
 def encode(cells: Cells, spelling: Callable[[str], str | None], found: dict[float, str]) -> Floats:
     """Each row's code, which is also entered in `found`. A gap has no `spelling`."""
-    return cells.each(partial(_code, spelling, found), np.float64)
-
-
-def _code(spelling: Callable[[str], str | None], found: dict[float, str], cell: Cell) -> float:
-    if (category := spelling(category_text(cell))) is None:
-        return math.nan
-    found[code := category_code(category)] = category
-    return code
+    codes = []
+    for category in map(spelling, map(category_text, cells.distinct)):
+        if category is None:
+            codes.append(math.nan)
+        else:
+            codes.append(code := category_code(category))
+            found[code] = category
+    return np.array(codes, np.float64)[cells.which]
 
 
 def are_names(codes: Floats) -> bool:

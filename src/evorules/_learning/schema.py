@@ -1,7 +1,7 @@
 """The columns, categories and classes that a stream has shown so far."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 import msgspec
@@ -39,6 +39,7 @@ class Schema:
         # A file's labels are text. Python code may go on from its checkpoint with numbers.
         self.shows_numbers = state.shows_numbers
         self._n_categories_kept = 0
+        self._noted: Mapping[float, str] | None = None
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -58,7 +59,9 @@ class Schema:
         if len(categories) > table.values.size:  # a few rows cut from a long table
             codes = np.unique(table.values[:, table.is_categorical]).tolist()
             categories = {code: categories[code] for code in codes if code == code}
-        self.categories.update(categories)
+        if categories is not self._noted:  # the blocks of one batch share theirs
+            self.categories.update(categories)
+            self._noted = categories
         return table.values if table.values.flags.carray else table.values.copy(order="C")
 
     @property
@@ -100,11 +103,19 @@ class Schema:
 
     def codes_of(self, labels: Sequence[Label]) -> Ints:
         """Any labels as codes. The classes that are new join in order of arrival."""
-        codes = dict.fromkeys(labels, NO_LABEL)
-        for label in codes:
-            alone = self.recognise(Labels(np.zeros(1, np.int64), (label,)))
-            codes[label] = self.encode(alone, np.ones(1, bool)).item()
-        return np.fromiter(map(codes.__getitem__, labels), np.int64)
+        return np.fromiter(map(self._code, labels), np.int64)
+
+    def codes_of_rows(self, labels: Labels) -> Ints:
+        """Like `codes_of`, for rows that all have a label."""
+        codes, present = np.zeros(len(labels.classes), np.int64), in_order_of_arrival(labels.codes)
+        codes[present] = self.codes_of([labels.classes[code] for code in present])
+        return codes[labels.codes]
+
+    def _code(self, label: Label) -> int:
+        if label in self.code_of:
+            return self.code_of[label]
+        alone = self.recognise(Labels(np.zeros(1, np.int64), (label,)))
+        return int(self.encode(alone, np.ones(1, bool)).item())
 
     def shown(self, label: Label) -> Label:
         """A class as a number, if it came as a file's text and Python code has given numbers."""
@@ -135,7 +146,7 @@ class Schema:
 
     def keep_categories(self, codes_in_use: Iterable[Floats]) -> None:
         self.categories = self._categories_among(codes_in_use)
-        self._n_categories_kept = len(self.categories)
+        self._n_categories_kept, self._noted = len(self.categories), None
 
     def _categories_among(self, codes: Iterable[Floats]) -> dict[float, str]:
         kept = set(np.unique(np.concatenate([part.ravel() for part in codes])).tolist())

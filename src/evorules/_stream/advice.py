@@ -35,7 +35,7 @@ def doubt_about(runner: StreamRunner) -> str | None:
         return _one_class(runner)
     if runner.learner.n_learned >= _LABELS_TO_MISS_A_CLASS and (lack := _lacks_positive(runner)):
         return lack
-    if state.wait and state.by_id and len(state.by_id.deadlines) >= state.max_waiting:
+    if state.wait and state.by_id and state.by_id.n_deadlines >= state.max_waiting:
         return "more events come in one wait than --max-waiting, so only a sample is learned"
     if state.default_label is not None and not state.wait and not runner.learner.n_learned:
         return f"nothing is learned: without --wait, an event waits for {state.max_waiting:,} more"

@@ -19,11 +19,14 @@ from evorules._data.table import Label
 from evorules._learning.schema import Schema
 from evorules._model.model import Model
 from evorules._stream.frozen import Frozen
+from evorules._stream.kernels.change_point import (
+    FEWEST_BINS_AFTER,
+    FEWEST_BINS_BEFORE,
+    sharpest_rise,
+)
 
 # Errors are counted in bins of this many rows, and a change is placed between two bins.
 _BIN, _BIN_OF_A_RARE_CLASS = 50, 4
-_FEWEST_BINS_BEFORE = 5
-_FEWEST_BINS_AFTER = 2
 
 # A new reference is frozen each time the concept's age doubles, within these limits in bins.
 _SHORTEST_INTERVAL = 10
@@ -165,34 +168,16 @@ class DriftMonitor:
 def _rows_since_change(old_errors: Bools, live_errors: Bools, size: int) -> int:
     """How many of the newest rows follow another concept than those before; mostly 0."""
     n_bins = len(old_errors) // size
-    if n_bins < _FEWEST_BINS_BEFORE + _FEWEST_BINS_AFTER:
+    if n_bins < FEWEST_BINS_BEFORE + FEWEST_BINS_AFTER:
         return 0
     counts = old_errors[-n_bins * size :].reshape(n_bins, size).sum(axis=1)
-    n_before, rise = _sharpest_rise(counts, size)
+    n_before, rise = sharpest_rise(counts, size)
     if rise < _CLEAR_RISE:
         return 0
     rise /= np.sqrt(_overdispersion(counts, n_before, size))
     since = (n_bins - n_before) * size
     lead = _lead(old_errors[-since:], live_errors[-since:])
     return since if rise >= (_CLEAR_RISE if lead >= _CLEAR_LEAD else _CERTAIN_RISE) else 0
-
-
-def _sharpest_rise(counts: Ints, size: int) -> tuple[int, float]:
-    """The split of the bins that best shows a rise, and the root of its likelihood-ratio test."""
-    n_before = np.arange(_FEWEST_BINS_BEFORE, len(counts) - _FEWEST_BINS_AFTER + 1)
-    n_after = len(counts) - n_before
-    before = counts.cumsum()[n_before - 1]
-    after = counts.sum() - before
-    errors = np.array([before, after, before + after])
-    parts = _log_likelihood(errors, size * np.array([n_before, n_after, n_before + n_after]))
-    gain = parts[0] + parts[1] - parts[2]
-    gain[after * n_before <= before * n_after] = 0
-    return int(n_before[gain.argmax()]), float(np.sqrt(2 * max(0, gain.max())))
-
-
-def _log_likelihood(errors: Ints, n_rows: Ints) -> Floats:
-    counts = np.array([errors, n_rows - errors])
-    return (counts * np.log(np.maximum(counts, 1) / n_rows)).sum(axis=0)
 
 
 def _overdispersion(counts: Ints, n_before: int, size: int) -> float:

@@ -20,6 +20,7 @@ from evorules._learning.schema import SchemaState
 from evorules._learning.stream import LearnerState, StreamSettings
 from evorules._methods import STREAM_METHODS
 from evorules._rules.retraining import detector_class
+from evorules._stream.matching import ById, SavedEvents
 from evorules._stream.migration import from_format_1
 from evorules._stream.packing import PackedArray, Packer, Unpacker
 from evorules._stream.state import RunState
@@ -127,6 +128,8 @@ def encode_checkpoint(checkpoint: Checkpoint, path: PathLike) -> bytes:
     def pack(value: Any) -> object:
         if isinstance(value, np.generic):
             return value.item()
+        if isinstance(value, ById):
+            return value.saved()
         sizes.append(value.nbytes)
         if sum(sizes) > MAX_BYTES:
             raise too_large
@@ -158,7 +161,14 @@ def decode_checkpoint(text: bytes) -> Checkpoint:
         parent[key] = unpacker.unpack(packed)
     if envelope.version == 1:
         content = from_format_1(content)
-    return msgspec.convert(content, Checkpoint, str_keys=True, dec_hook=lambda kind, array: array)
+    return msgspec.convert(content, Checkpoint, str_keys=True, dec_hook=_restored)
+
+
+def _restored(kind: type, value: Any) -> object:
+    """The arrays have been unpacked already."""
+    if kind is ById:
+        return ById.restored(msgspec.convert(value, SavedEvents, dec_hook=_restored))
+    return value
 
 
 def _packed_arrays(parent: Any) -> Iterator[tuple[Any, Any, PackedArray]]:

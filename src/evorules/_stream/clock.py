@@ -20,6 +20,7 @@ _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _WAIT = re.compile(r"([0-9]+\.?[0-9]*(?:e[-+]?[0-9]{1,2})?) *(w|d|h|m|s|ms|)")
 # As seconds since 1970 this is in the year 5138, so a larger number is in a finer unit.
 _LATEST_SECOND = 1e11
+_EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
 class Wait(Struct, frozen=True):
@@ -68,7 +69,7 @@ class Wait(Struct, frozen=True):
             except ValueError:
                 pass
         if self.is_duration and isinstance(cell, datetime):
-            return (cell if cell.tzinfo else cell.replace(tzinfo=UTC)).timestamp()
+            return (cell - (_EPOCH_IN_UTC if cell.tzinfo else _EPOCH)).total_seconds()
         if isinstance(cell, timedelta):
             return cell.total_seconds() if self.is_duration else None
         if (number := as_number(cell, decimal)) is None:

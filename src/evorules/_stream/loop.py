@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
-from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -88,7 +87,13 @@ class Loop:
 
     @property
     def rows_until_check(self) -> int:
-        return self.rhythm.drift_check_every - self.state.rows % self.rhythm.drift_check_every
+        return self._rows_between_checks - self.state.rows % self._rows_between_checks
+
+    @property
+    def _rows_between_checks(self) -> int:
+        """A few hundred rows have too few of a very rare class to be worth a check."""
+        usual = self.rhythm.drift_check_every
+        return max(usual, _ROWS_BETWEEN_METRICS) if self.state.is_lopsided else usual
 
     def described(self, model: Model) -> Model:
         """A learner's model as users get it."""
@@ -123,7 +128,7 @@ class Loop:
             parts = [self._carry_out(delay.plan(len(values)), self._noted(values, labels, weights))]
         else:
             parts = list(self._match(values, labels, weights, ids, times))
-        if self.state.rows % self.rhythm.drift_check_every == 0:
+        if self.state.rows % self._rows_between_checks == 0:
             self._check()
         elif self.events and self.events.is_live:
             self.release_versions()
@@ -143,10 +148,9 @@ class Loop:
         self, values: Floats, labels: Labels, weights: Floats, ids: Sequence[str], times: Floats
     ) -> Iterator[Answers]:
         """A correction cuts the block, since it must find the learner as it is just then."""
-        state, classes, start = self.state, [*labels.classes, None], 0
+        state, start = self.state, 0
         state.by_id = state.by_id or ById()
-        given = [classes[code] for code in labels.codes.tolist()]
-        records = Records(state.rows, values, ids, given, weights, times)
+        records = Records(state.rows, values, ids, labels, weights, times)
         for n_records, plan in state.by_id.plans(records, state.patience):
             span = slice(start, start := start + n_records)
             yield self._carry_out(plan, self._noted(values[span], None, weights[span]))
@@ -180,17 +184,16 @@ class Loop:
     def _carry_out(self, plan: Plan, new: NotedRows) -> Answers:
         """Predict, learn and score as planned."""
         state, n_new = self.state, len(new.values)
-        factors = np.array([factor for _, factor in plan.given])
         own_weights = np.concatenate([new.weights, state.waiting.weights[plan.fetched]])
-        is_used = own_weights[plan.labelled] * factors > 0
-        codes = self.schema.codes_of([label for label, _ in compress(plan.given, is_used)])
+        is_used = own_weights[plan.labelled] * plan.factors > 0
+        codes = self.schema.codes_of_rows(plan.labels.take(is_used))
         new.cached_scores = self.learner.empty_forecast(n_new).cached_scores
         rows = new.followed_by(state.waiting, plan.fetched)
         forecast = self.learner.empty_forecast(len(rows.values))
         forecast = forecast._replace(cached_scores=rows.cached_scores)
         labels, weights, steps = rows.notes[:, LABEL], rows.weights, plan.steps
         labels[plan.labelled[is_used]] = codes
-        weights[plan.labelled] *= factors
+        weights[plan.labelled] *= plan.factors
         if (teaches_nothing := (labels == NO_LABEL) | (weights == 0)).any():
             steps = steps[(steps >= 0) | ~teaches_nothing[np.maximum(steps, ~steps)]]
 
@@ -247,6 +250,7 @@ class Loop:
         """The work that is done every so many rows, wherever the blocks end."""
         state = self.state
         self.release_versions()
+        state.is_lopsided = state.baselines.has_very_rare_classes()
         if self.learner.version and (change := state.check_for_drift(self._frozen, self.schema)):
             state.timeline.add_change(change)
             if self.events:

@@ -1,28 +1,40 @@
-"""Labels that find their events by id: late, early, twice, corrected, or never."""
+"""Labels that find their events by id: late, early, twice, corrected, or never.
 
+Each id that is known has a numbered entry here, and the kernel works on those numbers.
+"""
+
+import copy
 import math
-from bisect import insort
-from collections import OrderedDict
+import sys
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
+from msgspec import Struct
 
-from evorules._common.arrays import Bools, Floats, enlarged
+from evorules._common.arrays import Bools, Floats, Ints, copy_into, enlarged
 from evorules._common.errors import InputError
-from evorules._data.table import Label
+from evorules._data.limits import check_classes
+from evorules._data.table import NO_LABEL, Label, Labels
 from evorules._stream.clock import Wait
+from evorules._stream.kernels import matching as kernels
+from evorules._stream.kernels.queues import (
+    DEADLINE,
+    EARLY,
+    ENTRY,
+    FORGOTTEN,
+    N_QUEUES,
+    SETTLED,
+    WAITING,
+)
 from evorules._stream.waiting import Correction, Plan
 
 # Settled events keep their values, to be learned again. A wide stream keeps fewer events.
 _MOST_SETTLED_VALUES = 10_000_000
 _BEFORE_ALL_TIMES = -1e300
-# Stands before the number of a record that has no id and must wait all the same.
-_NO_ID = "\0"
 
-# A label, the weight of its record, and whether that record was the event itself.
-Given = tuple[Label, float, bool]
+_QUEUES = WAITING, SETTLED, EARLY
+_SAVED_FIELDS = "queue", "slot", "row", "label", "weight", "came_whole"
 
 
 class Patience(NamedTuple):
@@ -34,240 +46,217 @@ class Patience(NamedTuple):
 
 
 class Records(NamedTuple):
-    """A block after `first_row` records. Where there is none: an empty id, label None, time NaN."""
+    """A block after `first_row` records. Where there is none: an empty id, and a time of NaN."""
 
     first_row: int
     values: Floats
     ids: Sequence[str]
-    labels: Sequence[Label | None]
+    labels: Labels
     weights: Floats
     times: Floats
 
 
-@dataclass
-class ById:
-    """The events that wait, and those that were `settled` lately, each with its slot.
+class SavedEvents(Struct):
+    """`entries` has each of `_SAVED_FIELDS` for the `ids`: queue by queue, and oldest first.
 
-    An event is settled, which is to be scored and learned, when its label comes. With a wait or a
-    default label it is `held` to the end, or the class that is labelled sooner would seem commoner.
-    `deadlines` are the ends of waits in order, with the record and the id of each, and `row_of`
-    tells which of them still stand. `early` labels have come without an event, so far.
-    `event_columns` are those in which an event without a label has had a value.
+    `deadlines` are the ends of waits in order, and the row of each.
     """
 
-    slot_of: dict[str, int] = field(default_factory=dict)
-    settled: dict[str, tuple[int, Label, bool]] = field(default_factory=dict)
-    free_slots: list[int] = field(default_factory=list)
-    held: dict[str, Given] = field(default_factory=dict)
-    early: dict[str, Given] = field(default_factory=dict)
-    deadlines: list[tuple[float, int, str]] = field(default_factory=list)
-    row_of: dict[str, int] = field(default_factory=dict)
+    ids: list[str]
+    entries: dict[str, np.ndarray]
+    free_slots: Ints
+    counts: dict[str, int]
+    labels: list[Label] = []
+    deadlines: tuple[Floats, Ints] | None = None
+    event_columns: list[bool] = []
     time: float = _BEFORE_ALL_TIMES
-    event_columns: Bools = field(default_factory=lambda: np.zeros(0, bool))
-    dropped: int = 0
-    unmatched: int = 0
-    repeated: int = 0
-    corrected: int = 0
 
-    def __post_init__(self) -> None:
-        # A plain dict gets slower and slower at finding its oldest key as keys are removed.
-        self.slot_of, self.early = OrderedDict(self.slot_of), OrderedDict(self.early)
-        self.settled = OrderedDict(self.settled)
-        self.deadlines.sort()
+
+class ById:
+    """The events that wait and those that were settled lately, each with its slot; and the labels
+    that have come early, without an event so far.
+
+    An event is settled, which is to be scored and learned, when its label comes. With a wait or a
+    default label it is held to the end, or the class that is labelled sooner would seem commoner.
+    """
+
+    def __init__(self) -> None:
+        self._state = np.zeros(1, kernels.STATE)
+        self._state["time"] = _BEFORE_ALL_TIMES
+        rings = np.zeros(N_QUEUES, ENTRY)
+        rings["older"] = rings["newer"] = range(N_QUEUES)
+        sizes, no_slots = np.zeros(N_QUEUES, np.int64), np.zeros(0, np.int64)
+        self._ledger = kernels.Ledger(
+            rings, sizes, np.zeros(0, DEADLINE), no_slots, np.zeros(0, bool)
+        )
+        self._draft = _draft_for(0)
+        self._number_of: dict[str, int] = {}
+        self._id_of = np.full(N_QUEUES, "", object)
+        self._unused: list[int] = []
+        self._code_of: dict[Label, int] = {}
+
+    @property
+    def n_deadlines(self) -> int:
+        return self._count("n_deadlines")
 
     def counts(self) -> dict[str, int]:
-        names = "dropped", "unmatched", "repeated", "corrected"
-        return {"waiting": len(self.slot_of)} | {name: getattr(self, name) for name in names}
+        waiting = self._ledger.sizes.item(WAITING)
+        return {"waiting": waiting} | {name: self._count(name) for name in kernels.COUNTS}
 
     def plans(self, records: Records, patience: Patience) -> Iterator[tuple[int, Plan]]:
         """Each is for so many more of the records, and must be carried out before the next."""
-        has_label = np.array([label is not None for label in records.labels], bool)
-        has_values, is_event = self._tell_events(records.values, has_label)
-        planner = _Planner(self, patience, records.values.shape[1])
-        columns = records.weights.tolist(), records.times.tolist(), has_values, is_event
-        each = zip(records.ids, records.labels, *columns, strict=True)
-        for row, (id_, label, weight, time, is_full, looks_whole) in enumerate(each):
-            if time == time:
-                planner.move_clock(time)
-            correction, number = None, records.first_row + row
-            if label is None:
-                planner.add_event(id_, number, None)
-            elif (looks_whole and not self._awaits_label_apart(id_)) if id_ else is_full:
-                planner.add_event(id_, number, (label, 1.0, True))
-            else:
-                correction = planner.add_label(id_, (label, weight, False))
-            planner.n_records += 1
-            if correction or row + 1 == len(records.ids):
-                yield planner.n_records, planner.plan(correction)
-                planner = _Planner(self, patience, records.values.shape[1])
+        first_row, values, ids, labels, weights, times = records
+        codes = self._encode([*labels.classes, None])[labels.codes]
+        self._take_on(patience, values.shape[1])
+        self._make_room(len(ids), values.shape[1])
+        offered = self._unused[-len(ids) :]
+        del self._unused[-len(ids) :]
+        numbers, has_id = self._numbers(ids, offered)
+        block = kernels.Block(first_row, values, numbers, has_id, codes, weights, times)
+        touched, n_planned = [np.array(offered)], 0
+        while n_planned < len(ids):
+            kernels.plan(self._ledger, self._state, self._draft, block, n_planned)
+            n_planned += (n_records := self._count("n_records"))
+            touched.append(self._draft.touched[: self._count("n_touched")].copy())
+            yield n_records, self._drafted()
+        self._release(np.concatenate(touched))
 
     def plan_end(self, default_label: Label) -> Plan:
-        """Settle every event that still waits, as if that were the end. Nothing changes here."""
-        rows = np.arange(len(self.slot_of))
-        slots = np.fromiter(self.slot_of.values(), np.int64)
-        given = [self.held.get(id_, (default_label, 1.0, False))[:2] for id_ in self.slot_of]
-        return Plan(~rows, slots, labelled=rows, given=given)
+        """Settle every event that still waits, as if that were the end."""
+        waiting = self._ledger.entries[self._in_queue(WAITING)]
+        rows, has_label = np.arange(len(waiting)), waiting["label"] != NO_LABEL
+        codes = np.where(has_label, waiting["label"], self._encode([default_label]))
+        labels = Labels(codes, tuple(self._code_of))
+        factors = np.where(has_label, waiting["weight"], 1.0)
+        return Plan(~rows, waiting["slot"], labelled=rows, labels=labels, factors=factors)
 
-    def _awaits_label_apart(self, id_: str) -> bool:
-        """Whether a record with this id and a label is only that, whatever else it holds."""
-        if id_ in self.slot_of:
-            return not (id_ in self.held and self.held[id_][2])
-        return id_ in self.settled and not self.settled[id_][2]
+    def counting_none_as_waiting(self) -> Self:
+        """A copy that is only good for its `counts`."""
+        ended = copy.copy(self)
+        ended._ledger = self._ledger._replace(sizes=np.zeros(N_QUEUES, np.int64))
+        return ended
 
-    def _tell_events(self, values: Floats, has_label: Bools) -> tuple[list[bool], list[bool]]:
-        """Which records have values, and which have an event's: a label's reason is none."""
-        has_value = ~np.isnan(values)
-        known = enlarged(self.event_columns, values.shape[1:])
-        so_far = known | np.logical_or.accumulate(has_value & ~has_label[:, None])
-        self.event_columns = so_far[-1].copy()
-        # A label may share one column with the events, such as an amount.
-        is_alike = (has_value & so_far).sum(axis=1) >= np.minimum(2, so_far.sum(axis=1))
-        has_any = np.count_nonzero(has_value, axis=1) > 0
-        return has_any.tolist(), (has_any & is_alike).tolist()
+    def saved(self) -> SavedEvents:
+        ledger, numbers = self._ledger, np.concatenate(list(map(self._in_queue, _QUEUES)))
+        entries, deadlines = ledger.entries[numbers], ledger.deadlines[: self.n_deadlines]
+        # An early label's entry may have been an event's.
+        entries["slot"][entries["queue"] == EARLY] = entries["row"][entries["queue"] == EARLY] = 0
+        in_order = deadlines[np.lexsort([deadlines["row"], deadlines["end"]])]
+        return SavedEvents(
+            self._id_of[numbers].tolist(),
+            {name: entries[name] for name in _SAVED_FIELDS},
+            ledger.free_slots[: self._count("n_free_slots")],
+            {name: self._count(name) for name in kernels.COUNTS},
+            list(self._code_of),
+            (in_order["end"], in_order["row"]),
+            ledger.event_columns.tolist(),
+            self._state["time"].item(),
+        )
 
+    @classmethod
+    def restored(cls, saved: SavedEvents) -> Self:
+        self, n_ids = cls(), len(saved.ids)
+        ends, rows = saved.deadlines or (np.zeros(0), np.zeros(0, np.int64))
+        self._make_room(n_ids + len(saved.free_slots) + len(ends) + 1, len(saved.event_columns))
+        entries, sizes, deadlines, free_slots, event_columns = self._ledger
+        numbers = np.arange(N_QUEUES, N_QUEUES + n_ids)
+        for name in _SAVED_FIELDS:
+            entries[name][numbers] = saved.entries[name]
+        for queue in _QUEUES:
+            ring = np.append(queue, numbers[saved.entries["queue"] == queue])
+            entries["older"][ring], entries["newer"][ring] = np.roll(ring, 1), np.roll(ring, -1)
+            sizes[queue] = len(ring) - 1
+        self._unused = self._unused[n_ids:]
+        entries["has_id"][numbers] = self._numbers(saved.ids, numbers.tolist())[1]
+        # A list in order is a heap. A deadline that no longer stands finds an entry of another row.
+        owners = N_QUEUES + np.searchsorted(saved.entries["row"][: sizes[WAITING]], rows)
+        for name, column in ("end", ends), ("row", rows), ("entry", owners):
+            copy_into(deadlines[name], column)
+        copy_into(free_slots, saved.free_slots)
+        event_columns[:] = saved.event_columns
+        self._encode(saved.labels)
+        lengths = {"n_deadlines": len(ends), "n_free_slots": len(saved.free_slots)}
+        for name, value in (saved.counts | lengths | {"time": saved.time}).items():
+            self._state[name] = value
+        return self
 
-class _Planner:
-    """Until the plan is made, the waiting row that is fetched n-th is called ~n."""
+    def _count(self, name: str) -> int:
+        return int(self._state[name].item())
 
-    def __init__(self, events: ById, patience: Patience, n_columns: int) -> None:
-        self.events, (self.limit, self.wait, self.default_label) = events, patience
-        self.most_settled = min(self.limit, math.ceil(_MOST_SETTLED_VALUES / max(1, n_columns)))
-        self.holds_labels = self.wait is not None or self.default_label is not None
-        self.n_records = 0
-        self.n_deadlines_past = 0  # they are removed together, with the plan
-        self.steps: list[int] = []  # the row of each
-        self.learning: list[int] = []  # the places of the steps that learn
-        self.fetched: list[int] = []
-        self.row_in: dict[int, int] = {}  # for each slot, the row to put there
-        self.given: list[tuple[Label, float]] = []
+    def _encode(self, labels: Sequence[Label | None]) -> Ints:
+        if new := [each for each in labels if each is not None and each not in self._code_of]:
+            check_classes(len(self._code_of) + len(new), "the stream")
+            self._code_of |= {label: code for code, label in enumerate(new, len(self._code_of))}
+        return np.array([NO_LABEL if each is None else self._code_of[each] for each in labels])
 
-    def move_clock(self, time: float) -> None:
-        """To each record's own time, so that one wrong time does not end every wait after it."""
-        events, deadlines = self.events, self.events.deadlines
-        events.time = time
-        while self.n_deadlines_past < len(deadlines):
-            end, row, id_ = deadlines[self.n_deadlines_past]
-            if end > time:
-                return
-            self.n_deadlines_past += 1
-            if events.row_of.get(id_) == row:
-                self._end_wait(id_, self.default_label)
+    def _take_on(self, patience: Patience, n_columns: int) -> None:
+        state, (limit, wait, default_label) = self._state[0], patience
+        state["limit"], state["wait"] = min(limit, sys.maxsize), wait.length if wait else math.nan
+        state["most_settled"] = min(limit, math.ceil(_MOST_SETTLED_VALUES / max(1, n_columns)))
+        state["default_label"] = self._encode([default_label]).item()
+        state["holds_labels"] = wait is not None or default_label is not None
 
-    def add_event(self, id_: str, number: int, given: Given | None) -> None:
-        events = self.events
-        self.steps.append(self.n_records)
-        if not (id_ or self.holds_labels):
-            if given:
-                self._learn(self.n_records, given)
-            return
-        id_ = id_ or f"{_NO_ID}{number}"
-        if id_ in events.slot_of:
-            self._end_wait(id_, None)
-        if id_ in events.settled:
-            self._free(events.settled.pop(id_)[0])
-        if early := events.early.pop(id_, None):
-            events.unmatched -= 1
-            given = given or early
-        if self.wait and len(events.deadlines) - self.n_deadlines_past >= self.limit:
-            # To end the oldest wait early would miss the slow labels. This leaves a fair sample.
-            events.dropped += 1
-            return
-        will_wait = self.holds_labels or not given
-        if will_wait and not self.wait and len(events.slot_of) >= self.limit:
-            self._end_wait(next(iter(events.slot_of)), self.default_label)
-        n_used = len(events.slot_of) + len(events.settled)
-        slot = events.slot_of[id_] = events.free_slots.pop() if events.free_slots else n_used
-        self.row_in[slot] = self.n_records
-        if self.wait:
-            self._set_deadline((events.time + self.wait.length, number, id_))
-            events.row_of[id_] = number
-        if given:
-            self.add_label(id_, given)
+    def _make_room(self, n_records: int, n_columns: int) -> None:
+        """For each record to take an entry, a slot and a deadline, and for every wait to end."""
+        ledger, n_now = self._ledger, len(self._id_of)
+        if len(ledger.event_columns) < n_columns:
+            ledger = ledger._replace(event_columns=enlarged(ledger.event_columns, (n_columns,)))
+        if (n_needed := max(n_now - len(self._unused), self.n_deadlines) + n_records) > n_now:
+            shape = (max(n_needed, n_now * 3 // 2),)
+            growing = "entries", "deadlines", "free_slots"
+            ledger = ledger._replace(
+                **{name: enlarged(getattr(ledger, name), shape) for name in growing}
+            )
+            self._id_of = np.append(self._id_of, np.full(shape[0] - n_now, "", object))
+            self._unused[:0] = range(n_now, *shape)
+            self._draft = _draft_for(*shape)
+        self._ledger = ledger
 
-    def add_label(self, id_: str, given: Given) -> Correction | None:
-        events, label = self.events, given[0]
-        if id_ in events.settled:
-            slot, before, came_whole = events.settled[id_]
-            if given[1] and self._is_correction(before, label):
-                events.settled[id_] = slot, label, came_whole
-                return Correction(slot, label)
-        elif id_ in events.slot_of:
-            if id_ in events.held:
-                self._is_correction(events.held[id_][0], label)
-            events.held[id_] = given
-            if not self.holds_labels:
-                self._end_wait(id_, None)
-        else:
-            if id_ in events.early:
-                self._is_correction(events.early[id_][0], label)
-            else:
-                events.unmatched += 1
-            if id_:
-                events.early[id_] = given
-            if len(events.early) > self.limit:
-                del events.early[next(iter(events.early))]
-        return None
+    def _numbers(self, ids: Sequence[str], offered: list[int]) -> tuple[Ints, Bools]:
+        """Each record's entry, and whether it has an id. Unless that is known, it is `offered`."""
+        numbers = np.fromiter(map(self._number_of.setdefault, ids, offered), np.int64, len(ids))
+        has_id = numbers != self._number_of.pop("", FORGOTTEN)
+        if not has_id.all():
+            numbers = np.where(has_id, numbers, offered)
+        self._id_of[numbers] = np.fromiter(ids, object, len(ids))
+        return numbers, has_id
 
-    def plan(self, correction: Correction | None) -> Plan:
-        def places(rows: Iterable[int]) -> np.ndarray:
-            array = np.fromiter(rows, np.int64)
-            return np.where(array < 0, self.n_records + ~array, array)
+    def _release(self, numbers: Ints) -> None:
+        """Those of the entries that are in no queue can serve other ids."""
+        numbers = np.unique(numbers[self._ledger.entries["queue"][numbers] == FORGOTTEN])
+        for id_ in filter(None, self._id_of[numbers].tolist()):
+            del self._number_of[id_]
+        self._id_of[numbers] = ""
+        self._unused += numbers.tolist()
 
-        del self.events.deadlines[: self.n_deadlines_past]
-        steps, learning = places(self.steps), np.array(self.learning, np.int64)
-        labelled = steps[learning]
-        steps[learning] = ~labelled
+    def _drafted(self) -> Plan:
+        state, draft, labels = self._state[0], self._draft, tuple(self._code_of)
+        lessons, correction = draft.lessons[: state["n_lessons"]], None
+        if state["correction"]:
+            entry = self._ledger.entries[state["correction"]]
+            correction = Correction(int(entry["slot"]), labels[entry["label"]])
         return Plan(
-            steps,
-            fetched=np.array(self.fetched, np.int64),
-            kept=places(self.row_in.values()),
-            slots=np.fromiter(self.row_in, np.int64),
-            labelled=labelled,
-            given=self.given,
+            steps=draft.steps[: state["n_steps"]],
+            fetched=draft.fetched[: state["n_fetched"]],
+            kept=draft.kept[: state["n_kept"]],
+            slots=draft.slots[: state["n_kept"]],
+            labelled=lessons["place"],
+            labels=Labels(lessons["label"], labels),
+            factors=lessons["weight"],
             correction=correction,
         )
 
-    def _set_deadline(self, deadline: tuple[float, int, str]) -> None:
-        deadlines = self.events.deadlines
-        if deadlines and deadline < deadlines[-1]:
-            insort(deadlines, deadline, self.n_deadlines_past)
-        else:
-            deadlines.append(deadline)
+    def _in_queue(self, queue: int) -> Ints:
+        newer, numbers = self._ledger.entries["newer"].tolist(), [queue]
+        for _ in range(self._ledger.sizes[queue]):
+            numbers.append(newer[numbers[-1]])
+        return np.array(numbers[1:], np.int64)
 
-    def _is_correction(self, before: Label, label: Label) -> bool:
-        self.events.repeated += label == before
-        self.events.corrected += label != before
-        return label != before
 
-    def _end_wait(self, id_: str, default_label: Label | None) -> None:
-        events = self.events
-        slot, given = events.slot_of.pop(id_), events.held.pop(id_, None)
-        events.row_of.pop(id_, None)
-        if given is None:
-            if default_label is None:
-                events.dropped += 1
-                self._free(slot)
-                return
-            given = default_label, 1.0, False
-        if slot not in self.row_in:
-            self.row_in[slot] = ~len(self.fetched)
-            self.fetched.append(slot)
-        self._learn(self.row_in[slot], given)
-        if id_.startswith(_NO_ID):
-            self._free(slot)
-            return
-        events.settled[id_] = slot, given[0], given[2]
-        while len(events.settled) > self.most_settled:
-            self._free(events.settled.popitem(last=False)[1][0])  # type: ignore[call-arg]
-
-    def _learn(self, row: int, given: Given) -> None:
-        self.learning.append(len(self.steps))
-        self.steps.append(row)
-        self.given.append(given[:2])
-
-    def _free(self, slot: int) -> None:
-        self.events.free_slots.append(slot)
-        self.row_in.pop(slot, None)
+def _draft_for(n_entries: int) -> kernels.Draft:
+    """An entry's row is predicted at most once and learned at most once."""
+    steps, lessons = np.zeros(2 * n_entries, np.int64), np.zeros(n_entries, kernels.LESSON)
+    return kernels.Draft(steps, lessons, *np.zeros((4, n_entries), np.int64))
 
 
 def as_ids(ids: Iterable[Any]) -> list[str]:

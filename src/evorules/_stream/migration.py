@@ -16,6 +16,7 @@ from evorules._data.cells import category_identity
 from evorules._data.table import NO_LABEL, Label, category_code
 from evorules._learning.columns import MOST_SPELLINGS
 from evorules._learning.stream import StreamLearner
+from evorules._stream.kernels.queues import WAITING
 from evorules._stream.source import BadRecord, Block
 from evorules._stream.waiting import LABEL, ROW, NotedRows
 
@@ -87,7 +88,7 @@ def _state_of_command(run: Json, schema: Json) -> Json:
     schema["target"] = run["position"]["target"]
     waiting |= {"values": values, "weights": np.ones(len(values))}
     if state["by_id"]:
-        state["max_waiting"] = state["by_id"]["limit"]
+        state["max_waiting"], state["by_id"] = state["by_id"]["limit"], _events(state["by_id"])
     return state | {
         "delay": state["delay"] | {"n_seen": state["rows"]},
         "rejected": run["rejected"],
@@ -104,6 +105,18 @@ def _state_of_command(run: Json, schema: Json) -> Json:
             "ignore": options["--ignore"],
             "first_rows": run["source"],
         },
+    }
+
+
+def _events(by_id: Json) -> Json:
+    """Every event that format 1 knew was waiting, without a label or a deadline."""
+    slots = np.array(list(by_id["slot_of"].values()), np.int64)
+    same = {"queue": WAITING, "row": 0, "label": NO_LABEL, "weight": 1.0, "came_whole": False}
+    return {
+        "ids": list(by_id["slot_of"]),
+        "entries": {"slot": slots} | {name: np.full(len(slots), v) for name, v in same.items()},
+        "free_slots": np.array(by_id["free_slots"], np.int64),
+        "counts": {name: by_id[name] for name in ("dropped", "unmatched")},
     }
 
 

@@ -34,7 +34,8 @@ from evorules._stream.source import BadRecord
 _LOG = logging.getLogger("evorules")
 
 _COLUMNS = ("prediction", "confidence", "model_version")
-_NEEDS_NO_CARE = re.compile(r"(\w[\w.:/-]*)?")
+_PLAIN = r"(?:\w[\w.:/-]*+)?+"
+_NEEDS_NO_CARE, _LINES_NEED_NO_CARE = re.compile(_PLAIN), re.compile(rf"{_PLAIN}(?:\n{_PLAIN})*+")
 
 
 class Outputs:
@@ -176,8 +177,9 @@ def _number_cells(numbers: np.ndarray) -> list[bytes]:
 
 
 def _text_cells(texts: Sequence[str]) -> list[bytes]:
-    if all(map(_NEEDS_NO_CARE.fullmatch, texts)):
-        return "\n".join(texts).encode().split(b"\n")
+    lines = "\n".join(texts)
+    if _LINES_NEED_NO_CARE.fullmatch(lines) and lines.count("\n") < len(texts):
+        return lines.encode().split(b"\n")
     return list(map(_text_cell, texts))
 
 

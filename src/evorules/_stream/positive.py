@@ -91,7 +91,7 @@ class ClassTally:
         n_classes: int,
         sign: int = 1,
     ) -> None:
-        """With a `sign` of -1, take the rows back. No array is changed in place."""
+        """With a `sign` of -1, take the rows back."""
         counted = metrics.confusion_matrix(actual, said, n_classes)
         self.confusion = enlarged(self.confusion, counted.shape) + sign * counted
         if (has_risk := ~np.isnan(risks)).any():
@@ -99,8 +99,9 @@ class ClassTally:
             with np.errstate(divide="ignore"):
                 log_odds = np.log(risks / (1 - risks)).clip(-_LONGEST_LOG_ODDS, _LONGEST_LOG_ODDS)
             bins = np.rint((_LONGEST_LOG_ODDS - log_odds) * _BINS_PER_LOG_ODDS).astype(np.int64)
-            self.by_risk = enlarged(self.by_risk, (2, _N_BINS))
-            np.add.at(self.by_risk, (is_positive.astype(np.int64), bins), sign)
+            if not self.by_risk.size:
+                self.by_risk = np.zeros((2, _N_BINS), np.int64)
+            np.add.at(self.by_risk.reshape(-1), is_positive * _N_BINS + bins, sign)
             self.total_risk += sign * int(np.rint(risks * _PARTS_OF_A_RISK).sum())
 
     def curve(self) -> tuple[Floats, Floats]:

@@ -238,11 +238,11 @@ class _Reading:
         texts = list(map(category_text, cells.distinct))
         spellings = self.known.spellings.setdefault(column.name, {})
         gaps = self.header.number_gaps
-        if len(spellings) < MOST_SPELLINGS and any(
-            text not in gaps and category_identity(text) not in spellings for text in texts
-        ):
-            for place in in_order_of_arrival(cells.which[self.batch.counts]):
-                _spelling(spellings, texts[place], gaps)
+        if len(spellings) < MOST_SPELLINGS:
+            is_known = np.fromiter(map(spellings.__contains__, map(category_identity, texts)), bool)
+            is_new = self.batch.counts & ~is_known[cells.which]
+            for place in in_order_of_arrival(cells.which[is_new]):
+                _spelling(spellings, gaps, texts[place])
 
         turns_at, changes = -1, []
         if not column.is_fixed and len(spellings) >= policy.MANY_NUMBERS:
@@ -282,7 +282,7 @@ class _Reading:
         for at, column in enumerate(columns):
             if column.kind == "category":
                 gaps = self.header.gaps(column.name, column.na_is_text)
-                spelling = partial(_spelling, self.known.spellings[column.name], gaps=gaps)
+                spelling = partial(_spelling, self.known.spellings[column.name], gaps)
                 values[:, at] = policy.encode(
                     self.batch.cells(places[at]), spelling, self.categories
                 )
@@ -307,9 +307,7 @@ def _holds_numbers(column: StreamColumn) -> bool:
     return column.kind in ("number", "date", "duration") and not column.is_withdrawn
 
 
-def _spelling(
-    spellings: dict[str, str], text: str, gaps: frozenset[str] = frozenset()
-) -> str | None:
+def _spelling(spellings: dict[str, str], gaps: frozenset[str], text: str) -> str | None:
     if text in gaps:
         return None
     if len(spellings) < MOST_SPELLINGS:

@@ -218,7 +218,7 @@ class StreamRunner(Loop):
             ended = copy.copy(self)  # with a learner of its own
             ended.state = self.state.with_own_scores()
             ended._carry_out(plan, self._no_rows())
-            ended.state.by_id = ended.state.by_id and replace(ended.state.by_id, slot_of={})
+            ended.state.by_id = ended.state.by_id and ended.state.by_id.counting_none_as_waiting()
             return ended.result(final=False)
         state, model, over_chunks = self.state, self.model, self.learner.mean_chunk_accuracy
         classes = self.schema.classes[: len(state.tally.confusion)]

@@ -12,6 +12,8 @@ from evorules._stream.waiting import LABEL, MAJORITY, MODEL, NO_CHANGE, PLACE
 
 RECENT_ROWS = 1000
 
+_VERY_RARE, _LABELS_TO_TELL = 0.01, 2000
+
 
 @dataclass
 class Baselines:
@@ -30,6 +32,11 @@ class Baselines:
         majority[no_change == NO_LABEL] = NO_LABEL
         self.last = int(no_change[-1])
         return majority, no_change
+
+    def has_very_rare_classes(self) -> bool:
+        """Whether all classes but the commonest are, together."""
+        total = self.counts.sum()
+        return bool(total >= _LABELS_TO_TELL and self.counts.max() > (1 - _VERY_RARE) * total)
 
     def count(self, label: int) -> None:
         """Follow one label, without guessing."""

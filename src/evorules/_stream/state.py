@@ -1,6 +1,7 @@
 """All that a run knows beside its schema and its learner, and how it keeps the score."""
 
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
 import msgspec
@@ -89,7 +90,10 @@ class Progress(msgspec.Struct):
 
 @dataclass
 class RunState:
-    """`declared` are the classes that the user said would come, in ascending order."""
+    """`declared` are the classes that the user said would come, in ascending order.
+
+    The stream `is_lopsided` if, at the last check, nearly all labels had been of one class.
+    """
 
     delay: Delay = field(default_factory=Delay)
     max_waiting: int = MAX_WAITING
@@ -99,6 +103,7 @@ class RunState:
     by: str | None = None
     rows: int = 0
     rejected: int = 0
+    is_lopsided: bool = False
     learn_seconds: float = 0.0
     declared: list[Label] = field(default_factory=list)
     waiting: NotedRows = field(default_factory=NotedRows)
@@ -126,7 +131,7 @@ class RunState:
     @property
     def has_one_class(self) -> bool:
         """Whether all labels so far were the same, so that any score would be an empty 100%."""
-        is_corrected = self.by_id and self.by_id.corrected
+        is_corrected = self.by_id and self.by_id.counts()["corrected"]
         return np.count_nonzero(self.baselines.counts) == 1 and not is_corrected
 
     def scores(self) -> Scores:
@@ -153,13 +158,12 @@ class RunState:
         old = self.timeline
         timeline = replace(old, last_rows=old.last_rows.copy(), right=old.right.copy())
         baselines, tally = replace(self.baselines), replace(self.tally)
-        tallies = {start: replace(tally) for start, tally in self.class_tallies.items()}
         return replace(
             self,
             baselines=baselines,
             tally=tally,
             timeline=timeline,
-            class_tallies=tallies,
+            class_tallies=deepcopy(self.class_tallies),
             champion=self.champion and replace(self.champion),
             monitor=DriftMonitor(),
             class_monitor=DriftMonitor(),
@@ -203,7 +207,7 @@ class RunState:
         notes[scored, PLACE] = self.timeline.scored + np.arange(len(scored))
         values, risks = rows.values, rows.risks
         if not np.array_equal(scored, np.arange(len(notes))):
-            values, notes, risks = values[scored], notes[scored], risks[scored]
+            values, notes, risks = (array.take(scored, 0) for array in (values, notes, risks))
         self.tally.count_outcomes(notes, len(schema.classes))
         self.timeline.add_outcomes(notes)
         self._count_by_class(notes, risks, schema)
@@ -232,7 +236,7 @@ class RunState:
         for start, (guess, risk, rows_of) in _MODELS.items():
             counts = notes[:, rows_of] != NO_LABEL if start else ~np.isnan(risks[:, risk])
             if counts.any():
-                said = notes[counts, LABEL], notes[counts, guess], risks[counts, risk]
+                said = notes[:, LABEL][counts], notes[:, guess][counts], risks[:, risk][counts]
                 tally = self.class_tallies.setdefault(start, ClassTally())
                 tally.count(*said, code, len(schema.classes), sign)
         if self.champion:

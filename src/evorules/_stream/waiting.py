@@ -5,14 +5,13 @@ A label comes a fixed number of rows later, or with the row itself again; `match
 
 import hashlib
 from collections import OrderedDict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
 from evorules._common.arrays import Floats, Floats32, Ints, enlarged
-from evorules._data.table import NO_LABEL, Label
+from evorules._data.table import NO_LABEL, Label, Labels
 
 MAX_WAITING = 100_000
 
@@ -45,13 +44,13 @@ class NotedRows:
             return self
         waiting._make_room(0, self)
         pairs = zip(self._arrays(), waiting._arrays(), strict=True)
-        return NotedRows(*(np.concatenate([own, other[slots]]) for own, other in pairs))
+        return NotedRows(*(np.concatenate([own, other.take(slots, 0)]) for own, other in pairs))
 
     def put(self, slots: Ints, source: "NotedRows", rows: Ints) -> None:
         if len(slots):
             self._make_room(int(slots.max()) + 1, source)
             for own, other in zip(self._arrays(), source._arrays(), strict=True):
-                own[slots] = other[rows]
+                own[slots] = other.take(rows, 0)
 
     def forget_scores(self) -> None:
         self.cached_scores = self.cached_scores[:, :0]
@@ -62,7 +61,7 @@ class NotedRows:
     def _make_room(self, n_slots: int, like: "NotedRows") -> None:
         """Rows only ever get wider, as columns and classes turn up."""
         n_now = len(self.values)
-        n_slots = max(n_slots, n_now * 5 // 4) if n_slots > n_now else n_now
+        n_slots = max(n_slots, n_now * 3 // 2) if n_slots > n_now else n_now
         for name, own in vars(self).items():
             if own.shape != (shape := (n_slots, *getattr(like, name).shape[1:])):
                 nothing = np.nan if own.dtype.kind == "f" else NO_LABEL
@@ -80,8 +79,8 @@ class Plan(NamedTuple):
     """What to do with a block of records.
 
     The waiting rows in the slots `fetched` are put after the block's own rows, and `steps` (see
-    `StreamLearner.process`) refer to both. The rows `labelled` are `given` a label and a factor of
-    their weight. Then the rows `kept` are put in `slots`, and last comes the `correction`.
+    `StreamLearner.process`) refer to both. The rows `labelled` are given `labels`, and `factors` of
+    their weights. Then the rows `kept` are put in `slots`, and last comes the `correction`.
     """
 
     steps: Ints
@@ -89,7 +88,8 @@ class Plan(NamedTuple):
     kept: Ints = _NO_ROWS
     slots: Ints = _NO_ROWS
     labelled: Ints = _NO_ROWS
-    given: Sequence[tuple[Label, float]] = ()
+    labels: Labels = Labels(_NO_ROWS, ())
+    factors: Floats = np.zeros(0)
     correction: Correction | None = None
 
 

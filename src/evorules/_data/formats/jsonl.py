@@ -82,9 +82,14 @@ class _Reader:
 
     def batches(self, lines: Lines) -> Iterator[Batch]:
         is_many = len(lines) >= FEWEST_IN_BULK
-        if is_many and self.schema is not None and (batch := self._in_bulk(lines)):
-            yield batch
-            return
+        if is_many and self.schema is not None:
+            if batch := self._in_bulk(lines):
+                yield batch
+                return
+            if len(lines) > _LINES_TO_LEARN_FROM:  # one odd record should not slow all the others
+                yield from self.batches(lines[: len(lines) // 2])
+                yield from self.batches(lines[len(lines) // 2 :])
+                return
         records, faults = [], {}
         for row, text in enumerate(lines.texts):
             try:
@@ -106,7 +111,7 @@ class _Reader:
             self._learn_types(lines)
 
     def _in_bulk(self, lines: Lines) -> Batch | None:
-        if (table := parse_json(lines.texts, self.schema)) is None:
+        if (table := parse_json(lines.joined(), len(lines), self.schema)) is None:
             return None
         names = table.column_names
         if len(set(names)) < len(names) or not self.keys.keys() >= set(names):
@@ -118,7 +123,7 @@ class _Reader:
     def _learn_types(self, lines: Lines) -> None:
         keys = self.keys
         is_regular = len(keys) <= _MOST_KEYS_IN_BULK and len(set(map(name_key, keys))) == len(keys)
-        self.schema = widen_json_schema(self.schema, lines.texts) if is_regular else None
+        self.schema = widen_json_schema(self.schema, lines.joined()) if is_regular else None
 
     def _admit(self, record: dict[str, Cell], line: int) -> dict[str, Cell]:
         if not record.keys() <= self.keys.keys():

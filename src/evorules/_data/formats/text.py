@@ -30,11 +30,12 @@ from evorules._data.cells import is_decoded
 from evorules._data.formats.source import MalformedError, Source
 from evorules._data.limits import MAX_LINE
 
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 2**21
 _IDLE_SECONDS = 0.2
 # A piped file comes without such a pause, and is taken for a feed past these limits.
 _PAUSE_SECONDS, _MOST_HEAD_SECONDS, _MOST_HEAD_BYTES = 0.05, 1.0, 32 << 20
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_BLANK_START, _BLANK_LINE = re.compile(r"[^\S\n]*\n"), re.compile(r"\n[^\S\n]*\n")
 _DAMAGE = EOFError, OSError, RuntimeError, lzma.LZMAError, zipfile.BadZipFile, zlib.error
 
 
@@ -70,7 +71,10 @@ class Lines:
         return len(self.texts)
 
     def __getitem__(self, span: slice) -> "Lines":
-        has_last = span.indices(len(self))[1] == len(self)
+        start, stop, _ = span.indices(len(self))
+        has_last = stop == len(self)
+        if start == 0 and has_last:
+            return self
         return Lines(self.numbers[span], self.texts[span], self.is_open and has_last)
 
     def __add__(self, later: "Lines") -> "Lines":
@@ -87,7 +91,8 @@ class Lines:
         return Lines(self.numbers[rows], [self.texts[row] for row in rows], is_open)
 
     def without_blanks(self) -> "Lines":
-        if all(map(str.strip, self.texts)):
+        text = self.joined()
+        if not (_BLANK_LINE.search(text) or _BLANK_START.match(text)):
             return self
         return self.keep([row for row, text in enumerate(self.texts) if text.strip()])
 

@@ -67,9 +67,8 @@ def left_side(comparison: Record, row: Floats) -> float:
 
 
 @inlined
-def holds(comparison: Record, row: Floats) -> bool:
-    """A comparison's outcome on one row, without a branch that depends on the data."""
-    left, value = left_side(comparison, row), comparison.value
+def relates(left: float, operator: int, value: float) -> bool:
+    """It has no branch that depends on the data."""
     below, equal, above = left < value, left == value, left > value
     outcomes = (
         (below | equal) << AT_MOST
@@ -80,7 +79,12 @@ def holds(comparison: Record, row: Floats) -> bool:
         | (above | equal) << AT_LEAST
         | math.isnan(left) << IS_MISSING
     )
-    return outcomes >> comparison.operator & 1 == 1
+    return outcomes >> operator & 1 == 1
+
+
+@inlined
+def holds(comparison: Record, row: Floats) -> bool:
+    return relates(left_side(comparison, row), comparison.operator, comparison.value)
 
 
 def _packer(relation: Callable[..., Any]) -> Callable[[Floats, int, float], np.uint64]:

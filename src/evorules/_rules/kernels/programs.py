@@ -15,7 +15,14 @@ from evorules._learning.jit import inlined, kernel
 from evorules._model import expressions as nodes
 from evorules._model.spec import ModelSpec
 from evorules._rules.kernels import comparisons
-from evorules._rules.kernels.comparisons import COMPARISON, NO_COLUMN, Record, bounded, holds
+from evorules._rules.kernels.comparisons import (
+    COMPARISON,
+    NO_COLUMN,
+    Record,
+    bounded,
+    holds,
+    relates,
+)
 
 # An instruction is a comparison, or has one of these as its operator. A ramp rises from `factor`
 # to `value`. `END` gives the next term's points for the value that is left.
@@ -31,12 +38,14 @@ _OPERATORS = {
 }
 _FUNCTIONS = {nodes.Not: NOT, nodes.And: AND, nodes.Or: OR, nodes.Xor: XOR}
 _LONGEST_ODDS, _SHORTEST_ODDS = -30.0, -1e-12
+# An instruction is carried out for a run of up to so many rows at a time.
+_LANES = 128
 
 
 class Program(NamedTuple):
     """`instructions` are in postfix order. `points` is (1 + terms, classes), the start first.
 
-    `codes` are the stream's for the model's classes. `stack` and `totals` are scratch.
+    `codes` are the stream's for the model's classes. `run`, `stack` and `totals` are scratch.
     """
 
     instructions: Records
@@ -44,6 +53,7 @@ class Program(NamedTuple):
     decision_points: Floats
     log_odds_per_point: float
     codes: Ints
+    run: Ints
     stack: Floats
     totals: Floats
 
@@ -62,8 +72,9 @@ class Program(NamedTuple):
             np.array(model.decision_points or [0] * len(codes), np.float64),
             model.log_odds_per_point,
             codes,
-            np.zeros(len(instructions)),
-            np.zeros(len(codes)),
+            np.zeros(_LANES, np.int64),
+            np.empty((len(instructions), _LANES)),
+            np.empty((len(codes), _LANES)),
         )
 
 
@@ -99,62 +110,92 @@ def _postfix(node: nodes.Expression, positions: Mapping[str, int]) -> Iterator[I
 
 
 @inlined
-def _leaf(instruction: Record, row: Floats) -> float:
-    value = row[instruction.column]
-    if instruction.operator == RAMP:
-        low, high = instruction.factor, instruction.value
-        held = min(bounded(value), high)
-        return float(bounded((held - low) / (high - low))) if value == value and held > low else 0.0
-    if instruction.operator == PAIR:
-        other = row[instruction.other]
-        return 1.0 * bool(value > other if instruction.value else value <= other)
-    return 1.0 * holds(instruction, row)
+def _ramp(value: float, low: float, high: float) -> float:
+    held = min(bounded(value), high)
+    return float(bounded((held - low) / (high - low))) if value == value and held > low else 0.0
 
 
 @inlined
-def _add_up(program: Program, row: Floats) -> None:
+def _leaves(instruction: Record, rows: Floats, run: Ints, values: Floats) -> None:
+    operator, factor, value = instruction.operator, instruction.factor, instruction.value
+    # Once they are side by side, the cells are compared a vector at a time.
+    for lane in range(len(run)):
+        values[lane] = rows[np.uint64(run[lane]), np.uint64(instruction.column)]
+    if operator == RAMP:
+        for lane in range(len(run)):
+            values[lane] = _ramp(values[lane], factor, value)
+    elif instruction.other == NO_COLUMN:
+        for lane in range(len(run)):
+            values[lane] = relates(values[lane], operator, value)
+    elif operator == PAIR:
+        for lane, row in enumerate(run):
+            right = rows[row, instruction.other]
+            values[lane] = values[lane] > right if value else values[lane] <= right
+    else:
+        for lane, row in enumerate(run):
+            values[lane] = holds(instruction, rows[row])
+
+
+@inlined
+def _join(operator: int, left: Floats, right: Floats, n_lanes: int) -> None:
+    fewest, most = 2 if operator == AND else 1, 1 if operator == XOR else 2
+    for lane in range(n_lanes):
+        n_true = left[lane] + right[lane]
+        left[lane] = (fewest <= n_true) & (n_true <= most)
+
+
+@inlined
+def _add_up(program: Program, rows: Floats, run: Ints) -> None:
     stack, totals, top, term = program.stack, program.totals, -1, 0
     for label in range(len(totals)):
-        totals[label] = program.points[0, label]
+        for lane in range(len(run)):
+            totals[label, lane] = program.points[0, label]
     for instruction in program.instructions:
         operator = instruction.operator
         if operator < NOT:
             top += 1
-            stack[top] = _leaf(instruction, row)
+            _leaves(instruction, rows, run, stack[top])
         elif operator == NOT:
-            stack[top] = 1.0 - stack[top]
+            for lane in range(len(run)):
+                stack[top, lane] = 1.0 - stack[top, lane]
         elif operator == END:
             top, term = -1, term + 1
             for label in range(len(totals)):
-                totals[label] += program.points[term, label] * stack[0]
+                points = program.points[term, label]
+                for lane in range(len(run)):
+                    totals[label, lane] += points * stack[0, lane]
         else:
             top -= 1
-            n_true = stack[top] + stack[top + 1]
-            if operator == AND:
-                stack[top] = n_true == 2
-            else:
-                stack[top] = n_true >= 1 if operator == OR else n_true == 1
+            _join(operator, stack[top], stack[top + 1], len(run))
+
+
+@inlined
+def _decide(program: Program, totals: Floats, risks: Floats) -> int:
+    """One row's class code. Its `risks` are filled in, and its `totals` used up."""
+    bonuses, best, highest, total = program.decision_points, 0, totals[0], 0.0
+    for label in range(1, len(totals)):
+        highest = max(highest, totals[label])
+        if totals[label] + bonuses[label] > totals[best] + bonuses[best]:
+            best = label
+    for label in range(len(totals)):
+        behind = (totals[label] - highest) * program.log_odds_per_point
+        totals[label] = math.exp(min(max(behind, _LONGEST_ODDS), _SHORTEST_ODDS) * (behind < 0))
+        total += totals[label]
+    for code in range(len(risks)):
+        risks[code] = 0.0
+    for label in range(len(totals)):
+        risks[program.codes[label]] = totals[label] / total
+    return int(program.codes[best])
 
 
 @kernel
 def predict(program: Program, rows: Floats, steps: Ints, labels: Ints, risks: Floats) -> None:
     """Fill in the class code and the probabilities of each row that `steps` predict."""
-    totals, bonuses, codes = program.totals, program.decision_points, program.codes
-    for row in steps:
-        if row < 0:
-            continue
-        _add_up(program, rows[row])
-        best, highest, total = 0, totals[0], 0.0
-        for label in range(1, len(totals)):
-            highest = max(highest, totals[label])
-            if totals[label] + bonuses[label] > totals[best] + bonuses[best]:
-                best = label
-        for label in range(len(totals)):
-            behind = (totals[label] - highest) * program.log_odds_per_point
-            totals[label] = math.exp(min(max(behind, _LONGEST_ODDS), _SHORTEST_ODDS) * (behind < 0))
-            total += totals[label]
-        labels[row] = codes[best]
-        for code in range(risks.shape[1]):
-            risks[row, code] = 0.0
-        for label in range(len(totals)):
-            risks[row, codes[label]] = totals[label] / total
+    for first in range(0, len(steps), _LANES):
+        n_rows = 0
+        for row in steps[first : first + _LANES]:
+            program.run[n_rows] = row
+            n_rows += row >= 0
+        _add_up(program, rows, program.run[:n_rows])
+        for lane, row in enumerate(program.run[:n_rows]):
+            labels[row] = _decide(program, program.totals[:, lane], risks[row])
