@@ -91,6 +91,7 @@ def compiles(installed, tmp_path):
         *(f"fit data.csv --method {method}" for method in BATCH_METHODS),
         *(f"stream data.csv --method {method}" for method in STREAM_METHODS),
         "stream data.csv --delay 500 --predictions out.csv --events log --checkpoint state",
+        "stream data.csv --id a --time b --wait 1 --default-label false --positive true",
     ],
 )
 def test_no_command_waits_for_the_compiler(compiles, command):
@@ -106,7 +107,7 @@ def test_an_edited_kernel_is_compiled_afresh(compiles, installed):
     source = path.read_text()
     path.write_text(f"{source}# An edit.\n")
     try:
-        assert any("short_numbers" in name for name in compiles("evorules", "fit", "data.csv"))
+        assert any("scan_columns" in name for name in compiles("evorules", "fit", "data.csv"))
     finally:
         path.write_text(source)
 

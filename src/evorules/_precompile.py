@@ -19,7 +19,7 @@ from typing import Any
 import numpy as np
 from llvmlite import binding as llvm
 
-from evorules._data.table import Labels, Table
+from evorules._data.table import Labels, Table, category_code
 from evorules._formulas.paper_methods import GP
 from evorules._learning.batch import Training
 from evorules._learning.jit import KERNELS
@@ -80,7 +80,9 @@ def _start_for(target: Target, cache: str, work: Callable[..., Any], *arguments:
 
 def _made_up_data() -> tuple[Table, Labels]:
     values = np.random.default_rng(0).normal(size=(_N_ROWS, 5))
-    table = Table(tuple("abcde"), values, np.zeros(5, bool))
+    low, high = category_code("low"), category_code("high")
+    values[:, 4] = np.where(values[:, 4] < 0, low, high)
+    table = Table(tuple("abcde"), values, np.arange(5) == 4, {low: "low", high: "high"})
     return table, Labels((values[:, 0] * values[:, 1] > 0.3).astype(np.int64), ("no", "yes"))
 
 

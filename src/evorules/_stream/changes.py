@@ -66,13 +66,11 @@ class Change:
     positive: Label | None = None
 
     def __str__(self) -> str:
-        old, live = f"{self.old_accuracy_since:.1%}", f"{self.accuracy_since:.1%}"
-        since = (
-            f"scores {old}" if self.positive is None else f"singles out {old} of {self.positive}"
-        )
+        score = "Accuracy" if self.positive is None else f"The share of {self.positive} singled out"
         return (
-            f"Row {self.row:,}: the concept changed near row {self.began_at:,}. Since then the old "
-            f"rule {since} and the live one {live}."
+            f"Row {self.row:,}: the concept changed near row {self.began_at:,}. {score} was "
+            f"{self.accuracy_before:.1%}. Since then the old rule has "
+            f"{self.old_accuracy_since:.1%} and the live one {self.accuracy_since:.1%}."
         )
 
 
