@@ -138,7 +138,7 @@ def test_building_a_wheel_runs_every_kernel():
 
 def test_every_import_from_the_package_is_watched():
     importlib.import_module("evorules._precompile")
-    for module in {kernel.py_func.__module__ for kernel in KERNELS.values()}:
+    for module in {name.rpartition(".")[0] for name in KERNELS if name.startswith("evorules")}:
         watched = _with_its_imports(module)
         for name in watched:
             nodes = ast.walk(ast.parse(inspect.getsource(sys.modules[name])))

@@ -142,10 +142,10 @@ def test_a_resumed_file_must_be_the_same(stream):
 
 
 def test_ever_new_categories_are_not_kept(stream):
-    blocks = stream("k,y\n" + "".join(f"c{n},u\n" for n in range(200_000)))
+    blocks = stream("k,y\n" + "".join(f"c{n},u\n" for n in range(400_000)))
     assert len(blocks) > 1
     assert len(blocks[-1].position.columns.spellings["k"]) == MOST_SPELLINGS
-    assert all(len(block.table.categories) < 150_000 for block in blocks)
+    assert all(len(block.table.categories) < 300_000 for block in blocks)
 
 
 def test_a_guessed_target_of_events_with_late_labels_is_refused(stream):

@@ -130,7 +130,7 @@ def _describe(kind: Any) -> str:
 
 
 def _with_its_imports(module: str) -> list[str]:
-    """Those from its own package, directly or not."""
+    """Those from its own package or from this one, directly or not."""
     modules = [module]
     for name in modules:
         modules += _imported_by(name) - set(modules)
@@ -154,8 +154,8 @@ def _digest(*texts: str) -> str:
 
 @functools.cache
 def _imported_by(module: str) -> set[str]:
-    """From its own package. Only the imports are parsed, as whole files would slow each start."""
-    package, names = module.split(".")[0], set()
+    """Only the imports are parsed, as whole files would slow each start."""
+    package, names = f"(?:evorules|{module.split('.')[0]})", set()
     imports = rf"^import {package}\b.*|^from {package}\b\S* import (?:\([^)]*\)|.*)"
     for statement in ast.parse("\n".join(re.findall(imports, _source(module), re.M))).body:
         if isinstance(statement, ast.Import):
