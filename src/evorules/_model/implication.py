@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Self
 
 from evorules._data.table import category_code
@@ -23,6 +24,8 @@ from evorules._model.expressions import (
     children,
     walk,
 )
+
+_Facts = frozenset[tuple[Condition, bool]]
 
 
 class Premises:
@@ -74,29 +77,40 @@ class Premises:
                 return None if None in sides else sides[0] != sides[1]
             case PairComparison() if any(self._known.get(gap) for gap in _gaps(rule)):
                 return False
-        return _only({self._holds(rule, value) for value in self._possible_values(rule)})
+        return _decide_condition(rule, self._about(_subject(rule)), self._special)
 
-    def _possible_values(self, condition: Condition) -> list[float]:
-        """A value from each stretch that the premises allow for what the condition tests."""
-        subject = _subject(condition)
-        related = [
+    def _about(self, subject: object) -> _Facts:
+        return frozenset(
             (rule, truth)
             for rule, truth in self._known.items()
             if isinstance(rule, Condition) and _subject(rule) == subject
-        ]
-        values = [math.nan, 0.0, *(code for column, code in self._special if column == subject)]
-        for rule in (condition, *(rule for rule, _ in related)):
-            for edge in _thresholds(rule):
-                values += math.nextafter(edge, -math.inf), edge, math.nextafter(edge, math.inf)
-        return [v for v in values if all(self._holds(rule, v) == truth for rule, truth in related)]
+        )
 
-    def _holds(self, condition: Condition, value: float) -> bool:
-        if isinstance(condition, Missing):
-            return math.isnan(value)
-        if isinstance(condition, InSet) or condition.operator == "=":
-            return value in _thresholds(condition)
-        is_special = (_subject(condition), value) in self._special
-        return not is_special and COMPARE[condition.operator](value, *_thresholds(condition))
+
+# Each pass over a rule asks the same questions again.
+@lru_cache(maxsize=4096)
+def _decide_condition(condition: Condition, facts: _Facts, special: SpecialCodes) -> bool | None:
+    """By trying a value from each stretch that the `facts` about its subject allow."""
+    subject = _subject(condition)
+    codes = [code for column, code in special if column == subject]
+    values = [math.nan, 0.0, *codes]
+    for rule in (condition, *(rule for rule, _ in facts)):
+        for edge in _thresholds(rule):
+            values += math.nextafter(edge, -math.inf), edge, math.nextafter(edge, math.inf)
+    for rule, truth in facts:
+        outcomes = _outcomes(rule, values, codes)
+        values = [value for value, holds in zip(values, outcomes, strict=True) if holds == truth]
+    return _only(set(_outcomes(condition, values, codes)))
+
+
+def _outcomes(condition: Condition, values: list[float], codes: list[float]) -> list[bool]:
+    if isinstance(condition, Missing):
+        return list(map(math.isnan, values))
+    thresholds = _thresholds(condition)
+    if isinstance(condition, InSet) or condition.operator == "=":
+        return [value in thresholds for value in values]
+    compare = COMPARE[condition.operator]
+    return [value not in codes and compare(value, thresholds[0]) for value in values]
 
 
 def has_unrelated_parts(rule: Rule) -> bool:

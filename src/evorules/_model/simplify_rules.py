@@ -7,7 +7,7 @@ import math
 import sys
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import lru_cache, reduce
 from itertools import combinations, product
 
 from msgspec.structs import replace
@@ -227,6 +227,7 @@ def _join(kind: Junction, operands: Iterable[Rule]) -> Rule:
     return kind(tuple(sorted(flat, key=_place)))
 
 
+@lru_cache(maxsize=4096)
 def _place(rule: Rule) -> tuple[bool, str, int, str]:
     """Conditions come before groups, by column, and a lower limit before an upper one."""
     condition = rule.operand if isinstance(rule, Not) else rule
