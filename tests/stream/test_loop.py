@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import binom
 
+from evorules import AdaptiveRuleClassifier, StreamRunner
 from evorules._common.errors import InputError
 from evorules._data.table import NO_LABEL, Labels
 from evorules._data.tabulate import as_table
@@ -317,3 +318,15 @@ def test_rare_updates_report_a_change_at_the_next_check(update_every, noticed_at
     [change] = run_stream(Adaptive(update_every=update_every), *drifting(36_000)).changes
     assert change.row == noticed_at
     assert abs(change.began_at - 18_000) < 100
+
+
+def test_an_estimator_lets_go_of_the_models_that_a_runner_watched_for_drift(tmp_path):
+    table, labels = drifting(6000)
+    X, y, estimator = table.values[:, :2], labels.codes, AdaptiveRuleClassifier(random_state=0)
+    runner = StreamRunner(estimator)
+    runner.run(X[:1000], y[:1000])
+    runner.save(tmp_path / "state")
+    assert runner.state.monitor.references
+    said = estimator.load_checkpoint(tmp_path / "state").test_then_train(X[1000:], y[1000:])
+    assert said.tolist() == runner.run(X[1000:], y[1000:]).predictions.tolist()
+    assert not estimator._runner.state.monitor.references

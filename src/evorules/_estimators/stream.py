@@ -118,7 +118,8 @@ class StreamClassifier(Classifier):
         return LearnerSetup(self._settings(), seed, jobs)
 
     def _begin(self, runner: StreamRunner) -> None:
-        self._runner, runner.snapshots, runner.scores_copies = runner, None, False
+        self._runner, runner.snapshots = runner, None
+        runner.scores_copies = runner.reports_changes = False
         self._describe(has_names=False)
 
     def _feed(self, rows: arguments.Labelled, classes: Any, weights: Any) -> Ints:

@@ -48,7 +48,7 @@ from evorules._stream.waiting import (
 
 _LOG = logging.getLogger("evorules")
 
-_ROWS_BETWEEN_METRICS = 1000
+_ROWS_BETWEEN_METRICS, _ROWS_UNWATCHED = 1000, 4000
 _ROWS_TO_MISS_A_COLUMN = 200
 
 
@@ -70,9 +70,9 @@ class Loop:
         self.setup, self.schema, self.state = setup, schema, state
         self.rhythm, self.learner = setup.settings.rhythm(), self._new_learner()
         self.events: EventLog | None = None
-        # Only a report needs snapshots, and a summary copies. A face without them saves their time.
+        # A face that has no report, no summary or no news of changes saves the time of these.
         self.snapshots: Snapshots | None = Snapshots()
-        self.scores_copies = True
+        self.scores_copies = self.reports_changes = True
 
     @property
     def version(self) -> int:
@@ -92,6 +92,8 @@ class Loop:
     @property
     def _rows_between_checks(self) -> int:
         """A few hundred rows have too few of a very rare class to be worth a check."""
+        if not self.reports_changes:
+            return _ROWS_UNWATCHED
         usual = self.rhythm.drift_check_every
         return max(usual, _ROWS_BETWEEN_METRICS) if self.state.is_lopsided else usual
 
@@ -251,7 +253,9 @@ class Loop:
         state = self.state
         self.release_versions()
         state.is_lopsided = state.baselines.has_very_rare_classes()
-        if self.learner.version and (change := state.check_for_drift(self._frozen, self.schema)):
+        if not self.reports_changes:
+            state.forget_frozen_models()
+        elif self.learner.version and (change := state.check_for_drift(self._frozen, self.schema)):
             state.timeline.add_change(change)
             if self.events:
                 self.events.add_change(self.version, change)
