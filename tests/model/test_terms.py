@@ -107,7 +107,9 @@ def test_a_summary_encloses_the_values_that_it_rounds(scale):
         assert 990 * scale < summary.low <= values.min() < values.max() <= summary.high
 
 
-def test_each_class_is_summarised_by_its_own_numbers_or_else_by_all():
+@pytest.mark.parametrize("cells_at_once", [60, 120])
+def test_each_class_is_summarised_by_its_own_numbers_or_else_by_all(cells_at_once, monkeypatch):
+    monkeypatch.setattr("evorules._model.training._CELLS_AT_ONCE", cells_at_once)
     random, codes = np.random.default_rng(0), np.arange(60) % 2
     values = random.normal(3, 2, (60, 2))
     values[random.random(60) < 0.2, 0] = values[codes == 1, 1] = math.nan

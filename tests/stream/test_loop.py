@@ -1,5 +1,6 @@
 """The loop, its schedules and its scores, against row-by-row twins."""
 
+import gc
 from dataclasses import dataclass
 from random import Random
 
@@ -11,7 +12,7 @@ from scipy.stats import binom
 
 from evorules import AdaptiveRuleClassifier, StreamRunner
 from evorules._common.errors import InputError
-from evorules._data.table import NO_LABEL, Labels
+from evorules._data.table import NO_LABEL, Labels, Table
 from evorules._data.tabulate import as_table
 from evorules._learning.stream import Rhythm, StreamLearner
 from evorules._rules.adaptive import Adaptive
@@ -251,6 +252,23 @@ def test_waiting_rows_and_their_ever_new_categories_are_bounded():
     assert run.state.by_id.counts()["dropped"] == 29_950
     assert len(run.state.waiting.values) < 70
     assert len(run.schema.categories) < 11_000
+
+
+@pytest.mark.parametrize("delay", [0, 300])
+def test_no_table_is_left_for_the_collector_which_the_command_seldom_runs(delay):
+    def n_tables():
+        return sum(type(each) is Table for each in gc.get_objects())
+
+    (table, labels), runner = drifting(3000), start(Adaptive(), delay=delay)
+    runner.feed(table, labels)  # compiling leaves garbage of its own
+    gc.collect()
+    gc.disable()
+    try:
+        runner.feed(table, labels)
+        before, _ = n_tables(), gc.collect()
+    finally:
+        gc.enable()
+    assert n_tables() == before
 
 
 def test_a_waiting_row_survives_columns_that_come_and_go():

@@ -18,6 +18,8 @@ from evorules._model.spec import ClassSummary, Column, ModelSpec, Summary, Term
 
 _MOST_CATEGORIES = 200
 _DIGITS = 3
+# Short columns share the cost of NumPy's calls, and long ones go alone to spare memory.
+_CELLS_AT_ONCE = 2**18
 _STEPS_TO_SEE, _FEWEST_RISES, _NEARLY_ALL = 200, 10, 0.9
 _NORMAL_QUARTILE_RANGE = 1.349
 
@@ -80,14 +82,13 @@ def with_classes(model: ModelSpec, table: Table, codes: Ints) -> tuple[Column, .
     columns = [replace(column, by_class=(), is_rising=False) for column in columns]
     n_numbers = (~np.isnan(numbers)).sum(axis=0)
     places = [at for at, column in enumerate(columns) if column.name in scales and n_numbers[at]]
-    centres, spreads = np.reshape([scales[columns[at].name] for at in places], (-1, 2)).T
-    numbers = numbers[:, places]
-    cells = squashed(numbers, centres, spreads)
-    classes = [
-        _class_summaries(numbers, cells, codes == code) for code in range(len(model.classes))
-    ]
-    for at, is_rising, *by_class in zip(places, map(_is_rising, numbers.T), *classes, strict=True):
-        columns[at] = replace(columns[at], by_class=tuple(by_class), is_rising=is_rising)
+    width, labels = max(1, _CELLS_AT_ONCE // len(rows)), range(len(model.classes))
+    for group in (places[first : first + width] for first in range(0, len(places), width)):
+        its, its_scales = numbers[:, group], [scales[columns[at].name] for at in group]
+        cells = squashed(its, *np.transpose(its_scales))
+        classes = [_class_summaries(its, cells, codes == code) for code in labels]
+        for at, is_rising, *by_class in zip(group, map(_is_rising, its.T), *classes, strict=True):
+            columns[at] = replace(columns[at], by_class=tuple(by_class), is_rising=is_rising)
     return tuple(columns)
 
 

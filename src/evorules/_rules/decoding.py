@@ -88,14 +88,15 @@ def decode_gene(gene: Sequence[int], terminal: Callable[[int], Rule]) -> Rule:
     first_operands = [1]
     while len(first_operands) <= first_operands[-1]:
         first_operands.append(first_operands[-1] + genes.arity(gene[len(first_operands) - 1]))
-
-    def node(position: int) -> Rule:
+    # A function that called itself would keep `terminal`'s table until the collector came by.
+    nodes: dict[int, Rule] = {}
+    for position in reversed(range(len(first_operands) - 1)):
         if gene[position] >= genes.FIRST_TERMINAL:
-            return terminal(gene[position] - genes.FIRST_TERMINAL)
-        operands = range(first_operands[position], first_operands[position + 1])
-        return _FUNCTIONS[gene[position]](*map(node, operands))
-
-    return node(0)
+            nodes[position] = terminal(gene[position] - genes.FIRST_TERMINAL)
+        else:
+            operands = range(first_operands[position], first_operands[position + 1])
+            nodes[position] = _FUNCTIONS[gene[position]](*map(nodes.pop, operands))
+    return nodes[0]
 
 
 def decode_card(deck: Deck, card: int, points: np.ndarray, table: Table) -> list[Term]:
