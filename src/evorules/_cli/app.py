@@ -25,7 +25,7 @@ COMMANDS = (
 )
 
 # At Python's default, the collector goes through the imported modules again and again.
-_NEW_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+_NEW_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def _quiet_on_closed_pipe(command: Callable[..., None]) -> Callable[..., None]:

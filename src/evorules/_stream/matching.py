@@ -223,7 +223,8 @@ class ById:
 
     def _release(self, numbers: Ints) -> None:
         """Those of the entries that are in no queue can serve other ids."""
-        numbers = np.unique(numbers[self._ledger.entries["queue"][numbers] == FORGOTTEN])
+        numbers = np.sort(numbers[self._ledger.entries["queue"][numbers] == FORGOTTEN])
+        numbers = numbers[np.diff(numbers, prepend=-1) > 0]  # `np.unique` hashes, which is slower
         for id_ in filter(None, self._id_of[numbers].tolist()):
             del self._number_of[id_]
         self._id_of[numbers] = ""

@@ -5,6 +5,7 @@ It does a model's own arithmetic in the model's order, so both give the same poi
 
 import math
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -60,14 +61,11 @@ class Program(NamedTuple):
     @classmethod
     def of(cls, model: ModelSpec, codes: Ints) -> Self:
         """For rows with the model's columns at their positions. Special codes are not allowed."""
-        positions = {column.name: column.position for column in model.columns}
-        instructions = [
-            instruction
-            for term in model.terms
-            for instruction in (*_postfix(term.expression, positions), _plain(END))
-        ]
+        positions = tuple((column.name, column.position) for column in model.columns)
+        code = bytearray().join(_compiled(term.expression, positions) for term in model.terms)
+        instructions = np.frombuffer(code, COMPARISON)
         return cls(
-            np.array(instructions, COMPARISON),
+            instructions,
             np.array([model.start, *(term.points for term in model.terms)], np.float64),
             np.array(model.decision_points or [0] * len(codes), np.float64),
             model.log_odds_per_point,
@@ -83,6 +81,12 @@ Instruction = tuple[int, int, int, float, float]
 
 def _plain(operator: int, column: int = 0, value: float = 0.0) -> Instruction:
     return column, NO_COLUMN, operator, 0.0, value
+
+
+# A stream's points change far more often than its lines.
+@lru_cache(maxsize=512)
+def _compiled(line: nodes.Expression, positions: tuple[tuple[str, int], ...]) -> bytes:
+    return np.array([*_postfix(line, dict(positions)), _plain(END)], COMPARISON).tobytes()
 
 
 def _postfix(node: nodes.Expression, positions: Mapping[str, int]) -> Iterator[Instruction]:
