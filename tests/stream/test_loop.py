@@ -297,10 +297,10 @@ def test_the_sharpest_rise_is_the_split_with_the_best_likelihood_ratio(seed):
     assert sharpest_rise(counts, size) == pytest.approx((best, np.sqrt(2 * gains[best])))
 
 
-@pytest.mark.parametrize(("every", "rows_until_check"), [(50, 250), (200, 750)])
+@pytest.mark.parametrize(("every", "rows_until_check"), [(50, 250), (200, 1750)])
 def test_a_stream_with_a_very_rare_class_is_checked_less_often(every, rows_until_check):
-    labels = ["b" if row % every == 0 else "a" for row in range(3250)]
-    assert play(["r1"] * 3250, labels, [1700]).rows_until_check == rows_until_check
+    labels = ["b" if row % every == 0 else "a" for row in range(4250)]
+    assert play(["r1"] * 4250, labels, [1700]).rows_until_check == rows_until_check
 
 
 def test_scores_of_a_worked_example():

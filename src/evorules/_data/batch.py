@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 
 from evorules._common.arrays import Bools, Floats, Ints
 from evorules._common.errors import InputError
-from evorules._data.cells import MISSING, MISSING_NUMBER, Cell, cell_text, parse_number
+from evorules._data.cells import (
+    MISSING,
+    MISSING_NUMBER,
+    Cell,
+    category_text,
+    cell_text,
+    parse_number,
+)
 from evorules._data.sparse import SparseValues
 
 # A "date" is its days since 1970, and a "duration" its days.
@@ -84,6 +91,11 @@ class Cells:
 
     def __getitem__(self, row: int) -> Cell:
         return self.distinct[self.which[row]]
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """The distinct cells as categories."""
+        return list(map(category_text, self.distinct))
 
     def each(self, function: Callable[[Any], Any], dtype: type) -> NDArray[Any]:
         """The function's result for each row."""

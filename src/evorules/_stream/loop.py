@@ -48,7 +48,7 @@ from evorules._stream.waiting import (
 
 _LOG = logging.getLogger("evorules")
 
-_ROWS_BETWEEN_METRICS, _ROWS_UNWATCHED = 1000, 4000
+_ROWS_BETWEEN_METRICS, _ROWS_WHEN_LOPSIDED, _ROWS_UNWATCHED = 1000, 2000, 4000
 _ROWS_TO_MISS_A_COLUMN = 200
 
 
@@ -87,7 +87,15 @@ class Loop:
 
     @property
     def rows_until_check(self) -> int:
-        return self._rows_between_checks - self.state.rows % self._rows_between_checks
+        """Or until the next metrics, if those come sooner."""
+        every = self._rows_between_checks
+        if self.events:
+            every = min(every, self._rows_between_metrics)
+        return every - self.state.rows % every
+
+    @property
+    def _rows_between_metrics(self) -> int:
+        return max(_ROWS_BETWEEN_METRICS, self.rhythm.drift_check_every)
 
     @property
     def _rows_between_checks(self) -> int:
@@ -95,7 +103,7 @@ class Loop:
         if not self.reports_changes:
             return _ROWS_UNWATCHED
         usual = self.rhythm.drift_check_every
-        return max(usual, _ROWS_BETWEEN_METRICS) if self.state.is_lopsided else usual
+        return max(usual, _ROWS_WHEN_LOPSIDED) if self.state.is_lopsided else usual
 
     def described(self, model: Model) -> Model:
         """A learner's model as users get it."""
@@ -130,10 +138,13 @@ class Loop:
             parts = [self._carry_out(delay.plan(len(values)), self._noted(values, labels, weights))]
         else:
             parts = list(self._match(values, labels, weights, ids, times))
-        if self.state.rows % self._rows_between_checks == 0:
+        state = self.state
+        if state.rows % self._rows_between_checks == 0:
             self._check()
         elif self.events and self.events.is_live:
             self.release_versions()
+        if self.events and state.rows % self._rows_between_metrics == 0:
+            self.add_metrics(asdict(state.scores()) | state.class_scores(self.schema), self.version)
         return parts
 
     def _noted(self, values: Floats, labels: Labels | None, weights: Floats) -> NotedRows:
@@ -268,8 +279,6 @@ class Loop:
             self._judge(state.champion)
         if self.snapshots:
             self.snapshots.offer(state.rows, self.learner.model)
-        if self.events and state.rows % _ROWS_BETWEEN_METRICS == 0:
-            self.add_metrics(asdict(state.scores()) | state.class_scores(self.schema), self.version)
 
     def _judge(self, champion: Champion) -> None:
         rows = self.state.rows
