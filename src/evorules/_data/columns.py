@@ -126,7 +126,7 @@ def describe_stray(header: Header, name: str, cell: Cell, are_dates: bool, advic
 def encode(cells: Cells, spelling: Callable[[str], str | None], found: dict[float, str]) -> Floats:
     """Each row's code, which is also entered in `found`. A gap has no `spelling`."""
     codes = []
-    for category in map(spelling, map(category_text, cells.distinct)):
+    for category in map(spelling, cells.texts):
         if category is None:
             codes.append(math.nan)
         else:

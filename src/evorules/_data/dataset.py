@@ -275,7 +275,7 @@ def _group_numbers(batches: list[Batch], side: str) -> Ints:
     for batch in batches:
         names = role.row_names(batch, side)
         for row in np.flatnonzero(batch.counts).tolist():
-            if (name := names[row]) is None:
+            if not (name := names[row]):
                 raise batch.error(row, f"column {shown(side)} names no group")
             groups.append(numbers.setdefault(name, len(numbers)))
     return np.array(groups, np.int64)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import numpy as np
+
 from evorules._common.phrases import counted, listed, shown
 from evorules._data.batch import Batch, Header, Kind
 from evorules._data.cells import name_text
@@ -90,11 +92,11 @@ def find_roles(source: Source, header: Header, target: str | None = None) -> Rol
     return Roles(target, side, kinds, time)
 
 
-def row_names(batch: Batch, name: str) -> list[str | None]:
-    """A column of ids or groups, in which 7 and 7.0 are the same."""
+def row_names(batch: Batch, name: str) -> np.ndarray:
+    """A column of ids or groups, in which 7 and 7.0 are the same. A gap is empty."""
     cells, gaps = batch.cells(places_of([name], batch.header.positions)[0]), batch.header.gaps(name)
-    texts = [None if text in gaps else text for text in map(name_text, cells.distinct)]
-    return list(map(texts.__getitem__, cells.which.tolist()))
+    texts = ["" if text in gaps else text for text in map(name_text, cells.distinct)]
+    return np.fromiter(texts, object, len(texts))[cells.which]
 
 
 def describe_target(source: Source, header: Header, target: str) -> str:

@@ -124,8 +124,9 @@ class Evaluator:
                     return self._raw[column] == value
                 number = category_code(value) if isinstance(value, str) else value
                 return COMPARE[relation](self._columns[column], number)
-            case InSet(_, values):
-                return self.truth(condition.spelled_out() if values else Always(False))
+            case InSet(column, values):
+                matches = (self._columns[column] == category_code(value) for value in values)
+                return reduce(operator.ior, matches, np.zeros(self.n_rows, bool))
             case PairComparison(column, _, other, relation) if condition.is_direct:
                 return COMPARE[relation](self._columns[column], self._columns[other])
             case PairComparison(column, factor, other, relation, value):

@@ -34,7 +34,7 @@ from evorules._model.logistic import Outcomes
 from evorules._model.model import Model
 from evorules._rules import long_models
 from evorules._rules.kernels import programs
-from evorules._rules.kernels.adaptive import LABEL, VERSION
+from evorules._rules.kernels.adaptive import LABEL, SIZE, VERSION
 from evorules._rules.long_cards import Card, brier
 from evorules._rules.long_fitting import Fitting
 from evorules._rules.long_memory import LongMemory, LongState
@@ -269,7 +269,8 @@ class AdaptiveLearner(StreamLearner):
         answers = forecast.answers
         if self._program:
             programs.predict(self._program, rows, steps, answers[LABEL], forecast.probabilities)
-            answers[VERSION:, steps[steps >= 0]] = [[self._standing.version], [self._size]]
+            asked = steps[steps >= 0]
+            answers[VERSION][asked], answers[SIZE][asked] = self._standing.version, self._size
         elif offset := self._standing.version_offset:
             answers[VERSION, steps[steps >= 0]] += offset
 
@@ -343,7 +344,7 @@ class AdaptiveLearner(StreamLearner):
         """Returns the rows, and how the long memory had scored them."""
         new = self.short.newest(n_rows)
         if (is_valid := new.weights > 2 * UNLEARNED).any():
-            new = Examples._make(part[is_valid] for part in new)
+            new = Examples._make(part.compress(is_valid, 0) for part in new)
         limits, n_classes = self._current_limits(), self.n_classes
         if n_classes < 2:  # the schema may know a second class already, but that is still to come
             limits, n_classes = replace(limits, directions={}), 2

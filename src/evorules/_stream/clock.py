@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import UTC, datetime, timedelta
+from itertools import repeat
 from typing import Any, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _WAIT = re.compile(r"([0-9]+\.?[0-9]*(?:e[-+]?[0-9]{1,2})?) *(w|d|h|m|s|ms|)")
 # As seconds since 1970 this is in the year 5138, so a larger number is in a finer unit.
 _LATEST_SECOND = 1e11
+# A cell that is neither a time nor a gap is refused, like an infinite one.
+_NO_TIME = math.inf
 _EPOCH, _EPOCH_IN_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -47,10 +50,11 @@ class Wait(Struct, frozen=True):
 
     def read(self, cells: Cells, decimal: str | None = None) -> tuple[Floats, dict[int, str]]:
         """Each record's time, or NaN if it has none, and the cause for each that is refused."""
-        times = [self._time(cell, decimal) for cell in cells.distinct]
-        is_refused = np.array([time is None for time in times], bool)[cells.which]
-        causes = {row: self._refusal(cells[row]) for row in np.flatnonzero(is_refused).tolist()}
-        return np.array(times, np.float64)[cells.which], causes
+        read = _seconds if self.is_duration else _count
+        times = np.fromiter(map(read, cells.distinct, repeat(decimal)), np.float64)[cells.which]
+        refused = np.flatnonzero(np.isinf(times)).tolist()
+        times[refused] = np.nan
+        return times, {row: self._refusal(cells[row]) for row in refused}
 
     def as_times(self, times: Any) -> Floats:
         """Times from Python, which are read like a file's."""
@@ -62,27 +66,32 @@ class Wait(Struct, frozen=True):
             raise InputError(causes[min(causes)])
         return numbers
 
-    def _time(self, cell: Cell, decimal: str | None) -> float | None:
-        if self.is_duration and isinstance(cell, str) and cell[4:5] == "-":
-            try:  # noqa: SIM105, as `suppress` takes longer than the parsing
-                cell = datetime.fromisoformat(cell)
-            except ValueError:
-                pass
-        if self.is_duration and isinstance(cell, datetime):
-            return (cell - (_EPOCH_IN_UTC if cell.tzinfo else _EPOCH)).total_seconds()
-        if isinstance(cell, timedelta):
-            return cell.total_seconds() if self.is_duration else None
-        if (number := as_number(cell, decimal)) is None:
-            days = as_days(cell) if self.is_duration else None
-            return None if days is None else float(round(days * _SECONDS["d"]))
-        if math.isinf(number):
-            return None
-        while self.is_duration and number > _LATEST_SECOND:
-            number /= 1000
-        return number
-
     def _refusal(self, cell: Cell) -> str:
         time = f"the time {shown(cell_text(cell))}"
         if self.is_duration:
             return f"{time} is neither a number nor a date such as 2026-01-31T09:30:00Z"
         return f"{time} is no number, so {NEEDS_A_UNIT}, as in {self}d or {self}s"
+
+
+def _count(cell: Cell, decimal: str | None) -> float:
+    number = None if isinstance(cell, timedelta) else as_number(cell, decimal)
+    return _NO_TIME if number is None else number
+
+
+def _seconds(cell: Cell, decimal: str | None) -> float:
+    """Since 1970, unless the cell is a duration."""
+    if isinstance(cell, str) and cell[4:5] == "-":
+        try:  # noqa: SIM105, as `suppress` takes longer than the parsing
+            cell = datetime.fromisoformat(cell)
+        except ValueError:
+            pass
+    if isinstance(cell, datetime):
+        return (cell - (_EPOCH_IN_UTC if cell.tzinfo else _EPOCH)).total_seconds()
+    if isinstance(cell, timedelta):
+        return cell.total_seconds()
+    if (number := as_number(cell, decimal)) is None:
+        days = as_days(cell)
+        return _NO_TIME if days is None else round(days * _SECONDS["d"])
+    while _LATEST_SECOND < number < math.inf:
+        number /= 1000
+    return number

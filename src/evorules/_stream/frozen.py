@@ -50,7 +50,7 @@ class Frozen:
         said = np.empty(len(values), np.int64)
         probabilities = np.empty((len(values), len(schema.classes)))
         programs.predict(self._program, values, rows, said, probabilities)
-        return said[rows], probabilities[rows]
+        return said[rows], probabilities.take(rows, 0)
 
 
 @dataclass

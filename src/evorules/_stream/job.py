@@ -297,7 +297,7 @@ class StreamJob:
                 slice(start, min(n_rows, start + runner.rows_until_check)),
                 timeline.n_changes,
             )
-            ids = None if block.ids is None else [id_ or "" for id_ in block.ids[piece]]
+            ids = None if block.ids is None else block.ids[piece]
             rows = Piece(piece, block.table.take(piece), block.position.columns, {})
             times = None if block.times is None else block.times[piece]
             answers = runner.feed(rows, block.labels.take(piece), ids, times=times)

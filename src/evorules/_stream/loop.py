@@ -230,7 +230,7 @@ class Loop:
 
         said, versions, sizes = forecast.answers[:, :n_new]
         answered = np.flatnonzero(said != NO_LABEL)
-        probabilities = forecast.probabilities[answered]
+        probabilities = forecast.probabilities.take(answered, 0)
         versions[answered] += state.versions.offset
         columns = (LIVE, LIVE_RISK) if state.champion else (MODEL, MODEL_RISK)
         note(answered, said[answered], probabilities, *columns)

@@ -162,13 +162,14 @@ def is_same_file(
 
 def _begins_with(block: Block, checksums: tuple[int, ...]) -> bool:
     """Each is of the `repr` of a row's values and id, with as many columns as had come by then."""
-    ids = block.ids or [None] * len(checksums)
+    ids = block.ids or [""] * len(checksums)
     for values, id_, checksum in zip(block.table.values, ids, checksums, strict=False):
         cells = [f"{', ' * bool(at)}{value!r}".encode() for at, value in enumerate(values.tolist())]
         starts = accumulate(
             cells, lambda so_far, cell: zlib.crc32(cell, so_far), initial=zlib.crc32(b"([")
         )
-        if not any(zlib.crc32(f"], {id_!r})".encode(), start) == checksum for start in starts):
+        end = f"], {id_ or None!r})".encode()
+        if not any(zlib.crc32(end, start) == checksum for start in starts):
             return False
     return True
 

@@ -235,8 +235,7 @@ class _Reading:
     def _follow_categories(self, column: StreamColumn, joined_at: int) -> list[_Change]:
         """After an empty cell NA is a category, and enough numbers make a column numeric."""
         cells = self.batch.cells(self.places[column.name])
-        texts = list(map(category_text, cells.distinct))
-        spellings = self.known.spellings.setdefault(column.name, {})
+        texts, spellings = cells.texts, self.known.spellings.setdefault(column.name, {})
         gaps = self.header.number_gaps
         if len(spellings) < MOST_SPELLINGS:
             is_known = np.fromiter(map(spellings.__contains__, map(category_identity, texts)), bool)

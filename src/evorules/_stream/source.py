@@ -56,12 +56,12 @@ class Block:
     """Consecutive good records of a stream, and the `position` after the last of them.
 
     `table` has the columns of the position's columns. `labels.classes` are those seen so far, in
-    order of arrival.
+    order of arrival. A record without an id has an empty one.
     """
 
     table: Table
     labels: Labels
-    ids: Sequence[str | None] | None
+    ids: Sequence[str] | None
     position: Position
     is_unfinished: bool = False
     times: Floats | None = None
@@ -284,11 +284,11 @@ class _Reader:
         piece: Piece,
         rows: Ints,
         codes: Ints,
-        all_ids: list[str | None] | None,
+        all_ids: np.ndarray | None,
     ) -> Block:
         is_whole = len(rows) == len(piece.table)
         table = piece.table if is_whole else piece.table.take(rows - piece.rows.start)
-        ids = None if all_ids is None else list(map(all_ids.__getitem__, rows.tolist()))
+        ids = None if all_ids is None else all_ids[rows].tolist()
         if table.names and not self.is_described:
             self.is_described = True
             target = role.describe_target(self.source, header, self.roles.target)
