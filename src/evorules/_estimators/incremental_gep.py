@@ -27,7 +27,7 @@ class IncrementalGEPClassifier(IncrementalGEPParameters, StreamClassifier):
     base_rules : int, default=20
         NB, the number of base genes.
     attributes : int, default=None
-        NA, the columns that a base gene sees.
+        NA, the columns that a base gene sees. None is all of them.
     base_rows : float, default=50
         RB, the percentage of a chunk's rows that a base gene sees.
     meta_rows : float, default=50

@@ -92,6 +92,14 @@ def test_a_change_is_on_record_with_the_rule_before_and_after(call, events):
     assert not events("version") + events("versions")
 
 
+def test_metrics_come_between_the_rarer_checks_and_change_nothing(summary, events):
+    rows = (f"{row % 250},{'no' if row % 250 else 'yes'}\n" for row in range(8500))
+    Path("rare.csv").write_text("size,label\n" + "".join(rows))
+    plain, recorded = summary("rare.csv"), summary("rare.csv --events events.jsonl")
+    assert [entry["row"] for entry in events("metrics")] == [*range(1000, 8500, 1000), 8500]
+    assert plain | {"learn_seconds": 0} == recorded | {"learn_seconds": 0}
+
+
 @pytest.mark.parametrize(
     "options", ["", "--update-every 7 --delay 30", SMALL_GEP, f"{SMALL_GEP} --detector ddm"]
 )
@@ -208,6 +216,20 @@ def test_a_label_stays_text_in_a_spreadsheet(call):
     call("stream data.csv --id =id --predictions p.csv")
     first, second = read_csv("p.csv")
     assert (first["'=id"], second["'=id"], second["prediction"]) == ("'@a", 'b"c', "'=2,2")
+
+
+@pytest.mark.parametrize(
+    ("id_", "written"),
+    [("-a1", "'-a1"), ("-12", "-12"), ("a-1", "a-1"), (".5", ".5"), ("é\nb", "é\nb")],
+)
+@pytest.mark.parametrize("place", [0, 700])
+def test_one_odd_id_among_plain_ones_stays_text(call, id_, written, place):
+    ids = [f"e{row}" for row in range(1000)]
+    rows = (f'"{id_ if at == place else each}",{at % 7},c{at % 2}\n' for at, each in enumerate(ids))
+    Path("data.csv").write_text("id,size,label\n" + "".join(rows))
+    call("stream data.csv --id id --predictions p.csv")
+    ids[place] = written
+    assert [answer["id"] for answer in read_csv("p.csv")] == ids
 
 
 def test_the_demo_follows_each_pattern_and_reports_both_changes(call):

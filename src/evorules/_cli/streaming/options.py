@@ -63,11 +63,17 @@ class Learning:
     decreasing: Annotated[
         list[str] | None, _adaptive("COLUMN", "The positive class's risk may never rise with it.")
     ] = None
-    chunk_size: Annotated[int | None, _paper("CH", "Rows in a chunk.")] = None
-    base_rules: Annotated[int | None, _paper("NB", "Genes under the metagene.")] = None
-    attributes: Annotated[int | None, _paper("NA", "Columns that each gene sees.")] = None
-    base_rows: Annotated[float | None, _paper("RB", "Percent of a chunk for each gene.")] = None
-    meta_rows: Annotated[float | None, _paper("RM", "Percent of a chunk for the metagene.")] = None
+    chunk_size: Annotated[int | None, _paper("CH", "Rows in a chunk. Default: 500.")] = None
+    base_rules: Annotated[int | None, _paper("NB", "Genes under the metagene. Default: 20.")] = None
+    attributes: Annotated[
+        int | None, _paper("NA", "Columns that each gene sees. Default: all.")
+    ] = None
+    base_rows: Annotated[
+        float | None, _paper("RB", "Percent of a chunk for each gene. Default: 50.")
+    ] = None
+    meta_rows: Annotated[
+        float | None, _paper("RM", "Percent of a chunk for the metagene. Default: 50.")
+    ] = None
     detector: Annotated[
         str | None, _paper("NAME", f"Retrain when river sees drift: {', '.join(DETECTORS)}.")
     ] = None
