@@ -149,13 +149,15 @@ class AdaptiveLearner(StreamLearner):
     def process(
         self, examples: Examples, steps: Ints, forecast: Forecast, recorder: Recorder | None = None
     ) -> None:
-        if self._is_constrained and (steps < 0).any():
-            self._check_constraints(int(examples.labels[~steps[steps < 0]].max()))
-        while len(steps):
-            learning = np.flatnonzero(steps < 0)[: self._next_review - self._n_learned]
-            is_due = self._n_learned + len(learning) == self._next_review
-            part, steps = np.split(steps, [learning[-1] + 1 if is_due else len(steps)])
-            learned, all_clocks = ~part[learning], forecast.cached_scores[:, 0]
+        lessons = np.flatnonzero(steps < 0)
+        to_learn, all_clocks, start = ~steps[lessons], forecast.cached_scores[:, 0], 0
+        if self._is_constrained and len(to_learn):
+            self._check_constraints(int(examples.labels[to_learn].max()))
+        while start < len(steps):
+            n_due = self._next_review - self._n_learned
+            stop = lessons.item(n_due - 1) + 1 if n_due <= len(lessons) else len(steps)
+            part, learned = steps[start:stop], to_learn[:n_due]
+            start, lessons, to_learn = stop, lessons[n_due:], to_learn[n_due:]
             # The kernel sets the clock of a row that it has no scores for only when it learns it.
             were_early = all_clocks[learned] == 0
             if self._program:
@@ -332,9 +334,9 @@ class AdaptiveLearner(StreamLearner):
             self.long, standing.long, standing.lead = None, None, 0.0
 
     def _has_rare_class(self, share: float) -> bool:
-        counts = self.short.class_counts
+        counts = self.short.class_counts.tolist()
         is_known = self._n_learned >= _LABELS_TO_TELL and len(counts) > 1
-        return bool(is_known and counts.max() > (1 - share) * counts.sum())
+        return is_known and max(counts) > (1 - share) * sum(counts)
 
     def _woken(self, state: LongState) -> LongMemory:
         self._standing.long = state
