@@ -66,7 +66,8 @@ class Change:
     positive: Label | None = None
 
     def __str__(self) -> str:
-        score = "Accuracy" if self.positive is None else f"The share of {self.positive} singled out"
+        share = f"The share of {self.positive} given a raised risk"
+        score = "Accuracy" if self.positive is None else share
         return (
             f"Row {self.row:,}: the concept changed near row {self.began_at:,}. {score} was "
             f"{self.accuracy_before:.1%}. Since then the old rule has "

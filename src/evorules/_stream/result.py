@@ -297,8 +297,10 @@ def _period_title(period: Period, ending: Change | None) -> str:
     rows = f"Rows {period.first_row:,} to {period.last_row:,}"
     if ending is None:
         return rows
-    verb = "scored" if ending.positive is None else f"singled out, of {ending.positive},"
+    old, live = f"{ending.old_accuracy_since:.0%}", f"{ending.accuracy_since:.0%}"
+    if ending.positive is None:
+        return f"{rows}; after that it scored {old}, and the adapting model {live}"
     return (
-        f"{rows}; after that it {verb} {ending.old_accuracy_since:.0%}, "
-        f"and the adapting model {ending.accuracy_since:.0%}"
+        f"{rows}; after that it gave a raised risk to {old} of {ending.positive}, "
+        f"and the adapting model to {live}"
     )
